@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.16)
+project(tranche VERSION 0.1.0 LANGUAGES C ASM)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+set(TRANCHE_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined or thread")
+option(TRANCHE_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE TRANCHE_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+include_directories(src)
+if(TRANCHE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(TRANCHE_SANITIZE)
+  add_compile_options(-fsanitize=${TRANCHE_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${TRANCHE_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+
+# One static library for each layer, from every source in its folder. The arguments after the name
+# are the layers that it may use.
+function(tranche_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.c)
+  if(NOT sources)
+    add_library(${name} INTERFACE)
+    return()
+  endif()
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+tranche_layer(base)
+tranche_layer(config base)
+tranche_layer(policy base)
+tranche_layer(driver base)
+tranche_layer(ledger policy base)
+tranche_layer(tenant config ledger policy driver base)
+
+foreach(part src/preload src/report src/cli sim bench tests/unit tests/loader tests/cli tests/sim tests/tenant)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()

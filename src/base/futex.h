@@ -1,0 +1,14 @@
+/* Waiting and waking within one process. Neither function changes errno. */
+#ifndef TRANCHE_BASE_FUTEX_H
+#define TRANCHE_BASE_FUTEX_H
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#define FUTEX_FOREVER INT64_C(-1)
+
+/* Sleeps while *word is `expected`. It may return early, so callers check again. */
+void futex_wait(atomic_uint *word, unsigned expected, int64_t timeout_ns);
+void futex_wake_all(atomic_uint *word);
+
+#endif

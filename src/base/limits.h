@@ -1,0 +1,33 @@
+/* What a tenant is called and what it is held to. */
+#ifndef TRANCHE_BASE_LIMITS_H
+#define TRANCHE_BASE_LIMITS_H
+
+#include "base/units.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define TENANT_NAME_BYTES 64 /* with the terminator */
+
+/* Zero means "not set". At most one of the two memory fields is set. */
+struct limits {
+    uint64_t memory_bytes;
+    uint32_t memory_ppm; /* of the total that CUDA reports for the bare card */
+    uint32_t compute_ppm;
+};
+
+static inline bool limits_any(const struct limits *limits)
+{
+    return limits->memory_bytes || limits->memory_ppm || limits->compute_ppm;
+}
+
+/* The quota on a card of this size, or 0 when there is none. */
+static inline uint64_t limits_quota_bytes(const struct limits *limits, uint64_t card_bytes)
+{
+    if (!limits->memory_ppm)
+        return limits->memory_bytes;
+    return (card_bytes / WHOLE_PPM * limits->memory_ppm) +
+           (card_bytes % WHOLE_PPM * limits->memory_ppm / WHOLE_PPM);
+}
+
+#endif

@@ -1,0 +1,45 @@
+/* A hash map from non-zero 64-bit keys to small values. A zeroed struct map is empty. Callers do
+ * the locking. */
+#ifndef TRANCHE_BASE_MAP_H
+#define TRANCHE_BASE_MAP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct map_entry {
+    uint64_t key;
+    uint64_t number;
+    void *pointer;
+};
+
+struct map {
+    struct map_entry *entries;
+    size_t capacity; /* 0 or a power of two */
+    size_t count;
+};
+
+/* Spreads the bits of a key over the whole word. */
+static inline uint64_t hash_u64(uint64_t key)
+{
+    key *= UINT64_C(0x9e3779b97f4a7c15);
+    key ^= key >> 32;
+    key *= UINT64_C(0xd6e8feb86659fd93);
+    return key ^ (key >> 32);
+}
+
+/* Adds the entry, or replaces the one with its key. False when the host is out of memory. */
+bool map_put(struct map *map, struct map_entry entry);
+
+/* The entry, valid until the map changes, or NULL. */
+const struct map_entry *map_get(const struct map *map, uint64_t key);
+
+/* Removes the entry and copies it out. False when there is none. */
+bool map_take(struct map *map, uint64_t key, struct map_entry *taken);
+
+/* Removes every entry whose `pointer` is this one, and returns the sum of their numbers. */
+uint64_t map_take_all(struct map *map, const void *pointer);
+
+void map_clear(struct map *map);
+
+#endif

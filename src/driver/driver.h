@@ -1,0 +1,60 @@
+/* Typed pointers to the real CUDA driver, and what is known about each hooked symbol. */
+#ifndef TRANCHE_DRIVER_DRIVER_H
+#define TRANCHE_DRIVER_DRIVER_H
+
+#include "driver/cuda_types.h"
+#include "driver/hooks.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#define DRIVER_SONAME "libcuda.so.1"
+
+/* A type for each function: cuInit_fn and so on. */
+#define DRIVER_HOOK_TYPE(kind, symbol, base, since, stream0, params, args, how) \
+    typedef CUresult(*symbol##_fn) params;
+#define DRIVER_CALL_TYPE(need, symbol, params) typedef CUresult(*symbol##_fn) params;
+HOOKS(DRIVER_HOOK_TYPE)
+CALLS(DRIVER_CALL_TYPE)
+
+#define DRIVER_HOOK_FIELD(kind, symbol, ...) symbol##_fn symbol;
+#define DRIVER_CALL_FIELD(need, symbol, params) symbol##_fn symbol;
+struct driver {
+    HOOKS(DRIVER_HOOK_FIELD)
+    CALLS(DRIVER_CALL_FIELD)
+};
+
+/* Valid once driver_is_bound(), and constant from then on. What the driver lacks is NULL. */
+extern struct driver driver;
+extern atomic_bool driver_bound;
+
+static inline bool driver_is_bound(void)
+{
+    return atomic_load_explicit(&driver_bound, memory_order_acquire);
+}
+
+/* Fills `driver` from a handle on the driver that is never closed. `lookup` is the real dlsym. The
+ * first call counts; later ones change nothing. */
+void driver_bind(void *handle, void *(*lookup)(void *handle, const char *name));
+
+/* The name of a function that Tranche needs and the bound driver lacks, or NULL. */
+const char *driver_missing(void);
+
+#define DRIVER_HOOK_ID(kind, symbol, ...) HOOK_##symbol,
+enum hook_id {
+    HOOKS(DRIVER_HOOK_ID) HOOK_COUNT
+};
+
+struct hook_info {
+    const char *symbol;
+    const char *base;
+    int since;
+    bool per_thread;
+};
+
+extern const struct hook_info hook_infos[HOOK_COUNT];
+
+/* The bound driver's export for a hook, or NULL. */
+void *driver_address(enum hook_id id);
+
+#endif

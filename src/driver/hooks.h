@@ -1,0 +1,325 @@
+/* The one table of driver functions that Tranche intercepts. The wrappers, the typed pointers to
+ * the real functions, the lookup by name and the export list all derive from it.
+ *
+ * HOOKS(X) expands X(kind, symbol, base, since, stream0, params, args, how) for each symbol:
+ *
+ *   symbol   its name in libcuda.so.1
+ *   base     the name that cuGetProcAddress takes
+ *   since    the CUDA version that introduced this ABI of `base`
+ *   stream0  what stream 0 means in this variant: LEGACY or PER_THREAD
+ *   params   its parameter list, and `args` the same as an argument list
+ *   kind     what the wrapper does, and so what `how` is:
+ *     WORK   queues work on a stream; `how` describes it (tenant/work.h)
+ *     SYNC   waits for the GPU; `how` says for what (tenant/work.h)
+ *     CALL   `how` names a handler that takes the real function and the arguments
+ *     STREAM_CALL  as CALL, and the handler also takes the handle that stream 0 stands for
+ *     NOTE   `how` is a statement to run after the real function has succeeded
+ *     OWN    `how` is as for CALL, but the handler also runs before the process has joined a tenant
+ *
+ * The 32-bit ABIs from before CUDA 3.2 are absent: the driver refuses them in 64-bit programs.
+ * This file includes nothing, so that a test can expand it against NVIDIA's own headers. */
+#ifndef TRANCHE_DRIVER_HOOKS_H
+#define TRANCHE_DRIVER_HOOKS_H
+
+// clang-format off
+
+/* A row for one symbol; for a symbol and its _ptsz twin; for a symbol and its _ptds twin. */
+#define HOOK_ONE(X, kind, base, suffix, since, params, args, how) \
+    X(kind, base##suffix, base, since, LEGACY, params, args, how)
+#define HOOK_PTSZ(X, kind, base, suffix, since, params, args, how) \
+    X(kind, base##suffix, base, since, LEGACY, params, args, how) \
+    X(kind, base##suffix##_ptsz, base, since, PER_THREAD, params, args, how)
+#define HOOK_PTDS(X, kind, base, suffix, since, params, args, how) \
+    X(kind, base##suffix, base, since, LEGACY, params, args, how) \
+    X(kind, base##suffix##_ptds, base, since, PER_THREAD, params, args, how)
+
+#define HOOKS_ENTRY(X) \
+    HOOK_ONE(X, OWN, cuInit, , 2000, (unsigned flags), (flags), session_init) \
+    HOOK_ONE(X, OWN, cuGetProcAddress, , 11030, \
+        (const char *name, void **address, int version, cuuint64_t flags), \
+        (name, address, version, flags), proc_address_v1) \
+    HOOK_ONE(X, OWN, cuGetProcAddress, _v2, 12000, \
+        (const char *name, void **address, int version, cuuint64_t flags, \
+         CUdriverProcAddressQueryResult *status), \
+        (name, address, version, flags, status), proc_address_v2)
+
+#define HOOKS_LIFETIME(X) \
+    HOOK_ONE(X, NOTE, cuCtxCreate, _v2, 3020, (CUcontext *ctx, unsigned flags, CUdevice dev), \
+        (ctx, flags, dev), context_created(*ctx, dev)) \
+    HOOK_ONE(X, NOTE, cuCtxCreate, _v3, 11040, \
+        (CUcontext *ctx, CUexecAffinityParam *affinity, int count, unsigned flags, CUdevice dev), \
+        (ctx, affinity, count, flags, dev), context_created(*ctx, dev)) \
+    HOOK_ONE(X, NOTE, cuCtxCreate, _v4, 12050, \
+        (CUcontext *ctx, CUctxCreateParams *params, unsigned flags, CUdevice dev), \
+        (ctx, params, flags, dev), context_created(*ctx, dev)) \
+    HOOK_ONE(X, CALL, cuCtxDestroy, , 2000, (CUcontext ctx), (ctx), context_destroy) \
+    HOOK_ONE(X, CALL, cuCtxDestroy, _v2, 4000, (CUcontext ctx), (ctx), context_destroy) \
+    HOOK_ONE(X, CALL, cuCtxDetach, , 2000, (CUcontext ctx), (ctx), context_detach) \
+    HOOK_ONE(X, CALL, cuGreenCtxDestroy, , 12040, (CUgreenCtx green), (green), \
+        context_destroy_green) \
+    HOOK_ONE(X, NOTE, cuDevicePrimaryCtxRetain, , 7000, (CUcontext *ctx, CUdevice dev), \
+        (ctx, dev), context_retained(dev)) \
+    HOOK_ONE(X, CALL, cuDevicePrimaryCtxRelease, , 7000, (CUdevice dev), (dev), \
+        context_release_primary) \
+    HOOK_ONE(X, CALL, cuDevicePrimaryCtxRelease, _v2, 11000, (CUdevice dev), (dev), \
+        context_release_primary) \
+    HOOK_ONE(X, CALL, cuDevicePrimaryCtxReset, , 7000, (CUdevice dev), (dev), \
+        context_reset_primary) \
+    HOOK_ONE(X, CALL, cuDevicePrimaryCtxReset, _v2, 11000, (CUdevice dev), (dev), \
+        context_reset_primary) \
+    HOOK_ONE(X, CALL, cuStreamDestroy, , 2000, (CUstream stream), (stream), lane_destroy_stream) \
+    HOOK_ONE(X, CALL, cuStreamDestroy, _v2, 4000, (CUstream stream), (stream), \
+        lane_destroy_stream) \
+    HOOK_ONE(X, NOTE, cuGraphExecDestroy, , 10000, (CUgraphExec graph), (graph), \
+        costs_forget_graph(graph))
+
+#define HOOKS_CAPTURE(X) \
+    HOOK_PTSZ(X, NOTE, cuStreamBeginCapture, , 10000, (CUstream stream), (stream), \
+        capture_began()) \
+    HOOK_PTSZ(X, NOTE, cuStreamBeginCapture, _v2, 10010, \
+        (CUstream stream, CUstreamCaptureMode mode), (stream, mode), capture_began()) \
+    HOOK_PTSZ(X, NOTE, cuStreamBeginCaptureToGraph, , 12030, \
+        (CUstream stream, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges, \
+         size_t count, CUstreamCaptureMode mode), \
+        (stream, graph, after, edges, count, mode), capture_began()) \
+    HOOK_PTSZ(X, NOTE, cuStreamEndCapture, , 10000, (CUstream stream, CUgraph *graph), \
+        (stream, graph), capture_ended())
+
+#define HOOKS_MEMORY(X) \
+    HOOK_ONE(X, CALL, cuMemAlloc, _v2, 3020, (CUdeviceptr *address, size_t bytes), \
+        (address, bytes), memory_alloc) \
+    HOOK_ONE(X, CALL, cuMemAllocPitch, _v2, 3020, \
+        (CUdeviceptr *address, size_t *pitch, size_t width, size_t height, unsigned element), \
+        (address, pitch, width, height, element), memory_alloc_pitch) \
+    HOOK_ONE(X, CALL, cuMemAllocManaged, , 6000, \
+        (CUdeviceptr *address, size_t bytes, unsigned flags), (address, bytes, flags), \
+        memory_alloc_managed) \
+    HOOK_PTSZ(X, STREAM_CALL, cuMemAllocAsync, , 11020, \
+        (CUdeviceptr *address, size_t bytes, CUstream stream), (address, bytes, stream), \
+        memory_alloc_async) \
+    HOOK_PTSZ(X, STREAM_CALL, cuMemAllocFromPoolAsync, , 11020, \
+        (CUdeviceptr *address, size_t bytes, CUmemoryPool pool, CUstream stream), \
+        (address, bytes, pool, stream), memory_alloc_from_pool) \
+    HOOK_ONE(X, CALL, cuMemFree, _v2, 3020, (CUdeviceptr address), (address), memory_free) \
+    HOOK_PTSZ(X, CALL, cuMemFreeAsync, , 11020, (CUdeviceptr address, CUstream stream), \
+        (address, stream), memory_free_async) \
+    HOOK_ONE(X, NOTE, cuMemPoolCreate, , 11020, (CUmemoryPool *pool, const CUmemPoolProps *props), \
+        (pool, props), memory_pool_created(*pool, props)) \
+    HOOK_ONE(X, NOTE, cuMemGetInfo, _v2, 3020, (size_t *free_bytes, size_t *total_bytes), \
+        (free_bytes, total_bytes), memory_show_info(free_bytes, total_bytes)) \
+    HOOK_ONE(X, NOTE, cuDeviceTotalMem, _v2, 3020, (size_t *bytes, CUdevice dev), (bytes, dev), \
+        memory_show_total(bytes, dev)) \
+    HOOK_ONE(X, NOTE, cuMemCreate, , 10020, \
+        (CUmemGenericAllocationHandle *handle, size_t bytes, const CUmemAllocationProp *prop, \
+         unsigned long long flags), \
+        (handle, bytes, prop, flags), memory_uncounted(MEMORY_VIRTUAL)) \
+    HOOK_ONE(X, NOTE, cuArrayCreate, _v2, 3020, \
+        (CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape), (array, shape), \
+        memory_uncounted(MEMORY_ARRAYS)) \
+    HOOK_ONE(X, NOTE, cuArray3DCreate, _v2, 3020, \
+        (CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape), (array, shape), \
+        memory_uncounted(MEMORY_ARRAYS)) \
+    HOOK_ONE(X, NOTE, cuMipmappedArrayCreate, , 5000, \
+        (CUmipmappedArray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels), \
+        (array, shape, levels), memory_uncounted(MEMORY_ARRAYS)) \
+    HOOK_ONE(X, NOTE, cuGraphAddMemAllocNode, , 11040, \
+        (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, \
+         CUDA_MEM_ALLOC_NODE_PARAMS *params), \
+        (node, graph, after, count, params), memory_uncounted(MEMORY_GRAPHS))
+
+#define HOOKS_LAUNCH(X) \
+    HOOK_PTSZ(X, WORK, cuLaunchKernel, , 4000, \
+        (CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, \
+         unsigned bz, unsigned shared, CUstream stream, void **params, void **extra), \
+        (f, gx, gy, gz, bx, by, bz, shared, stream, params, extra), \
+        work_kernel(f, gx, gy, gz, stream)) \
+    HOOK_PTSZ(X, WORK, cuLaunchKernelEx, , 11060, \
+        (const CUlaunchConfig *config, CUfunction f, void **params, void **extra), \
+        (config, f, params, extra), work_kernel_ex(config, f)) \
+    HOOK_PTSZ(X, WORK, cuLaunchCooperativeKernel, , 9000, \
+        (CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, \
+         unsigned bz, unsigned shared, CUstream stream, void **params), \
+        (f, gx, gy, gz, bx, by, bz, shared, stream, params), work_kernel(f, gx, gy, gz, stream)) \
+    HOOK_ONE(X, CALL, cuLaunchCooperativeKernelMultiDevice, , 9000, \
+        (CUDA_LAUNCH_PARAMS *list, unsigned count, unsigned flags), (list, count, flags), \
+        launch_multi_device) \
+    HOOK_ONE(X, WORK, cuLaunch, , 2000, (CUfunction f), (f), work_kernel(f, 1, 1, 1, NULL)) \
+    HOOK_ONE(X, WORK, cuLaunchGrid, , 2000, (CUfunction f, int width, int height), \
+        (f, width, height), work_kernel(f, (unsigned)width, (unsigned)height, 1, NULL)) \
+    HOOK_ONE(X, WORK, cuLaunchGridAsync, , 2000, \
+        (CUfunction f, int width, int height, CUstream stream), (f, width, height, stream), \
+        work_kernel(f, (unsigned)width, (unsigned)height, 1, stream)) \
+    HOOK_PTSZ(X, WORK, cuGraphLaunch, , 10000, (CUgraphExec graph, CUstream stream), \
+        (graph, stream), work_graph(graph, stream)) \
+    HOOK_PTSZ(X, WORK, cuMemBatchDecompressAsync, , 12060, \
+        (CUmemDecompressParams *list, size_t count, unsigned flags, size_t *failed, \
+         CUstream stream), \
+        (list, count, flags, failed, stream), work_decompress(count, stream))
+
+#define HOOKS_FILL_OF(X, bits, type) \
+    HOOK_PTDS(X, WORK, cuMemsetD##bits, _v2, 3020, (CUdeviceptr to, type value, size_t count), \
+        (to, value, count), work_fill(count * sizeof(type), NULL)) \
+    HOOK_PTSZ(X, WORK, cuMemsetD##bits##Async, , 3020, \
+        (CUdeviceptr to, type value, size_t count, CUstream stream), (to, value, count, stream), \
+        work_fill(count * sizeof(type), stream)) \
+    HOOK_PTDS(X, WORK, cuMemsetD2D##bits, _v2, 3020, \
+        (CUdeviceptr to, size_t pitch, type value, size_t width, size_t height), \
+        (to, pitch, value, width, height), work_fill(width * height * sizeof(type), NULL)) \
+    HOOK_PTSZ(X, WORK, cuMemsetD2D##bits##Async, , 3020, \
+        (CUdeviceptr to, size_t pitch, type value, size_t width, size_t height, CUstream stream), \
+        (to, pitch, value, width, height, stream), \
+        work_fill(width * height * sizeof(type), stream))
+
+#define HOOKS_FILL(X) \
+    HOOKS_FILL_OF(X, 8, unsigned char) \
+    HOOKS_FILL_OF(X, 16, unsigned short) \
+    HOOKS_FILL_OF(X, 32, unsigned)
+
+#define HOOKS_COPY(X) \
+    HOOK_PTDS(X, WORK, cuMemcpy, , 4000, (CUdeviceptr to, CUdeviceptr from, size_t bytes), \
+        (to, from, bytes), work_copy(to, from, bytes, NULL)) \
+    HOOK_PTSZ(X, WORK, cuMemcpyAsync, , 4000, \
+        (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream), \
+        (to, from, bytes, stream), work_copy(to, from, bytes, stream)) \
+    HOOK_PTDS(X, WORK, cuMemcpyDtoD, _v2, 3020, (CUdeviceptr to, CUdeviceptr from, size_t bytes), \
+        (to, from, bytes), work_copy(to, from, bytes, NULL)) \
+    HOOK_PTSZ(X, WORK, cuMemcpyDtoDAsync, _v2, 3020, \
+        (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream), \
+        (to, from, bytes, stream), work_copy(to, from, bytes, stream)) \
+    HOOK_PTDS(X, WORK, cuMemcpyPeer, , 4000, \
+        (CUdeviceptr to, CUcontext to_ctx, CUdeviceptr from, CUcontext from_ctx, size_t bytes), \
+        (to, to_ctx, from, from_ctx, bytes), work_copy(to, from, bytes, NULL)) \
+    HOOK_PTSZ(X, WORK, cuMemcpyPeerAsync, , 4000, \
+        (CUdeviceptr to, CUcontext to_ctx, CUdeviceptr from, CUcontext from_ctx, size_t bytes, \
+         CUstream stream), \
+        (to, to_ctx, from, from_ctx, bytes, stream), work_copy(to, from, bytes, stream)) \
+    HOOK_PTDS(X, WORK, cuMemcpyDtoA, _v2, 3020, \
+        (CUarray to, size_t offset, CUdeviceptr from, size_t bytes), (to, offset, from, bytes), \
+        work_copy_array(bytes)) \
+    HOOK_PTDS(X, WORK, cuMemcpyAtoD, _v2, 3020, \
+        (CUdeviceptr to, CUarray from, size_t offset, size_t bytes), (to, from, offset, bytes), \
+        work_copy_array(bytes)) \
+    HOOK_PTDS(X, WORK, cuMemcpyAtoA, _v2, 3020, \
+        (CUarray to, size_t to_offset, CUarray from, size_t from_offset, size_t bytes), \
+        (to, to_offset, from, from_offset, bytes), work_copy_array(bytes)) \
+    HOOK_PTDS(X, WORK, cuMemcpy2D, _v2, 3020, (const CUDA_MEMCPY2D *copy), (copy), \
+        work_copy_2d(copy, NULL)) \
+    HOOK_PTDS(X, WORK, cuMemcpy2DUnaligned, _v2, 3020, (const CUDA_MEMCPY2D *copy), (copy), \
+        work_copy_2d(copy, NULL)) \
+    HOOK_PTSZ(X, WORK, cuMemcpy2DAsync, _v2, 3020, (const CUDA_MEMCPY2D *copy, CUstream stream), \
+        (copy, stream), work_copy_2d(copy, stream)) \
+    HOOK_PTDS(X, WORK, cuMemcpy3D, _v2, 3020, (const CUDA_MEMCPY3D *copy), (copy), \
+        work_copy_3d(copy, NULL)) \
+    HOOK_PTSZ(X, WORK, cuMemcpy3DAsync, _v2, 3020, (const CUDA_MEMCPY3D *copy, CUstream stream), \
+        (copy, stream), work_copy_3d(copy, stream)) \
+    HOOK_PTDS(X, WORK, cuMemcpy3DPeer, , 4000, (const CUDA_MEMCPY3D_PEER *copy), (copy), \
+        work_copy_3d_peer(copy, NULL)) \
+    HOOK_PTSZ(X, WORK, cuMemcpy3DPeerAsync, , 4000, \
+        (const CUDA_MEMCPY3D_PEER *copy, CUstream stream), (copy, stream), \
+        work_copy_3d_peer(copy, stream)) \
+    HOOK_PTSZ(X, WORK, cuMemcpyBatchAsync, , 12080, \
+        (CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count, \
+         CUmemcpyAttributes *attrs, size_t *attr_at, size_t attr_count, size_t *failed, \
+         CUstream stream), \
+        (to, from, sizes, count, attrs, attr_at, attr_count, failed, stream), \
+        work_copy_batch(to, from, sizes, count, stream)) \
+    HOOK_PTSZ(X, WORK, cuMemcpyBatchAsync, _v2, 13000, \
+        (CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count, \
+         CUmemcpyAttributes *attrs, size_t *attr_at, size_t attr_count, CUstream stream), \
+        (to, from, sizes, count, attrs, attr_at, attr_count, stream), \
+        work_copy_batch(to, from, sizes, count, stream)) \
+    HOOK_PTSZ(X, WORK, cuMemcpy3DBatchAsync, , 12080, \
+        (size_t count, CUDA_MEMCPY3D_BATCH_OP *list, size_t *failed, unsigned long long flags, \
+         CUstream stream), \
+        (count, list, failed, flags, stream), work_copy_3d_batch(list, count, stream)) \
+    HOOK_PTSZ(X, WORK, cuMemcpy3DBatchAsync, _v2, 13000, \
+        (size_t count, CUDA_MEMCPY3D_BATCH_OP *list, unsigned long long flags, CUstream stream), \
+        (count, list, flags, stream), work_copy_3d_batch(list, count, stream))
+
+/* These occupy a stream without being GPU time. The meter must know that a stream may be standing
+ * still between two of its events. */
+#define HOOKS_STALL(X) \
+    HOOK_PTDS(X, WORK, cuMemcpyHtoD, _v2, 3020, (CUdeviceptr to, const void *from, size_t bytes), \
+        (to, from, bytes), work_stall()) \
+    HOOK_PTSZ(X, WORK, cuMemcpyHtoDAsync, _v2, 3020, \
+        (CUdeviceptr to, const void *from, size_t bytes, CUstream stream), \
+        (to, from, bytes, stream), work_stall()) \
+    HOOK_PTDS(X, SYNC, cuMemcpyDtoH, _v2, 3020, (void *to, CUdeviceptr from, size_t bytes), \
+        (to, from, bytes), wait_copy()) \
+    HOOK_PTSZ(X, WORK, cuMemcpyDtoHAsync, _v2, 3020, \
+        (void *to, CUdeviceptr from, size_t bytes, CUstream stream), (to, from, bytes, stream), \
+        work_stall()) \
+    HOOK_PTSZ(X, WORK, cuMemcpyHtoAAsync, _v2, 3020, \
+        (CUarray to, size_t offset, const void *from, size_t bytes, CUstream stream), \
+        (to, offset, from, bytes, stream), work_stall()) \
+    HOOK_PTSZ(X, WORK, cuMemcpyAtoHAsync, _v2, 3020, \
+        (void *to, CUarray from, size_t offset, size_t bytes, CUstream stream), \
+        (to, from, offset, bytes, stream), work_stall()) \
+    HOOK_PTSZ(X, WORK, cuMemPrefetchAsync, , 8000, \
+        (CUdeviceptr address, size_t bytes, CUdevice to, CUstream stream), \
+        (address, bytes, to, stream), work_stall()) \
+    HOOK_PTSZ(X, WORK, cuMemPrefetchAsync, _v2, 12020, \
+        (CUdeviceptr address, size_t bytes, CUmemLocation to, unsigned flags, CUstream stream), \
+        (address, bytes, to, flags, stream), work_stall()) \
+    HOOK_PTSZ(X, WORK, cuLaunchHostFunc, , 10000, (CUstream stream, CUhostFn call, void *data), \
+        (stream, call, data), work_stall()) \
+    HOOK_PTSZ(X, WORK, cuStreamAddCallback, , 5000, \
+        (CUstream stream, CUstreamCallback call, void *data, unsigned flags), \
+        (stream, call, data, flags), work_stall()) \
+    HOOK_PTSZ(X, WORK, cuStreamWaitEvent, , 3020, \
+        (CUstream stream, CUevent event, unsigned flags), (stream, event, flags), work_stall()) \
+    HOOK_ONE(X, WORK, cuCtxWaitEvent, , 12050, (CUcontext ctx, CUevent event), (ctx, event), \
+        work_stall()) \
+    HOOK_PTSZ(X, WORK, cuStreamWaitValue32, _v2, 11070, \
+        (CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags), \
+        (stream, address, value, flags), work_stall()) \
+    HOOK_PTSZ(X, WORK, cuStreamWaitValue64, _v2, 11070, \
+        (CUstream stream, CUdeviceptr address, cuuint64_t value, unsigned flags), \
+        (stream, address, value, flags), work_stall()) \
+    HOOK_PTSZ(X, WORK, cuStreamBatchMemOp, _v2, 11070, \
+        (CUstream stream, unsigned count, CUstreamBatchMemOpParams *list, unsigned flags), \
+        (stream, count, list, flags), work_stall()) \
+    HOOK_PTSZ(X, WORK, cuWaitExternalSemaphoresAsync, , 10000, \
+        (const CUexternalSemaphore *list, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *params, \
+         unsigned count, CUstream stream), \
+        (list, params, count, stream), work_stall())
+
+#define HOOKS_SYNC(X) \
+    HOOK_ONE(X, SYNC, cuCtxSynchronize, , 2000, (void), (), wait_context(NULL)) \
+    HOOK_ONE(X, SYNC, cuCtxSynchronize, _v2, 13000, (CUcontext ctx), (ctx), wait_context(ctx)) \
+    HOOK_PTSZ(X, SYNC, cuStreamSynchronize, , 2000, (CUstream stream), (stream), \
+        wait_stream(stream)) \
+    HOOK_PTSZ(X, SYNC, cuStreamQuery, , 2000, (CUstream stream), (stream), wait_stream(stream)) \
+    HOOK_ONE(X, SYNC, cuEventSynchronize, , 2000, (CUevent event), (event), wait_event())
+
+#define HOOKS(X) \
+    HOOKS_ENTRY(X) HOOKS_LIFETIME(X) HOOKS_CAPTURE(X) HOOKS_MEMORY(X) HOOKS_LAUNCH(X) \
+    HOOKS_FILL(X) HOOKS_COPY(X) HOOKS_STALL(X) HOOKS_SYNC(X)
+
+/* Functions that Tranche calls and does not intercept: X(need, symbol, params). A driver without a
+ * REQUIRED one is too old. */
+#define CALLS(X) \
+    X(REQUIRED, cuCtxGetCurrent, (CUcontext *ctx)) \
+    X(REQUIRED, cuCtxGetDevice, (CUdevice *dev)) \
+    X(REQUIRED, cuCtxPushCurrent_v2, (CUcontext ctx)) \
+    X(REQUIRED, cuCtxPopCurrent_v2, (CUcontext *ctx)) \
+    X(OPTIONAL, cuCtxFromGreenCtx, (CUcontext *ctx, CUgreenCtx green)) \
+    X(REQUIRED, cuDeviceGetCount, (int *count)) \
+    X(OPTIONAL, cuDeviceGetDefaultMemPool, (CUmemoryPool *pool, CUdevice dev)) \
+    X(REQUIRED, cuDeviceGetUuid, (CUuuid *uuid, CUdevice dev)) \
+    X(OPTIONAL, cuDeviceGetUuid_v2, (CUuuid *uuid, CUdevice dev)) \
+    X(REQUIRED, cuDevicePrimaryCtxGetState, (CUdevice dev, unsigned *flags, int *active)) \
+    X(REQUIRED, cuEventCreate, (CUevent *event, unsigned flags)) \
+    X(REQUIRED, cuEventDestroy_v2, (CUevent event)) \
+    X(REQUIRED, cuEventElapsedTime, (float *ms, CUevent from, CUevent to)) \
+    X(REQUIRED, cuEventQuery, (CUevent event)) \
+    X(REQUIRED, cuEventRecord, (CUevent event, CUstream stream)) \
+    X(REQUIRED, cuPointerGetAttributes, \
+      (unsigned count, CUpointer_attribute *which, void **values, CUdeviceptr address)) \
+    X(REQUIRED, cuStreamGetCtx, (CUstream stream, CUcontext *ctx)) \
+    X(REQUIRED, cuStreamIsCapturing, (CUstream stream, CUstreamCaptureStatus *status)) \
+    X(REQUIRED, cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *mode))
+
+// clang-format on
+
+#endif

@@ -1,0 +1,105 @@
+/* Shared state: one record for each tenant, in the state directory.
+ *
+ * A tenant lives while any process holds its lease, a lock that the kernel drops when the last
+ * holder ends. No function here waits without limit for another process. */
+#ifndef TRANCHE_LEDGER_LEDGER_H
+#define TRANCHE_LEDGER_LEDGER_H
+
+#include "base/error.h"
+#include "base/limits.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    LEDGER_MOST_GPUS = 16,    /* that one tenant uses */
+    LEDGER_MOST_SLOTS = 1024, /* a process takes one, and one more for each GPU that it uses */
+    LEDGER_MOST_LEVELS = 4    /* a tenant and those it is nested in */
+};
+
+struct gpu_uuid {
+    unsigned char bytes[16];
+};
+
+struct record;
+
+/* One process's hold on one tenant. */
+struct ledger {
+    struct record *record;
+    int lease_fd; /* inherited by children, and kept across exec */
+    bool created; /* by this ledger_open */
+    char path[PATH_MAX];
+};
+
+struct tenant_spec {
+    char name[TENANT_NAME_BYTES];
+    char parent[TENANT_NAME_BYTES]; /* the tenant that it is nested in and counts against, or "" */
+    struct limits limits;
+};
+
+enum ledger_mode {
+    LEDGER_JOIN,          /* fails with *absent set when no such tenant is alive */
+    LEDGER_JOIN_OR_CREATE /* the spec's parent and limits are used only when it creates */
+};
+
+/* The state directory: `chosen` unless NULL, else /run/tranche if it exists, else
+ * /dev/shm/tranche. */
+const char *ledger_directory(const char *chosen);
+
+/* Takes the lease on this user's tenant of that name, and maps its record. A missing directory is
+ * made. `absent` may be NULL. */
+bool ledger_open(struct ledger *ledger, const char *directory, const struct tenant_spec *spec,
+                 enum ledger_mode mode, bool *absent, struct error *error);
+
+/* Gives the lease up, and removes the record if that ended the tenant. */
+void ledger_close(struct ledger *ledger);
+
+/* The name, parent and limits on record. */
+struct tenant_spec ledger_spec(const struct ledger *ledger);
+
+/* Enters a GPU in the record if it is not there, and returns its index there; -1 when the record is
+ * full. `card_bytes` is the total that CUDA reports for the bare card; an estimate of it never
+ * replaces an exact figure. */
+int ledger_add_gpu(struct ledger *ledger, const struct gpu_uuid *uuid, uint64_t card_bytes,
+                   bool exact);
+
+/* What a tenant has used of one GPU, by its live processes (memory) and all time (the rest). */
+struct usage {
+    struct gpu_uuid uuid;
+    uint64_t card_bytes; /* 0 when unknown */
+    uint64_t memory_bytes;
+    uint64_t peak_bytes;
+    uint64_t refused_allocations;
+    uint64_t gpu_ns;
+    uint64_t throttled_ns;
+};
+
+struct member {
+    int32_t pid;   /* in the process's own PID namespace */
+    uint32_t gpus; /* bit i: it uses gpus[i] */
+};
+
+/* A checked copy of a record. */
+struct tenant_view {
+    struct tenant_spec spec;
+    uint32_t uid;
+    bool attached; /* some process has reached CUDA through the library */
+    size_t gpu_count;
+    struct usage gpus[LEDGER_MOST_GPUS];
+    size_t member_count;
+    struct member members[LEDGER_MOST_SLOTS]; /* live CUDA processes */
+};
+
+bool ledger_view(const struct ledger *ledger, struct tenant_view *view, struct error *error);
+
+/* Gets either a live tenant, or the reason why a live record cannot be read; the other is NULL. */
+typedef void (*ledger_visitor)(const struct tenant_view *view, const struct error *unreadable,
+                               void *data);
+
+/* Visits every user's live tenants, in no order, and removes this user's ended ones. A missing
+ * directory holds no tenants. */
+bool ledger_visit(const char *directory, ledger_visitor visit, void *data, struct error *error);
+
+#endif
