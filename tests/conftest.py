@@ -1,0 +1,95 @@
+"""Fixtures that run the shipped binaries, on the simulator or (with --gpu) on a real card."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build-dir", default=str(ROOT / "build"), help="the build to test")
+    parser.addoption("--gpu", action="store_true", help="use the real driver, not the simulator")
+
+
+def pytest_collection_modifyitems(config, items):
+    """A real card runs the tests marked `scenario` or `gpu`; the simulator runs all but `gpu`."""
+    real = config.getoption("--gpu")
+
+    def wanted(item):
+        if item.get_closest_marker("gpu"):
+            return real
+        return not real or item.get_closest_marker("scenario") is not None
+
+    config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
+    items[:] = [item for item in items if wanted(item)]
+
+
+class Machine:
+    """One test's own GPU, state directory and processes."""
+
+    def __init__(self, build, scratch, real):
+        self.build = build
+        self.scratch = scratch
+        self.real = real
+        self.tranche = build / "bin" / "tranche"
+        self.library = build / "lib" / "libtranche.so"
+        self.state = scratch / "state"
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith("TRANCHE_")}
+        self.env["TRANCHE_STATE_DIR"] = str(self.state)
+        if not real:
+            self.env.pop("CUDA_VISIBLE_DEVICES", None)
+            self.env["LD_LIBRARY_PATH"] = str(build / "sim")
+            self.env["TRANCHE_SIM_DIR"] = str(scratch / "sim")
+        self._started = []
+
+    def environment(self, changes=None):
+        """The machine's environment with changes; None removes a variable."""
+        merged = self.env | (changes or {})
+        return {k: str(v) for k, v in merged.items() if v is not None}
+
+    def run(self, *command, env=None, timeout=60, **options):
+        return subprocess.run(
+            [str(word) for word in command],
+            env=self.environment(env),
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+            check=False,
+            **options,
+        )
+
+    def start(self, *command, env=None, **options):
+        """Starts a process with pipes on all three streams; it is killed after the test."""
+        process = subprocess.Popen(
+            [str(word) for word in command],
+            env=self.environment(env),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            **options,
+        )
+        self._started.append(process)
+        return process
+
+    def stop_all(self):
+        for process in self._started:
+            process.kill()
+            process.wait()
+            for stream in (process.stdin, process.stdout, process.stderr):
+                stream.close()
+
+
+@pytest.fixture(scope="session")
+def build(request):
+    return Path(request.config.getoption("--build-dir")).resolve()
+
+
+@pytest.fixture
+def machine(build, tmp_path, request):
+    machine = Machine(build, tmp_path, request.config.getoption("--gpu"))
+    yield machine
+    machine.stop_all()
