@@ -22,7 +22,12 @@ struct config {
 /* Reads every TRANCHE_ variable. On failure the error names the variable. */
 bool config_from_environment(struct config *config, struct error *error);
 
-/* Whether a NAME=VALUE entry of an environment sets a limit. */
+/* Whether a NAME=VALUE entry of an environment sets a limit, or tries to: a misspelt or unsupported
+ * limit counts, so that it is refused and not passed over. */
 bool config_is_limit_entry(const char *entry);
+
+/* Checks a tenant's name and copies it. `source` is the flag or variable that errors name. */
+bool config_parse_name(const char *source, const char *text, char name[TENANT_NAME_BYTES],
+                       struct error *error);
 
 #endif

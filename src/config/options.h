@@ -1,0 +1,47 @@
+/* The one table of limits, from which flags, variables and help derive. */
+#ifndef TRANCHE_CONFIG_OPTIONS_H
+#define TRANCHE_CONFIG_OPTIONS_H
+
+#include "base/error.h"
+#include "base/format.h"
+#include "base/limits.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define VARIABLE_PREFIX "TRANCHE_"
+
+/* The functions are NULL for a limit that this version cannot enforce. */
+struct limit_option {
+    const char *flag; /* with its dashes */
+    const char *variable;
+    const char *argument;
+    const char *help;
+
+    /* Sets this limit alone. The error gives the cause and the fix, but not the source. */
+    bool (*parse)(const char *text, struct limits *limits, struct error *error);
+
+    /* The one spelling that parses back to exactly this value; empty when the limit is not set. */
+    struct short_text (*format)(const struct limits *limits);
+
+    /* What the limit allows on a card of this size, to compare by; 0 when it is not set. */
+    uint64_t (*amount)(const struct limits *limits, uint64_t card_bytes);
+};
+
+enum {
+    LIMIT_OPTION_COUNT = 5
+};
+
+extern const struct limit_option limit_options[LIMIT_OPTION_COUNT];
+
+/* Sets one limit from a user's text. `source` is the flag or variable that errors name. */
+bool limit_parse(const struct limit_option *option, const char *source, const char *text,
+                 struct limits *limits, struct error *error);
+
+/* As option->format, for any row. */
+struct short_text limit_format(const struct limit_option *option, const struct limits *limits);
+
+/* Gives `limits` each limit of `defaults` that it lacks. */
+void limits_inherit(struct limits *limits, const struct limits *defaults);
+
+#endif

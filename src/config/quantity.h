@@ -1,0 +1,25 @@
+/* Sizes and shares in every spelling that has one reading. An error continues a sentence that the
+ * caller starts with the text: "has no unit; did you mean 8G?". */
+#ifndef TRANCHE_CONFIG_QUANTITY_H
+#define TRANCHE_CONFIG_QUANTITY_H
+
+#include "base/error.h"
+#include "base/format.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Exactly one field is set. */
+struct size {
+    uint64_t bytes;
+    uint32_t ppm;
+};
+
+/* Both round down, and never give zero. */
+bool parse_size(const char *text, struct size *size, struct error *error);
+bool parse_share(const char *text, uint32_t *ppm, struct error *error);
+
+/* "8G", "1536M", "4097B" */
+struct short_text format_exact_size(uint64_t bytes);
+
+#endif
