@@ -30,6 +30,7 @@ struct ledger {
     struct record *record;
     int lease_fd; /* inherited by children, and kept across exec */
     bool created; /* by this ledger_open */
+    uint64_t device, inode;
     char path[PATH_MAX];
 };
 

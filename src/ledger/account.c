@@ -1,0 +1,192 @@
+#include "ledger/account.h"
+
+#include "base/clock.h"
+#include "ledger/record.h"
+#include "policy/budget.h"
+
+/* A claim lasts for nanoseconds unless its process is descheduled or stopped. */
+#define CLAIM_RETRY_NS (50 * MICROSECOND_NS)
+#define CLAIM_PATIENCE_NS (200 * MILLISECOND_NS)
+
+static struct record *record_of(const struct account *account)
+{
+    return account->presence->ledger.record;
+}
+
+static struct record_gpu *gpu_of(const struct account *account)
+{
+    return &record_of(account)->gpus[account->gpu];
+}
+
+static struct record_slot *slot_of(const struct account *account)
+{
+    return &record_of(account)->slots[account->slot];
+}
+
+bool account_open(struct account *account, struct presence *presence, const struct gpu_uuid *uuid,
+                  uint64_t card_bytes, struct error *error)
+{
+    struct tenant_spec spec = ledger_spec(&presence->ledger);
+    *account = (struct account){.presence = presence,
+                                .gpu = ledger_add_gpu(&presence->ledger, uuid, card_bytes, true),
+                                .quota_bytes = limits_quota_bytes(&spec.limits, card_bytes),
+                                .cap_ppm = spec.limits.compute_ppm};
+    if (account->gpu < 0)
+        return fail(error, "tenant '%s' already uses %d GPUs, which is the most", spec.name,
+                    LEDGER_MOST_GPUS);
+    account->slot = presence_add_slot(presence, account->gpu, error);
+    return account->slot >= 0;
+}
+
+struct totals {
+    uint64_t used_bytes;
+    uint64_t reserved_bytes;
+    uint64_t claimed_bytes;  /* by others */
+    bool claimed_by_earlier; /* a slot before ours has a claim */
+};
+
+static struct totals add_up(const struct account *account)
+{
+    const struct record *record = record_of(account);
+    struct totals totals = {0};
+    int used = (int)record_slots_used(record);
+    for (int index = 0; index < used; index++) {
+        const struct record_slot *slot = &record->slots[index];
+        if (atomic_load(&slot->generation) % 2 == 0 || atomic_load(&slot->gpu) != account->gpu + 1)
+            continue;
+        uint64_t claimed_bytes = index == account->slot ? 0 : atomic_load(&slot->claimed_bytes);
+        totals.claimed_bytes += claimed_bytes;
+        totals.claimed_by_earlier |= claimed_bytes > 0 && index < account->slot;
+        totals.reserved_bytes += atomic_load(&slot->reserved_bytes);
+        totals.used_bytes += slot_used_bytes(slot);
+    }
+    return totals;
+}
+
+/* Everyone publishes a claim and then reads the others', so of two racers at least one sees the
+ * other. If only claims are in the way, the earliest slot keeps its claim and the rest step back.
+ */
+static bool claim(struct account *account, uint64_t bytes)
+{
+    struct record_slot *slot = slot_of(account);
+    uint64_t room_bytes = account->quota_bytes - bytes;
+    int64_t give_up_ns = 0;
+    for (int attempt = 0;; attempt++) {
+        atomic_store(&slot->claimed_bytes, bytes);
+        struct totals totals = add_up(account);
+        uint64_t held_bytes = totals.used_bytes + totals.reserved_bytes;
+        if (held_bytes + totals.claimed_bytes <= room_bytes)
+            return true;
+
+        /* Bytes on their way from reserved to used may have been counted twice. */
+        bool certain = totals.used_bytes > room_bytes || (held_bytes > room_bytes && attempt > 2);
+        if (attempt == 0)
+            give_up_ns = clock_now_ns() + CLAIM_PATIENCE_NS;
+        else if (certain || clock_now_ns() > give_up_ns)
+            return false;
+        if (totals.claimed_by_earlier || held_bytes > room_bytes)
+            atomic_store(&slot->claimed_bytes, 0);
+        presence_reap(account->presence, account->gpu);
+        if (attempt > 0)
+            clock_sleep_ns(CLAIM_RETRY_NS);
+    }
+}
+
+/* Only we write our slot, so no locked instruction is needed. */
+static void adjust(_Atomic uint64_t *field, uint64_t plus, uint64_t minus)
+{
+    uint64_t value = atomic_load_explicit(field, memory_order_relaxed);
+    atomic_store_explicit(field, value + plus - minus, memory_order_release);
+}
+
+bool account_reserve(struct account *account, uint64_t bytes)
+{
+    if (!account->quota_bytes)
+        return true;
+    struct record_slot *slot = slot_of(account);
+    bool granted = bytes <= account->quota_bytes && claim(account, bytes);
+    if (granted)
+        adjust(&slot->reserved_bytes, bytes, 0);
+    else
+        atomic_fetch_add(&gpu_of(account)->refused_allocations, 1);
+    atomic_store_explicit(&slot->claimed_bytes, 0, memory_order_release);
+    return granted;
+}
+
+void account_cancel(struct account *account, uint64_t reserved_bytes)
+{
+    if (account->quota_bytes)
+        adjust(&slot_of(account)->reserved_bytes, 0, reserved_bytes);
+}
+
+void account_commit(struct account *account, uint64_t bytes)
+{
+    adjust(&slot_of(account)->used_bytes[RECORD_ALLOCATIONS], bytes, 0);
+    account_cancel(account, bytes);
+
+    _Atomic uint64_t *peak = &gpu_of(account)->peak_bytes;
+    uint64_t peak_bytes = atomic_load(peak);
+    if (add_up(account).used_bytes <= peak_bytes)
+        return;
+    presence_reap(account->presence, account->gpu);
+    uint64_t used_bytes = add_up(account).used_bytes;
+    while (used_bytes > peak_bytes &&
+           !atomic_compare_exchange_weak(peak, &peak_bytes, used_bytes)) {
+    }
+}
+
+void account_refund(struct account *account, uint64_t used_bytes)
+{
+    adjust(&slot_of(account)->used_bytes[RECORD_ALLOCATIONS], 0, used_bytes);
+}
+
+uint64_t account_held_bytes(struct account *account)
+{
+    presence_reap(account->presence, account->gpu);
+    struct totals totals = add_up(account);
+    return totals.used_bytes + totals.reserved_bytes;
+}
+
+int64_t account_bill(const struct account *account, struct interval work, int64_t now_ns)
+{
+    int64_t billed_ns = timeline_add(&record_of(account)->timelines[account->gpu], work, now_ns);
+    atomic_fetch_add(&gpu_of(account)->gpu_ns, (uint64_t)billed_ns);
+    return billed_ns;
+}
+
+int64_t account_charge(const struct account *account, int64_t gpu_ns, int64_t now_ns)
+{
+    if (!account->cap_ppm)
+        return now_ns;
+    _Atomic int64_t *paid_until = &gpu_of(account)->paid_until_ns;
+    int64_t before_ns = atomic_load(paid_until);
+    int64_t after_ns = 0;
+    do {
+        /* Zero is a new tenant, which starts with full savings however recently the host booted. */
+        after_ns =
+            budget_charge(before_ns ? before_ns : INT64_MIN, now_ns, gpu_ns, account->cap_ppm);
+    } while (!atomic_compare_exchange_weak(paid_until, &before_ns, after_ns ? after_ns : 1));
+    return before_ns;
+}
+
+void account_throttled(const struct account *account, int64_t from_ns, int64_t to_ns)
+{
+    struct record_gpu *gpu = gpu_of(account);
+    int64_t counted_ns = atomic_load(&gpu->throttled_until_ns);
+    while (counted_ns < to_ns) {
+        if (atomic_compare_exchange_weak(&gpu->throttled_until_ns, &counted_ns, to_ns)) {
+            atomic_fetch_add(&gpu->throttled_ns, (uint64_t)(to_ns - max_i64(from_ns, counted_ns)));
+            return;
+        }
+    }
+}
+
+void account_set_overdue(const struct account *account, int64_t now_ns)
+{
+    atomic_store(&record_of(account)->header.overdue_ns, now_ns);
+}
+
+int64_t account_overdue_ns(const struct account *account)
+{
+    return atomic_load(&record_of(account)->header.overdue_ns);
+}

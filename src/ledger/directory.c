@@ -1,0 +1,124 @@
+#include "ledger/directory.h"
+
+#include "ledger/file.h"
+#include "ledger/record.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define ADMINISTRATORS_DIRECTORY "/run/tranche"
+#define COMMON_DIRECTORY "/dev/shm/tranche"
+
+const char *ledger_directory(const char *chosen)
+{
+    if (chosen)
+        return chosen;
+    return access(ADMINISTRATORS_DIRECTORY, F_OK) == 0 ? ADMINISTRATORS_DIRECTORY
+                                                       : COMMON_DIRECTORY;
+}
+
+/* It appears with its mode already set: a maker that died halfway would lock other users out. */
+static bool make_common(void)
+{
+    char draft[] = COMMON_DIRECTORY ".XXXXXX";
+    if (!mkdtemp(draft))
+        return false;
+    if (chmod(draft, 01777) == 0 &&
+        syscall(SYS_renameat2, AT_FDCWD, draft, AT_FDCWD, COMMON_DIRECTORY, RENAME_NOREPLACE) == 0)
+        return true;
+    rmdir(draft);
+    /* Either we lost a race, or the file system cannot rename without replacing. */
+    return mkdir(COMMON_DIRECTORY, 0700) == 0 ? chmod(COMMON_DIRECTORY, 01777) == 0
+                                              : errno == EEXIST;
+}
+
+static bool make_with_parents(const char *directory)
+{
+    char path[PATH_MAX];
+    size_t length = strlen(directory);
+    if (length >= sizeof path) {
+        errno = ENAMETOOLONG;
+        return false;
+    }
+    for (size_t end = 1; end <= length; end++) {
+        if (directory[end] != '/' && end < length)
+            continue;
+        memcpy(path, directory, end);
+        path[end] = '\0';
+        if (access(path, F_OK) != 0 && mkdir(path, 0777) != 0 && errno != EEXIST)
+            return false;
+    }
+    return true;
+}
+
+bool directory_make(const char *directory, struct error *error)
+{
+    if (access(directory, F_OK) == 0)
+        return true;
+    if (strcmp(directory, COMMON_DIRECTORY) == 0 ? make_common() : make_with_parents(directory))
+        return true;
+    return fail(error,
+                "cannot make the state directory %s: %m; set TRANCHE_STATE_DIR to a writable one",
+                directory);
+}
+
+static bool ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text);
+    return length > strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
+}
+
+static void remove_own(const char *path)
+{
+    int fd = file_open(path, O_RDWR);
+    if (fd >= 0) {
+        file_remove_if_ended(fd, path);
+        close(fd);
+    }
+}
+
+static void sweep_file(const char *path, record_visitor visit, void *data)
+{
+    int fd = file_open(path, O_RDONLY);
+    if (fd < 0) {
+        if (visit && errno != ENOENT)
+            visit(path, -1, data);
+        return;
+    }
+    struct stat status = {0};
+    if (file_stat(fd, &status) && S_ISREG(status.st_mode)) {
+        if (file_is_locked(fd, RECORD_LEASE_BYTE, F_RDLCK)) {
+            if (visit)
+                visit(path, fd, data);
+        } else if (status.st_uid == geteuid()) {
+            remove_own(path);
+        }
+    }
+    close(fd);
+}
+
+bool directory_sweep(const char *directory, record_visitor visit, void *data, struct error *error)
+{
+    DIR *listing = opendir(directory);
+    if (!listing)
+        return errno == ENOENT || fail(error, "cannot read the state directory %s: %m", directory);
+
+    for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing)) {
+        /* The directory may be one that holds other things, and only our files start with a uid. */
+        size_t digits = strspn(entry->d_name, "0123456789");
+        bool is_record = ends_with(entry->d_name, RECORD_SUFFIX);
+        char path[PATH_MAX];
+        if (digits > 0 && entry->d_name[digits] == '.' &&
+            (is_record || ends_with(entry->d_name, DRAFT_SUFFIX)) &&
+            snprintf(path, sizeof path, "%s/%s", directory, entry->d_name) < (int)sizeof path)
+            sweep_file(path, is_record ? visit : NULL, data);
+    }
+    closedir(listing);
+    return true;
+}

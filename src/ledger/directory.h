@@ -1,0 +1,22 @@
+/* The state directory and the files in it. */
+#ifndef TRANCHE_LEDGER_DIRECTORY_H
+#define TRANCHE_LEDGER_DIRECTORY_H
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+/* A record under construction. */
+#define DRAFT_SUFFIX ".draft"
+
+/* Makes the directory and its parents where they are missing. */
+bool directory_make(const char *directory, struct error *error);
+
+/* Gets a record's path and a descriptor on it, or -1 and errno. */
+typedef void (*record_visitor)(const char *path, int fd, void *data);
+
+/* Removes this user's ended records and drafts, and visits the live records. `visit` may be NULL.
+ */
+bool directory_sweep(const char *directory, record_visitor visit, void *data, struct error *error);
+
+#endif

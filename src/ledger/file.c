@@ -1,0 +1,78 @@
+#include "ledger/file.h"
+
+#include "ledger/record.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int file_open(const char *path, int flags)
+{
+    return open(path, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY, 0600);
+}
+
+int file_move_up(int fd, bool inherited)
+{
+    int command = inherited ? F_DUPFD : F_DUPFD_CLOEXEC;
+    int moved = fcntl(fd, command, FILE_FIRST_FD);
+    if (moved < 0)
+        moved = fcntl(fd, command, STDERR_FILENO + 1);
+    close(fd);
+    return moved;
+}
+
+/* glibc 2.17 has no fstat symbol. */
+bool file_stat(int fd, struct stat *status)
+{
+    return syscall(SYS_fstat, fd, status) == 0;
+}
+
+bool file_is_record(int fd, const struct ledger *ledger)
+{
+    struct stat status = {0};
+    return fd >= 0 && file_stat(fd, &status) && status.st_dev == ledger->device &&
+           status.st_ino == ledger->inode;
+}
+
+int file_reopen(const struct ledger *ledger)
+{
+    int fd = file_open(ledger->path, O_RDWR);
+    if (file_is_record(fd, ledger))
+        return fd;
+    if (fd >= 0)
+        close(fd);
+    if (!file_is_record(ledger->lease_fd, ledger))
+        return -1;
+    char link[32];
+    (void)snprintf(link, sizeof link, "/proc/self/fd/%d", ledger->lease_fd);
+    return open(link, O_RDWR | O_CLOEXEC);
+}
+
+bool file_lock(int fd, int byte, short type)
+{
+    struct flock lock = {.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+    return fcntl(fd, F_OFD_SETLK, &lock) == 0;
+}
+
+bool file_is_locked(int fd, int byte, short type)
+{
+    /* Asking for a read lock finds only write locks, which a mere reader of the file cannot fake.
+     */
+    struct flock lock = {.l_type = type == F_WRLCK ? F_RDLCK : F_WRLCK,
+                         .l_whence = SEEK_SET,
+                         .l_start = byte,
+                         .l_len = 1};
+    return fcntl(fd, F_OFD_GETLK, &lock) != 0 || lock.l_type == type;
+}
+
+bool file_remove_if_ended(int fd, const char *path)
+{
+    if (!file_lock(fd, RECORD_LEASE_BYTE, F_WRLCK))
+        return false;
+    /* With no links left, somebody else has removed it and the name may be a new tenant's. */
+    struct stat status = {0};
+    if (file_stat(fd, &status) && status.st_nlink > 0)
+        unlink(path);
+    return true;
+}

@@ -1,0 +1,42 @@
+/* Descriptors and kernel-held locks on records. */
+#ifndef TRANCHE_LEDGER_FILE_H
+#define TRANCHE_LEDGER_FILE_H
+
+#include "ledger/ledger.h"
+
+#include <stdbool.h>
+#include <sys/stat.h>
+
+/* Our descriptors sit above those that shell scripts redirect by number, and below 64, where the
+ * kernel would have to grow the table and stall a threaded program for milliseconds. */
+enum {
+    FILE_FIRST_FD = 40,
+    FILE_LAST_FD = 63
+};
+
+/* Close-on-exec. It follows no link and does not block on a FIFO. */
+int file_open(const char *path, int flags);
+
+/* Moves a descriptor to our range and closes the old one; -1 on failure. */
+int file_move_up(int fd, bool inherited);
+
+bool file_stat(int fd, struct stat *status);
+
+/* Whether the descriptor is still the ledger's file; the program may have closed and reused it. */
+bool file_is_record(int fd, const struct ledger *ledger);
+
+/* A new open file description of the ledger's file, even if that has lost its name; or -1. */
+int file_reopen(const struct ledger *ledger);
+
+/* Takes a lock of type F_RDLCK or F_WRLCK on one byte, without waiting. */
+bool file_lock(int fd, int byte, short type);
+
+/* Whether another open file description holds a lock of this type on the byte. When the kernel
+ * cannot tell, the answer is yes, so that nothing alive is taken for dead. */
+bool file_is_locked(int fd, int byte, short type);
+
+/* Removes a record, open for writing on `fd`, if nobody holds its lease. Returns whether nobody
+ * did. */
+bool file_remove_if_ended(int fd, const char *path);
+
+#endif

@@ -1,0 +1,223 @@
+/* Creating, joining and leaving a tenant. */
+#include "base/clock.h"
+#include "ledger/directory.h"
+#include "ledger/file.h"
+#include "ledger/record.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define RETRY_NS (200 * MICROSECOND_NS)
+/* A process that was stopped while it removed an ended record is overruled after this long. */
+#define OVERRULE_NS (400 * MILLISECOND_NS)
+#define GIVE_UP_NS (2 * SECOND_NS)
+
+enum outcome {
+    LEASED,
+    ABSENT,
+    AGAIN, /* lost a race */
+    FAILED
+};
+
+static enum outcome unusable(const char *path, struct error *error)
+{
+    fail(error, "cannot use %s: %m; fix that, or set TRANCHE_STATE_DIR to a writable directory",
+         path);
+    return FAILED;
+}
+
+/* Takes over `fd`, which holds the lease. The mapping keeps the lease alive too, even if the
+ * program closes the descriptor. */
+static enum outcome adopt(struct ledger *ledger, int fd, struct error *error)
+{
+    struct stat status = {0};
+    struct record_header header = {0};
+    ledger->lease_fd = file_move_up(fd, true);
+    if (ledger->lease_fd < 0)
+        return unusable(ledger->path, error);
+
+    if (!file_stat(ledger->lease_fd, &status) ||
+        pread(ledger->lease_fd, &header, sizeof header, 0) < 0) {
+        unusable(ledger->path, error);
+    } else if (record_check(&header, status.st_size, ledger->path, error)) {
+        void *record = mmap(NULL, sizeof(struct record), PROT_READ | PROT_WRITE, MAP_SHARED,
+                            ledger->lease_fd, 0);
+        if (record != MAP_FAILED) {
+            ledger->record = record;
+            ledger->device = status.st_dev;
+            ledger->inode = status.st_ino;
+            return LEASED;
+        }
+        unusable(ledger->path, error);
+    }
+    close(ledger->lease_fd);
+    ledger->lease_fd = -1;
+    return FAILED;
+}
+
+/* logind's RemoveIPC deletes a user's files in /dev/shm at logout. A process that inherited the
+ * lease still reaches the record through it, and so stays in its tenant. */
+static int open_removed_record(const char *path)
+{
+    char wanted[NAME_MAX + sizeof "/ (deleted)"];
+    size_t length = (size_t)snprintf(wanted, sizeof wanted, "%s (deleted)", strrchr(path, '/'));
+    for (int fd = FILE_FIRST_FD; fd <= FILE_LAST_FD; fd++) {
+        char link[32];
+        char target[PATH_MAX];
+        (void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+        ssize_t got = fcntl(fd, F_GETFD) < 0 ? -1 : readlink(link, target, sizeof target);
+        if (got >= (ssize_t)length && memcmp(target + got - length, wanted, length) == 0)
+            return open(link, O_RDWR | O_CLOEXEC);
+    }
+    return -1;
+}
+
+static enum outcome take_lease(int fd, const char *path, bool overrule, struct error *error)
+{
+    struct stat status = {0};
+    if (!file_stat(fd, &status))
+        return unusable(path, error);
+    if (!S_ISREG(status.st_mode) || status.st_uid != geteuid()) {
+        fail(error, "%s is not a file of yours; choose another name or state directory", path);
+        return FAILED;
+    }
+    if (file_remove_if_ended(fd, path))
+        return ABSENT;
+    if (file_lock(fd, RECORD_LEASE_BYTE, F_RDLCK))
+        return file_stat(fd, &status) && status.st_nlink > 0 ? LEASED : AGAIN;
+    if (errno != EAGAIN && errno != EACCES)
+        return unusable(path, error);
+    if (overrule && file_stat(fd, &status) && status.st_nlink > 0)
+        unlink(path);
+    return AGAIN;
+}
+
+static enum outcome join(struct ledger *ledger, bool overrule, struct error *error)
+{
+    int fd = open_removed_record(ledger->path);
+    enum outcome outcome = LEASED;
+    if (fd >= 0) {
+        if (!file_lock(fd, RECORD_LEASE_BYTE, F_RDLCK))
+            outcome = unusable(ledger->path, error);
+    } else {
+        fd = file_open(ledger->path, O_RDWR);
+        if (fd < 0)
+            return errno == ENOENT ? ABSENT : unusable(ledger->path, error);
+        outcome = take_lease(fd, ledger->path, overrule, error);
+    }
+    if (outcome == LEASED)
+        return adopt(ledger, fd, error);
+    close(fd);
+    return outcome;
+}
+
+/* All of it is allocated now, since touching a hole on a full disk would raise SIGBUS. */
+static bool write_record(int fd, const struct tenant_spec *spec)
+{
+    struct record_header header = {.magic = RECORD_MAGIC,
+                                   .version = RECORD_VERSION,
+                                   .record_bytes = sizeof(struct record),
+                                   .memory_bytes = spec->limits.memory_bytes,
+                                   .memory_ppm = spec->limits.memory_ppm,
+                                   .compute_ppm = spec->limits.compute_ppm};
+    memcpy(header.name, spec->name, strnlen(spec->name, sizeof header.name - 1));
+    memcpy(header.parent, spec->parent, strnlen(spec->parent, sizeof header.parent - 1));
+
+    /* Passing the limit on file size would raise SIGXFSZ. */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(struct record)) {
+        errno = EFBIG;
+        return false;
+    }
+    do
+        errno = posix_fallocate(fd, 0, sizeof(struct record));
+    while (errno == EINTR);
+    return errno == 0 && pwrite(fd, &header, sizeof header, 0) == (ssize_t)sizeof header &&
+           fchmod(fd, 0644) == 0;
+}
+
+/* The record gets its name only once it is whole and leased. */
+static enum outcome create(struct ledger *ledger, const char *directory,
+                           const struct tenant_spec *spec, struct error *error)
+{
+    char draft[PATH_MAX];
+    (void)snprintf(draft, sizeof draft, "%s/%u.%d-%llx" DRAFT_SUFFIX, directory, geteuid(),
+                   getpid(), (unsigned long long)clock_now_ns());
+    int fd = file_open(draft, O_RDWR | O_CREAT | O_EXCL);
+    if (fd < 0)
+        return errno == EEXIST ? AGAIN : unusable(directory, error);
+
+    bool linked = file_lock(fd, RECORD_LEASE_BYTE, F_RDLCK) && write_record(fd, spec) &&
+                  link(draft, ledger->path) == 0;
+    /* Another process took the name, or swept the draft away before it was leased. */
+    bool raced = !linked && (errno == EEXIST || errno == ENOENT || errno == EAGAIN);
+    if (!linked && !raced)
+        unusable(directory, error);
+    unlink(draft);
+    if (!linked) {
+        close(fd);
+        return raced ? AGAIN : FAILED;
+    }
+
+    /* Reopened under its real name, which is how open_removed_record knows an inherited lease. */
+    enum outcome outcome = join(ledger, false, error);
+    close(fd);
+    ledger->created = outcome == LEASED;
+    return outcome == ABSENT ? AGAIN : outcome;
+}
+
+bool ledger_open(struct ledger *ledger, const char *directory, const struct tenant_spec *spec,
+                 enum ledger_mode mode, bool *absent, struct error *error)
+{
+    *ledger = (struct ledger){.lease_fd = -1};
+    if (absent)
+        *absent = false;
+    if (strlen(directory) + NAME_MAX >= sizeof ledger->path)
+        return fail(error, "the state directory's path is too long: %s", directory);
+    if (!spec->name[0] || strchr(spec->name, '/'))
+        return fail(error, "'%s' cannot be a tenant's name", spec->name);
+    (void)snprintf(ledger->path, sizeof ledger->path, "%s/%u.%s" RECORD_SUFFIX, directory,
+                   geteuid(), spec->name);
+
+    int64_t began_ns = clock_now_ns();
+    for (int64_t waited_ns = 0; waited_ns < GIVE_UP_NS; waited_ns = clock_now_ns() - began_ns) {
+        enum outcome outcome = join(ledger, waited_ns > OVERRULE_NS, error);
+        if (outcome == ABSENT && mode == LEDGER_JOIN) {
+            if (absent)
+                *absent = true;
+            return fail(error, "no tenant named '%s' is running", spec->name);
+        }
+        if (outcome == ABSENT) {
+            if (!directory_make(directory, error) || !directory_sweep(directory, NULL, NULL, error))
+                return false;
+            outcome = create(ledger, directory, spec, error);
+        }
+        if (outcome != AGAIN)
+            return outcome == LEASED;
+        clock_sleep_ns(RETRY_NS);
+    }
+    return fail(error, "cannot take or replace %s; remove it, or choose another name",
+                ledger->path);
+}
+
+void ledger_close(struct ledger *ledger)
+{
+    if (!ledger->record)
+        return;
+    munmap(ledger->record, sizeof(struct record));
+    ledger->record = NULL;
+    if (file_is_record(ledger->lease_fd, ledger))
+        close(ledger->lease_fd);
+    ledger->lease_fd = -1;
+
+    int fd = file_reopen(ledger);
+    if (fd >= 0) {
+        file_remove_if_ended(fd, ledger->path);
+        close(fd);
+    }
+}

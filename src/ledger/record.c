@@ -1,0 +1,64 @@
+#include "ledger/record.h"
+
+#include "base/map.h"
+
+#include <string.h>
+
+bool record_check(const struct record_header *header, int64_t file_bytes, const char *path,
+                  struct error *error)
+{
+    if (file_bytes < (int64_t)sizeof *header ||
+        memcmp(header->magic, RECORD_MAGIC, sizeof header->magic) != 0)
+        return fail(
+            error, "%s is in use but is not a tenant record; end the processes that hold it", path);
+    if (header->version != RECORD_VERSION)
+        return fail(error,
+                    "%s has format version %u and this release reads version %d; use the release "
+                    "that started the tenant",
+                    path, header->version, RECORD_VERSION);
+    if (header->record_bytes < sizeof(struct record) || file_bytes < header->record_bytes ||
+        header->compute_ppm > WHOLE_PPM || header->memory_ppm > WHOLE_PPM)
+        return fail(error, "%s is damaged; end that tenant's processes and start it again", path);
+    return true;
+}
+
+struct tenant_spec record_spec(const struct record_header *header)
+{
+    struct tenant_spec spec = {.limits = {.memory_bytes = header->memory_bytes,
+                                          .memory_ppm = header->memory_ppm,
+                                          .compute_ppm = header->compute_ppm}};
+    memcpy(spec.name, header->name, sizeof spec.name - 1);
+    memcpy(spec.parent, header->parent, sizeof spec.parent - 1);
+    return spec;
+}
+
+struct tenant_spec ledger_spec(const struct ledger *ledger)
+{
+    return record_spec(&ledger->record->header);
+}
+
+int ledger_add_gpu(struct ledger *ledger, const struct gpu_uuid *uuid, uint64_t card_bytes,
+                   bool exact)
+{
+    uint64_t words[2];
+    memcpy(words, uuid->bytes, sizeof words);
+    uint64_t key = hash_u64(hash_u64(words[0]) ^ words[1]) | 1;
+
+    for (int i = 0; i < LEDGER_MOST_GPUS; i++) {
+        struct record_gpu *gpu = &ledger->record->gpus[i];
+        uint64_t seen = 0;
+        if (!atomic_compare_exchange_strong(&gpu->key, &seen, key) && seen != key)
+            continue;
+        /* Everyone who finds the key writes the same values, in case the first of them died. */
+        atomic_store(&gpu->uuid[0], words[0]);
+        atomic_store(&gpu->uuid[1], words[1]);
+        uint64_t unknown = 0;
+        if (exact)
+            atomic_store(&gpu->card_bytes, card_bytes);
+        else
+            atomic_compare_exchange_strong(&gpu->card_bytes, &unknown, card_bytes);
+        atomic_store(&gpu->ready, 1);
+        return i;
+    }
+    return -1;
+}

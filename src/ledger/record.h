@@ -1,0 +1,117 @@
+/* A tenant's record: the file <uid>.<name>.tenant in the state directory. This is an ABI between
+ * processes that may run different releases. Fields keep their place and meaning, new ones take
+ * reserved space in which zero means "absent", and anything else needs a new version.
+ *
+ * Only the owner can write the file; everybody can read it. Every change is one atomic operation,
+ * so a process can die or stop anywhere. Locks are open-file-description locks on single bytes:
+ *
+ *   byte 0      the lease: read-locked by the tenant's processes, write-locked to remove the file
+ *   byte 1 + i  write-locked by the process that owns slots[i] */
+#ifndef TRANCHE_LEDGER_RECORD_H
+#define TRANCHE_LEDGER_RECORD_H
+
+#include "ledger/ledger.h"
+#include "policy/timeline.h"
+
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define RECORD_MAGIC "tranche"
+#define RECORD_SUFFIX ".tenant"
+
+enum {
+    RECORD_VERSION = 1,
+    RECORD_LEASE_BYTE = 0,
+    RECORD_FIRST_SLOT_BYTE = 1
+};
+
+struct record_header {
+    /* Written before the file gets its name. */
+    char magic[8];
+    uint32_t version;
+    uint32_t record_bytes;
+    char name[TENANT_NAME_BYTES];
+    char parent[TENANT_NAME_BYTES];
+    uint64_t memory_bytes;
+    uint32_t memory_ppm;
+    uint32_t compute_ppm;
+
+    _Atomic uint32_t slots_used; /* no slot from here on has ever been taken */
+    uint32_t padding;
+    _Atomic int64_t overdue_ns; /* when a process last saw work that should have finished */
+    uint8_t reserved[336];
+};
+
+struct record_gpu {
+    _Atomic uint64_t key; /* a hash of the UUID; 0 while the entry is free */
+    _Atomic uint64_t uuid[2];
+    _Atomic uint32_t ready; /* set after `uuid` */
+    uint32_t padding;
+    _Atomic uint64_t card_bytes;
+    _Atomic uint64_t peak_bytes;
+    _Atomic uint64_t refused_allocations;
+    uint64_t reserved_cold;
+
+    _Atomic int64_t paid_until_ns; /* see policy/budget.h; all times are CLOCK_MONOTONIC */
+    _Atomic uint64_t gpu_ns;
+    _Atomic uint64_t throttled_ns;
+    _Atomic int64_t throttled_until_ns; /* waits before this are already in `throttled_ns` */
+    uint8_t reserved[160];
+};
+
+enum {
+    RECORD_MEMORY_KINDS = 8,
+    RECORD_ALLOCATIONS = 0 /* the one kind in use; a total is the sum of them all */
+};
+
+/* A process, or its use of one GPU. */
+struct record_slot {
+    /* Odd while the slot is owned. Raised to odd after the other fields are set, and to even by
+     * whoever finds the owner dead, which refunds everything here at once. */
+    _Atomic uint64_t generation;
+    _Atomic int32_t pid;
+    _Atomic uint16_t gpu;     /* 1 + an index into `gpus`; 0 in a process's first slot */
+    _Atomic uint16_t process; /* the index of that first slot */
+
+    /* Bytes move down this list, entering a field before they leave the last. Readers go down it
+     * too, so they may count bytes twice but never miss them. */
+    _Atomic uint64_t claimed_bytes;  /* being checked against the quota */
+    _Atomic uint64_t reserved_bytes; /* granted, and the driver has not answered yet */
+    _Atomic uint64_t used_bytes[RECORD_MEMORY_KINDS];
+    uint8_t reserved[32];
+};
+
+struct record {
+    struct record_header header;
+    struct record_gpu gpus[LEDGER_MOST_GPUS];
+    struct record_slot slots[LEDGER_MOST_SLOTS];
+    struct timeline timelines[LEDGER_MOST_GPUS];
+};
+
+_Static_assert(sizeof(struct record_header) == 512, "the layout is an ABI");
+_Static_assert(sizeof(struct record_gpu) == 256, "the layout is an ABI");
+_Static_assert(sizeof(struct record_slot) == 128, "the layout is an ABI");
+_Static_assert(sizeof(struct record) == 397824, "the layout is an ABI");
+
+static inline uint32_t record_slots_used(const struct record *record)
+{
+    uint32_t used = atomic_load(&record->header.slots_used);
+    return used < LEDGER_MOST_SLOTS ? used : LEDGER_MOST_SLOTS;
+}
+
+static inline uint64_t slot_used_bytes(const struct record_slot *slot)
+{
+    uint64_t sum = 0;
+    for (size_t kind = 0; kind < RECORD_MEMORY_KINDS; kind++)
+        sum += atomic_load(&slot->used_bytes[kind]);
+    return sum;
+}
+
+/* Whether this release can use a record with this header, in a file of this size. */
+bool record_check(const struct record_header *header, int64_t file_bytes, const char *path,
+                  struct error *error);
+
+struct tenant_spec record_spec(const struct record_header *header);
+
+#endif

@@ -1,0 +1,23 @@
+/* A cap on GPU time, as one number: the moment by which everything charged so far is paid for.
+ * A moment in the future is debt, and one in the past is savings. */
+#ifndef TRANCHE_POLICY_BUDGET_H
+#define TRANCHE_POLICY_BUDGET_H
+
+#include "base/units.h"
+
+#include <stdint.h>
+
+/* What a process that has to wait buys at a time. */
+#define BUDGET_TURN_NS (10 * MILLISECOND_NS)
+/* The most that it buys in order to get through a whole step without stopping. */
+#define BUDGET_LONGEST_TURN_NS (4 * BUDGET_TURN_NS)
+/* A turn is spent before it is paid for, so an idle tenant can run for 100 ms without waiting. */
+#define BUDGET_SAVINGS_NS ((100 * MILLISECOND_NS) - BUDGET_TURN_NS)
+
+/* The wall time in which a cap earns this much GPU time. */
+int64_t budget_wall_ns(int64_t gpu_ns, uint32_t cap_ppm);
+
+/* The new paid-until moment after a charge, or after a refund when `gpu_ns` is negative. */
+int64_t budget_charge(int64_t paid_until_ns, int64_t now_ns, int64_t gpu_ns, uint32_t cap_ppm);
+
+#endif
