@@ -37,15 +37,15 @@ static uint64_t amount_of_compute(const struct limits *limits, uint64_t card_byt
 }
 
 const struct limit_option limit_options[LIMIT_OPTION_COUNT] = {
-    {"--memory", VARIABLE_PREFIX "MEMORY", "SIZE|N%",
-     "device memory on each GPU, such as 8G, 512M or 25%", parse_memory, format_memory,
-     limits_quota_bytes},
-    {"--compute", VARIABLE_PREFIX "COMPUTE", "N[%]",
-     "ceiling on GPU time, even on an idle GPU, such as 33%", parse_compute, format_compute,
-     amount_of_compute},
-    {.flag = "--guarantee", .variable = VARIABLE_PREFIX "GUARANTEE"},
-    {.flag = "--priority", .variable = VARIABLE_PREFIX "PRIORITY"},
-    {.flag = "--sms", .variable = VARIABLE_PREFIX "SMS"},
+    [LIMIT_MEMORY] = {"--memory", VARIABLE_PREFIX "MEMORY", "SIZE|N%",
+                      "device memory on each GPU, such as 8G, 512M or 25%", parse_memory,
+                      format_memory, limits_quota_bytes},
+    [LIMIT_COMPUTE] = {"--compute", VARIABLE_PREFIX "COMPUTE", "N[%]",
+                       "ceiling on GPU time, even on an idle GPU, such as 33%", parse_compute,
+                       format_compute, amount_of_compute},
+    [LIMIT_GUARANTEE] = {.flag = "--guarantee", .variable = VARIABLE_PREFIX "GUARANTEE"},
+    [LIMIT_PRIORITY] = {.flag = "--priority", .variable = VARIABLE_PREFIX "PRIORITY"},
+    [LIMIT_SMS] = {.flag = "--sms", .variable = VARIABLE_PREFIX "SMS"},
 };
 
 bool limit_parse(const struct limit_option *option, const char *source, const char *text,

@@ -29,7 +29,12 @@ struct limit_option {
 };
 
 enum {
-    LIMIT_OPTION_COUNT = 5
+    LIMIT_MEMORY,
+    LIMIT_COMPUTE,
+    LIMIT_GUARANTEE,
+    LIMIT_PRIORITY,
+    LIMIT_SMS,
+    LIMIT_OPTION_COUNT
 };
 
 extern const struct limit_option limit_options[LIMIT_OPTION_COUNT];

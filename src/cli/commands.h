@@ -1,0 +1,26 @@
+/* The program's commands: one file each, listed in main.c. */
+#ifndef TRANCHE_CLI_COMMANDS_H
+#define TRANCHE_CLI_COMMANDS_H
+
+#include "base/error.h"
+
+/* As those of env(1). */
+enum {
+    EXIT_OWN_FAILURE = 125,
+    EXIT_NOT_RUNNABLE = 126,
+    EXIT_NOT_FOUND = 127
+};
+
+struct command {
+    const char *name;
+    const char *summary;
+    void (*print_help)(void);
+
+    /* argv[0] is the command's name. Returns the exit code; main prints the error if it is set. */
+    int (*main)(int argc, char **argv, struct error *error);
+};
+
+extern const struct command command_run;
+extern const struct command command_status;
+
+#endif

@@ -1,0 +1,147 @@
+#include "cli/run/child.h"
+
+#include "cli/commands.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    SHELL_SIGNAL_BASE = 128
+};
+
+/* What the caller gave us, to be handed on unchanged. */
+struct inheritance {
+    sigset_t mask;
+    struct sigaction on_child;
+    pid_t parent;
+};
+
+static void raise_unblocked(int number)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    (void)raise(number);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    sigprocmask(SIG_BLOCK, &only, NULL);
+}
+
+static _Noreturn void become_command(const char *path, char *const *command,
+                                     const struct inheritance *given, int failure_fd)
+{
+    /* SIGKILL cannot be passed on, so the kernel does it. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != given->parent)
+        _exit(EXIT_OWN_FAILURE);
+    sigaction(SIGCHLD, &given->on_child, NULL);
+    sigprocmask(SIG_SETMASK, &given->mask, NULL);
+    execvp(path, command);
+    int error_number = errno;
+    bool told = write(failure_fd, &error_number, sizeof error_number) > 0;
+    _exit(told ? EXIT_NOT_RUNNABLE : EXIT_OWN_FAILURE);
+}
+
+/* A terminal signals its whole foreground group, but tells only the session's leader of a hang-up.
+ */
+static bool reached_child_too(const siginfo_t *info, pid_t child)
+{
+    if (info->si_code != SI_KERNEL || getpgid(child) != getpgrp())
+        return false;
+    int number = info->si_signo;
+    return number == SIGINT || number == SIGQUIT || number == SIGTSTP || number == SIGWINCH ||
+           (number == SIGHUP && getsid(0) != getpid());
+}
+
+static bool is_stopped(pid_t child)
+{
+    siginfo_t info = {0};
+    return waitid(P_PID, (id_t)child, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0;
+}
+
+static void pass_on(const siginfo_t *info, pid_t child)
+{
+    int number = info->si_signo;
+    bool from_child = info->si_code <= 0 && info->si_pid == child;
+    /* A shell's `fg` continues the whole group, and the child with it. */
+    if (number == SIGCONT && !is_stopped(child))
+        return;
+    if (!from_child && !reached_child_too(info, child))
+        kill(child, number);
+    if (number == SIGTSTP)
+        raise_unblocked(SIGTSTP);
+}
+
+static bool relay_until_exit(pid_t child, const sigset_t *relayed, int *wait_status,
+                             struct error *error)
+{
+    for (;;) {
+        siginfo_t info;
+        if (sigwaitinfo(relayed, &info) < 0)
+            continue;
+        if (info.si_signo != SIGCHLD) {
+            pass_on(&info, child);
+            continue;
+        }
+        pid_t ended = waitpid(child, wait_status, WNOHANG);
+        if (ended != 0)
+            return ended == child || fail(error, "cannot wait for the command: %m");
+    }
+}
+
+/* Whoever is at the other end of a pipe must see the command close it. */
+static void release_streams(void)
+{
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (null < 0)
+        return;
+    dup2(null, STDIN_FILENO);
+    dup2(null, STDOUT_FILENO);
+    if (null > STDOUT_FILENO)
+        close(null);
+}
+
+bool child_run(const char *path, char *const *command, struct child_result *result,
+               struct error *error)
+{
+    int failure[2];
+    if (pipe2(failure, O_CLOEXEC) != 0)
+        return fail(error, "cannot start the command: %m");
+
+    /* These two stop the whole group when a background job touches the terminal. */
+    sigset_t relayed;
+    sigfillset(&relayed);
+    sigdelset(&relayed, SIGTTIN);
+    sigdelset(&relayed, SIGTTOU);
+    struct inheritance given = {.parent = getpid()};
+    sigprocmask(SIG_BLOCK, &relayed, &given.mask);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &given.on_child);
+
+    pid_t child = fork();
+    if (child == 0)
+        become_command(path, command, &given, failure[1]);
+    if (child < 0)
+        fail(error, "cannot start the command: %m");
+    close(failure[1]);
+    if (read(failure[0], &result->exec_errno, sizeof result->exec_errno) <= 0)
+        result->exec_errno = 0;
+    close(failure[0]);
+    release_streams();
+    return child > 0 && relay_until_exit(child, &relayed, &result->wait_status, error);
+}
+
+int child_mirror(int wait_status)
+{
+    if (!WIFSIGNALED(wait_status))
+        return WEXITSTATUS(wait_status);
+    int number = WTERMSIG(wait_status);
+    /* A core of ours would overwrite the command's. */
+    prctl(PR_SET_DUMPABLE, 0);
+    (void)signal(number, SIG_DFL);
+    raise_unblocked(number);
+    /* The first process of a container cannot kill itself. */
+    return SHELL_SIGNAL_BASE + number;
+}

@@ -1,0 +1,25 @@
+/* What the dynamic loader would make of a file. */
+#ifndef TRANCHE_CLI_RUN_ELF_H
+#define TRANCHE_CLI_RUN_ELF_H
+
+#include <limits.h>
+#include <stdbool.h>
+
+enum elf_kind {
+    ELF_NONE,    /* some other kind of file */
+    ELF_DAMAGED, /* cut short, or with headers that make no sense */
+    ELF_32_BIT,
+    ELF_FOREIGN, /* for another processor */
+    ELF_NATIVE
+};
+
+/* All but `kind` is meaningful only for ELF_NATIVE. */
+struct elf_file {
+    enum elf_kind kind;
+    bool shared;                /* position-independent, with a dynamic section */
+    char interpreter[PATH_MAX]; /* empty when it has none */
+};
+
+void elf_inspect(int fd, struct elf_file *elf);
+
+#endif

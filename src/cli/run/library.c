@@ -1,0 +1,128 @@
+#include "cli/run/library.h"
+
+#include "cli/run/elf.h"
+#include "config/text.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LIBRARY_NAME "libtranche.so"
+#define REINSTALL "copy bin/ and lib/ from one build of Tranche again"
+
+/* The loader splits LD_PRELOAD at these, with no way to escape them. */
+#define SEPARATORS " :"
+
+static bool locate(char path[PATH_MAX], struct error *error)
+{
+    char root[PATH_MAX];
+    if (!realpath("/proc/self/exe", root))
+        return fail(error, "cannot find " LIBRARY_NAME ": cannot resolve /proc/self/exe: %m");
+    for (int level = 0; level < 2; level++) {
+        char *slash = strrchr(root, '/');
+        if (slash)
+            *slash = '\0';
+    }
+    if (snprintf(path, PATH_MAX, "%s/lib/" LIBRARY_NAME, root) >= PATH_MAX)
+        return fail(error, "the path of " LIBRARY_NAME " is too long; move Tranche");
+    return true;
+}
+
+/* Mapping it as code also finds a noexec mount or a security policy that would stop the loader. */
+static bool check_contents(int fd, const char *path, size_t bytes, struct error *error)
+{
+    static const char an_export[] = "cuGetProcAddress";
+    void *image = mmap(NULL, bytes, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+    if (image == MAP_FAILED)
+        return fail(error, "cannot load %s: %m; is its file system mounted noexec?", path);
+    bool ours = memmem(image, bytes, an_export, sizeof an_export) != NULL;
+    munmap(image, bytes);
+    return ours || fail(error, "%s is some other library than Tranche's; " REINSTALL, path);
+}
+
+static bool check_loadable(int fd, const char *path, struct error *error)
+{
+    struct elf_file elf;
+    struct stat status;
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+        return fail(error, "%s is not a file; " REINSTALL, path);
+    elf_inspect(fd, &elf);
+    if (elf.kind == ELF_32_BIT || elf.kind == ELF_FOREIGN)
+        return fail(error, "%s is built for another architecture; " REINSTALL, path);
+    if (elf.kind == ELF_DAMAGED)
+        return fail(error, "%s is truncated or damaged; " REINSTALL, path);
+    if (elf.kind == ELF_NONE || !elf.shared || elf.interpreter[0])
+        return fail(error, "%s is not a shared library; " REINSTALL, path);
+    return check_contents(fd, path, (size_t)status.st_size, error);
+}
+
+bool library_find(char path[PATH_MAX], struct error *error)
+{
+    if (!locate(path, error))
+        return false;
+    if (strpbrk(path, SEPARATORS "$"))
+        return fail(error,
+                    "cannot preload %s: " VARIABLE_PRELOAD " cannot hold a space, a colon or '$'; "
+                    "move bin/ and lib/ to a path without them",
+                    path);
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return fail(error, "cannot open %s: %m; lib/ must be readable and beside bin/", path);
+    bool loadable = check_loadable(fd, path, error);
+    close(fd);
+    return loadable;
+}
+
+static bool next_entry(const char **rest, struct span *entry)
+{
+    if (!*rest)
+        return false;
+    *rest += strspn(*rest, SEPARATORS);
+    *entry = (struct span){*rest, strcspn(*rest, SEPARATORS)};
+    *rest += entry->length;
+    return entry->length > 0;
+}
+
+static bool is_ours(struct span entry)
+{
+    return span_is(entry, LIBRARY_NAME) || span_take_suffix(&entry, "/" LIBRARY_NAME);
+}
+
+static bool lists(const char *preloads, struct span wanted)
+{
+    for (struct span entry; next_entry(&preloads, &entry);) {
+        if (entry.length == wanted.length && memcmp(entry.at, wanted.at, entry.length) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool library_is_listed(const char *preloads)
+{
+    for (struct span entry; next_entry(&preloads, &entry);) {
+        if (is_ours(entry))
+            return true;
+    }
+    return false;
+}
+
+bool library_preload(const char *path, struct error *error)
+{
+    const char *others = getenv(VARIABLE_PRELOAD);
+    char *list = calloc(strlen(path) + (others ? strlen(others) : 0) + sizeof ":", 1);
+    if (!list)
+        return fail(error, "cannot set " VARIABLE_PRELOAD ": %m");
+    char *end = stpcpy(list, path);
+    for (struct span entry; next_entry(&others, &entry);) {
+        if (!is_ours(entry) && !lists(list, entry))
+            end = mempcpy(stpcpy(end, ":"), entry.at, entry.length);
+    }
+    bool set = setenv(VARIABLE_PRELOAD, list, 1) == 0 ||
+               fail(error, "cannot set " VARIABLE_PRELOAD ": %m");
+    free(list);
+    return set;
+}

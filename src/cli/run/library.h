@@ -1,0 +1,21 @@
+/* Finding libtranche.so and putting it in LD_PRELOAD. */
+#ifndef TRANCHE_CLI_RUN_LIBRARY_H
+#define TRANCHE_CLI_RUN_LIBRARY_H
+
+#include "base/error.h"
+
+#include <limits.h>
+
+#define VARIABLE_PRELOAD "LD_PRELOAD"
+
+/* Finds the library beside the program, and checks that the loader will take it: the loader itself
+ * would skip a bad one and run the command with no limits. */
+bool library_find(char path[PATH_MAX], struct error *error);
+
+/* Whether this value of LD_PRELOAD, which may be NULL, names any copy of the library. */
+bool library_is_listed(const char *preloads);
+
+/* Puts the library first in LD_PRELOAD, in place of any other copy. */
+bool library_preload(const char *path, struct error *error);
+
+#endif

@@ -1,0 +1,134 @@
+#include "cli/run/request.h"
+
+#include "cli/flags.h"
+#include "cli/state_dir.h"
+#include "config/options.h"
+#include "config/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    FLAG_NAME = FLAG_FIRST_OWN,
+    FLAG_GPU,
+    FLAG_REPORT,
+    FLAG_WAIT,
+    FLAG_OVERSUBSCRIBE,
+    FLAG_CONCURRENT,
+    FLAG_FIRST_LIMIT
+};
+
+static const struct option plain_flags[] = {
+    {"name", required_argument, NULL, FLAG_NAME},
+    {"gpu", required_argument, NULL, FLAG_GPU},
+    {"report", no_argument, NULL, FLAG_REPORT},
+    {"help", no_argument, NULL, FLAG_HELP},
+    {"wait", optional_argument, NULL, FLAG_WAIT},
+    {"oversubscribe", optional_argument, NULL, FLAG_OVERSUBSCRIBE},
+    {"concurrent", optional_argument, NULL, FLAG_CONCURRENT},
+};
+
+enum {
+    FLAG_COUNT = LIMIT_OPTION_COUNT + COUNT_OF(plain_flags)
+};
+
+static void list_flags(struct option flags[FLAG_COUNT + 1])
+{
+    for (int i = 0; i < LIMIT_OPTION_COUNT; i++) {
+        const struct limit_option *limit = &limit_options[i];
+        flags[i] = (struct option){limit->flag + strlen("--"),
+                                   limit->parse ? required_argument : optional_argument, NULL,
+                                   FLAG_FIRST_LIMIT + i};
+    }
+    memcpy(flags + LIMIT_OPTION_COUNT, plain_flags, sizeof plain_flags);
+    flags[FLAG_COUNT] = (struct option){0};
+}
+
+static bool apply(struct request *request, const struct option *flag, const char *value,
+                  struct error *error)
+{
+    if (flag->val >= FLAG_FIRST_LIMIT) {
+        const struct limit_option *limit = &limit_options[flag->val - FLAG_FIRST_LIMIT];
+        return limit_parse(limit, limit->flag, value, &request->flags, error);
+    }
+    switch (flag->val) {
+    case FLAG_NAME:
+        return config_parse_name("--name", value, request->name, error);
+    case FLAG_GPU:
+        request->gpu_list = value;
+        return !span_is(span_trim(span_of(value)), "auto") ||
+               fail(error, "--gpu auto is not supported by this version of Tranche; name a GPU, "
+                           "as in --gpu 0");
+    case FLAG_REPORT:
+        request->report = true;
+        return true;
+    default:
+        return fail(error, "--%s is not supported by this version of Tranche; remove it",
+                    flag->name);
+    }
+}
+
+/* `run python train.py --memory 8G` must not run with no limit because the flag came late. */
+static bool refuse_late_limits(char **command, struct error *error)
+{
+    for (char **word = command + 1; *word; word++) {
+        for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
+            const char *flag = limit_options[i].flag;
+            if (strcspn(*word, "=") == strlen(flag) && strncmp(*word, flag, strlen(flag)) == 0)
+                return fail(error,
+                            "%s comes after %s, so it would set no limit; move it before the "
+                            "command, or put -- before the command if it is the command's own",
+                            flag, quote(command[0]).text);
+        }
+    }
+    return true;
+}
+
+static bool read_flags(struct request *request, int argc, char **argv, struct error *error)
+{
+    struct option flags[FLAG_COUNT + 1];
+    const char *seen[FLAG_COUNT] = {0};
+    list_flags(flags);
+    for (int id; (id = flags_next(argc, argv, flags, error)) != FLAGS_END;) {
+        request->help = id == FLAG_HELP;
+        if (id == FLAG_REFUSED || request->help)
+            return request->help;
+        size_t i = 0;
+        while (flags[i].val != id)
+            i++;
+        const char *value = optarg ? optarg : "";
+        if (seen[i] && strcmp(seen[i], value) != 0)
+            return fail(error, "--%s is given twice, as %s and %s; keep one", flags[i].name,
+                        quote(seen[i]).text, quote(value).text);
+        seen[i] = value;
+        if (!apply(request, &flags[i], value, error))
+            return false;
+    }
+    if (optind == argc)
+        return fail(error, "no command to run; give one after --, as in "
+                           "'tranche run --memory 8G -- python train.py'");
+    request->command = argv + optind;
+    return strcmp(argv[optind - 1], "--") == 0 || refuse_late_limits(request->command, error);
+}
+
+static bool read_variables(struct request *request, struct error *error)
+{
+    struct config config;
+    if (!state_dir_resolve(request->state_dir, error))
+        return false;
+    if (setenv(VARIABLE_STATE_DIR, request->state_dir, 1) != 0)
+        return fail(error, "cannot set " VARIABLE_STATE_DIR ": %m");
+    if (!config_from_environment(&config, error))
+        return false;
+    log_set_level(config.log_level);
+    request->variables = config.limits;
+    memcpy(request->name_variable, config.name, sizeof config.name);
+    return true;
+}
+
+bool request_read(struct request *request, int argc, char **argv, struct error *error)
+{
+    *request = (struct request){0};
+    return read_flags(request, argc, argv, error) &&
+           (request->help || read_variables(request, error));
+}

@@ -1,0 +1,24 @@
+/* What the user asked of `run`, in flags and variables. */
+#ifndef TRANCHE_CLI_RUN_REQUEST_H
+#define TRANCHE_CLI_RUN_REQUEST_H
+
+#include "config/config.h"
+
+#include <limits.h>
+
+struct request {
+    struct limits flags;
+    struct limits variables;
+    char name[TENANT_NAME_BYTES];          /* from --name, or empty */
+    char name_variable[TENANT_NAME_BYTES]; /* from TRANCHE_NAME, or empty */
+    char state_dir[PATH_MAX];
+    const char *gpu_list; /* NULL without --gpu */
+    bool report;
+    bool help; /* nothing else is then filled in */
+    char **command;
+};
+
+/* Also sets the log level, and TRANCHE_STATE_DIR to its absolute form. */
+bool request_read(struct request *request, int argc, char **argv, struct error *error);
+
+#endif

@@ -1,0 +1,131 @@
+#include "base/clock.h"
+#include "cli/commands.h"
+#include "cli/run/child.h"
+#include "cli/run/library.h"
+#include "cli/run/program.h"
+#include "cli/run/tenancy.h"
+#include "config/options.h"
+#include "report/render.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct run {
+    struct request request;
+    char library[PATH_MAX];
+    char program[PATH_MAX];
+    struct gpu_choice gpus;
+    struct tenancy tenancy;
+};
+
+static void print_limits(void)
+{
+    for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
+        const struct limit_option *option = &limit_options[i];
+        char usage[64];
+        if (!option->parse)
+            continue;
+        (void)snprintf(usage, sizeof usage, "%s %s", option->flag, option->argument);
+        printf("  %-18s%s\n  %-18s(default: $%s, else no limit)\n", usage, option->help, "",
+               option->variable);
+    }
+}
+
+static void print_help(void)
+{
+    puts("Usage: tranche run [LIMITS] [OPTIONS] -- CMD [ARG...]\n"
+         "\n"
+         "Run CMD as a tenant: it and every process that it starts share one set of limits.\n"
+         "\n"
+         "Limits:");
+    print_limits();
+    puts("\n"
+         "Options:\n"
+         "  --name NAME       name the tenant, or join the running tenant of that name\n"
+         "  --gpu LIST        show CMD only these GPUs: indices or UUIDs, with commas\n"
+         "  --report          at the end, print GPU time, time throttled and peak memory\n"
+         "  -h, --help        show this help\n"
+         "\n"
+         "Sizes are binary: 4G, 4GB, 4GiB and 4096M are equal.\n"
+         "The exit code is CMD's own, or 125 if Tranche fails, 126 if CMD cannot be run,\n"
+         "and 127 if CMD is not found.\n"
+         "\n"
+         "Examples:\n"
+         "  tranche run --memory 8G --compute 33% -- python train.py\n"
+         "  tranche run --memory 25% --gpu 0,1 --report -- torchrun train.py\n"
+         "  tranche run --name lab --compute 50 -- jupyter lab\n"
+         "  tranche run --name lab -- python eval.py     # shares lab's 50%");
+}
+
+static bool enter(struct run *run, struct error *error)
+{
+    const struct request *request = &run->request;
+    return tenancy_find_enclosing(&run->tenancy, request, error) &&
+           gpus_choose(&run->gpus, request->gpu_list, run->tenancy.outer_count > 0, error) &&
+           tenancy_enter(&run->tenancy, request, &run->gpus, error) &&
+           tenancy_export(&run->tenancy, error) && library_preload(run->library, error) &&
+           (!request->gpu_list || gpus_export(&run->gpus, error));
+}
+
+/* A failure here is shown, and does not replace the command's exit status. */
+static void print_report(const struct run *run, int64_t elapsed_ns)
+{
+    const struct ledger *ledger = &run->tenancy.own;
+    struct snapshot snapshot;
+    struct error error;
+    if (snapshot_of_tenant(&snapshot, &run->gpus.machine, ledger, &error))
+        render_summary(&snapshot, ledger->created ? elapsed_ns : 0);
+    else
+        log_line(LOG_ERROR, "no report: %s", error.text);
+    snapshot_free(&snapshot);
+}
+
+static int run_and_report(struct run *run, struct error *error)
+{
+    char **command = run->request.command;
+    struct child_result result;
+    int64_t start_ns = clock_now_ns();
+    if (!child_run(run->program, command, &result, error))
+        return EXIT_OWN_FAILURE;
+    if (result.exec_errno)
+        return program_failure(command[0], result.exec_errno, error);
+    print_report(run, clock_now_ns() - start_ns);
+    tenancy_leave(&run->tenancy);
+    return child_mirror(result.wait_status);
+}
+
+static int launch(struct run *run, struct error *error)
+{
+    char **command = run->request.command;
+    if (!library_find(run->library, error))
+        return EXIT_OWN_FAILURE;
+    int error_number = program_find(command[0], run->program);
+    if (error_number)
+        return program_failure(command[0], error_number, error);
+    if (!program_check(run->program, command, error) || !enter(run, error))
+        return EXIT_OWN_FAILURE;
+    if (run->request.report)
+        return run_and_report(run, error);
+
+    /* The path has a slash, so this searches nothing; it gives a script with no "#!" to sh. */
+    execvp(run->program, command);
+    return program_failure(command[0], errno, error);
+}
+
+static int run_main(int argc, char **argv, struct error *error)
+{
+    struct run run = {0};
+    if (!request_read(&run.request, argc, argv, error))
+        return EXIT_OWN_FAILURE;
+    if (run.request.help) {
+        print_help();
+        return EXIT_SUCCESS;
+    }
+    int code = launch(&run, error);
+    tenancy_leave(&run.tenancy);
+    return code;
+}
+
+const struct command command_run = {"run", "run a command with limits on GPU memory and GPU time",
+                                    print_help, run_main};

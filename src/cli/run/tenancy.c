@@ -1,0 +1,222 @@
+#include "cli/run/tenancy.h"
+
+#include "cli/run/library.h"
+#include "cli/run/terms.h"
+#include "config/options.h"
+#include "config/text.h"
+#include "report/uuid.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    MOST_NAME_ATTEMPTS = 1000,
+    NAME_STEM_BYTES = 40 /* leaves room for a pid and a suffix */
+};
+
+static void copy_name(char to[TENANT_NAME_BYTES], const char *from)
+{
+    (void)snprintf(to, TENANT_NAME_BYTES, "%s", from);
+}
+
+/* Whether the file behind this lease was already open when the program started. */
+static bool was_inherited(int lease_fd)
+{
+    struct stat lease;
+    DIR *descriptors = fstat(lease_fd, &lease) == 0 ? opendir("/proc/self/fd") : NULL;
+    if (!descriptors)
+        return false;
+    bool found = false;
+    for (const struct dirent *entry; !found && (entry = readdir(descriptors));) {
+        struct stat other;
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        found = entry->d_name[0] != '.' && fd != lease_fd && fstat(fd, &other) == 0 &&
+                other.st_dev == lease.st_dev && other.st_ino == lease.st_ino;
+    }
+    closedir(descriptors);
+    return found;
+}
+
+/* Takes the leases of the tenants around `inner`, as far out as they are alive. */
+static bool hold_outer(struct tenancy *tenancy, const struct ledger *inner, const char *directory,
+                       struct error *error)
+{
+    while (tenancy->outer_count < LEDGER_MOST_LEVELS && ledger_spec(inner).parent[0]) {
+        struct tenant_spec spec = {0};
+        struct ledger *next = &tenancy->outer[tenancy->outer_count];
+        struct error cause;
+        bool absent = false;
+        copy_name(spec.name, ledger_spec(inner).parent);
+        if (!ledger_open(next, directory, &spec, LEDGER_JOIN, &absent, &cause))
+            return absent || fail(error, "%s", cause.text);
+        tenancy->outer_count++;
+        inner = next;
+    }
+    return true;
+}
+
+bool tenancy_find_enclosing(struct tenancy *tenancy, const struct request *request,
+                            struct error *error)
+{
+    if (!request->name_variable[0])
+        return true;
+    struct tenant_spec spec = {.limits = request->variables};
+    copy_name(spec.name, request->name_variable);
+
+    /* With the library and limits in the environment, any CUDA program started here would make the
+     * tenant again. So closing every lease is no way out of it. */
+    bool preloaded = library_is_listed(getenv(VARIABLE_PRELOAD));
+    enum ledger_mode mode =
+        preloaded && limits_any(&spec.limits) ? LEDGER_JOIN_OR_CREATE : LEDGER_JOIN;
+    struct ledger *enclosing = &tenancy->outer[0];
+    struct error cause;
+    bool absent = false;
+    if (!ledger_open(enclosing, request->state_dir, &spec, mode, &absent, &cause))
+        return absent || fail(error, "%s", cause.text);
+    if (!preloaded && !was_inherited(enclosing->lease_fd)) {
+        ledger_close(enclosing);
+        return true;
+    }
+    tenancy->outer_count = 1;
+    return hold_outer(tenancy, enclosing, request->state_dir, error);
+}
+
+/* The command's base name, as far as it is fit for a tenant's name. */
+static void name_stem(const char *command, char stem[NAME_STEM_BYTES])
+{
+    size_t used = 0;
+    for (const char *at = basename(command); *at;) {
+        size_t length = printable_bytes(at);
+        size_t step = length ? length : 1;
+        if (used + step >= NAME_STEM_BYTES)
+            break;
+        memcpy(stem + used, length ? at : "_", step);
+        used += step;
+        at += step;
+    }
+    stem[used] = '\0';
+}
+
+/* A pid is not unique: a tenant outlives its first process, and containers share the directory. */
+static bool open_fresh(struct ledger *ledger, const struct request *request,
+                       struct tenant_spec *spec, struct error *error)
+{
+    char stem[NAME_STEM_BYTES];
+    name_stem(request->command[0], stem);
+    for (int attempt = 1; attempt <= MOST_NAME_ATTEMPTS; attempt++) {
+        if (attempt == 1)
+            (void)snprintf(spec->name, sizeof spec->name, "%s-%d", stem, getpid());
+        else
+            (void)snprintf(spec->name, sizeof spec->name, "%s-%d-%d", stem, getpid(), attempt);
+        if (!ledger_open(ledger, request->state_dir, spec, LEDGER_JOIN_OR_CREATE, NULL, error))
+            return false;
+        if (ledger->created)
+            return true;
+        ledger_close(ledger);
+    }
+    return fail(error, "every name up to %s is taken; give one with --name",
+                quote(spec->name).text);
+}
+
+static bool open_own(struct tenancy *tenancy, const struct request *request,
+                     struct tenant_spec *spec, struct error *error)
+{
+    if (spec->name[0])
+        tenancy->has_own = ledger_open(&tenancy->own, request->state_dir, spec,
+                                       LEDGER_JOIN_OR_CREATE, NULL, error);
+    else
+        tenancy->has_own = open_fresh(&tenancy->own, request, spec, error);
+    return tenancy->has_own;
+}
+
+static bool enter_alone(struct tenancy *tenancy, const struct request *request,
+                        const struct gpu_choice *gpus, struct error *error)
+{
+    struct terms terms = terms_of(request, NULL);
+    struct tenant_spec spec = {.limits = terms.limits};
+    copy_name(spec.name, request->name[0] ? request->name : request->name_variable);
+    if (!terms_check_fit(&terms, gpus, error) || !open_own(tenancy, request, &spec, error))
+        return false;
+    struct tenant_spec recorded = ledger_spec(&tenancy->own);
+    return terms_check_same(&terms, &recorded, error) &&
+           hold_outer(tenancy, &tenancy->own, request->state_dir, error);
+}
+
+static bool enter_nested(struct tenancy *tenancy, const struct request *request,
+                         const struct gpu_choice *gpus, struct error *error)
+{
+    struct tenant_spec enclosing = ledger_spec(&tenancy->outer[0]);
+    struct terms terms = terms_of(request, &enclosing.limits);
+    struct tenant_spec spec = {.limits = terms.limits};
+    limits_inherit(&spec.limits, &enclosing.limits);
+    copy_name(spec.name, request->name);
+    copy_name(spec.parent, enclosing.name);
+
+    bool stays = strcmp(spec.name, enclosing.name) == 0;
+    if (!stays && tenancy->outer_count == LEDGER_MOST_LEVELS)
+        return fail(error,
+                    "tenants nest at most %d deep, and %s is at that depth; run the command "
+                    "directly, under that tenant's limits",
+                    LEDGER_MOST_LEVELS, quote(enclosing.name).text);
+    if (!terms_check_tighter(&terms, &enclosing, gpus, error) ||
+        !terms_check_fit(&terms, gpus, error) || !open_own(tenancy, request, &spec, error))
+        return false;
+
+    struct tenant_spec recorded = ledger_spec(&tenancy->own);
+    if (!stays && strcmp(recorded.parent, enclosing.name) != 0)
+        return fail(error,
+                    "--name: %s is a tenant outside %s, which a nested run cannot leave; choose "
+                    "another name",
+                    quote(recorded.name).text, quote(enclosing.name).text);
+    return terms_check_same(&terms, &recorded, error);
+}
+
+static bool add_gpus(struct ledger *ledger, const struct gpu_choice *gpus, struct error *error)
+{
+    for (size_t i = 0; i < gpus->count; i++) {
+        struct gpu_uuid uuid;
+        if (uuid_parse(gpus->cards[i]->uuid, &uuid) &&
+            ledger_add_gpu(ledger, &uuid, gpus->cards[i]->usable_bytes, false) < 0)
+            return fail(error, "a tenant can use at most %d GPUs; list fewer with --gpu",
+                        LEDGER_MOST_GPUS);
+    }
+    return true;
+}
+
+bool tenancy_enter(struct tenancy *tenancy, const struct request *request,
+                   const struct gpu_choice *gpus, struct error *error)
+{
+    return (tenancy->outer_count ? enter_nested : enter_alone)(tenancy, request, gpus, error) &&
+           add_gpus(&tenancy->own, gpus, error);
+}
+
+static bool set_or_unset(const char *variable, const char *value, struct error *error)
+{
+    return (value[0] ? setenv(variable, value, 1) : unsetenv(variable)) == 0 ||
+           fail(error, "cannot set %s: %m", variable);
+}
+
+bool tenancy_export(const struct tenancy *tenancy, struct error *error)
+{
+    struct tenant_spec spec = ledger_spec(&tenancy->own);
+    for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
+        const struct limit_option *option = &limit_options[i];
+        if (!set_or_unset(option->variable, limit_format(option, &spec.limits).text, error))
+            return false;
+    }
+    return set_or_unset(VARIABLE_NAME, spec.name, error);
+}
+
+void tenancy_leave(struct tenancy *tenancy)
+{
+    if (tenancy->has_own)
+        ledger_close(&tenancy->own);
+    for (size_t i = 0; i < tenancy->outer_count; i++)
+        ledger_close(&tenancy->outer[i]);
+    tenancy->has_own = false;
+    tenancy->outer_count = 0;
+}

@@ -1,0 +1,31 @@
+/* The tenant that a run makes or joins, and those that it is nested in. */
+#ifndef TRANCHE_CLI_RUN_TENANCY_H
+#define TRANCHE_CLI_RUN_TENANCY_H
+
+#include "cli/run/gpus.h"
+#include "cli/run/request.h"
+#include "ledger/ledger.h"
+
+/* Zero it first. The leases pass to the command, so that no enclosing tenant ends before it. */
+struct tenancy {
+    struct ledger own;
+    bool has_own;
+    size_t outer_count;
+    struct ledger outer[LEDGER_MOST_LEVELS]; /* innermost first */
+};
+
+/* Takes the leases of the tenants that this process already runs in, if any. */
+bool tenancy_find_enclosing(struct tenancy *tenancy, const struct request *request,
+                            struct error *error);
+
+/* Makes or joins the tenant, and enters the chosen GPUs in its record. */
+bool tenancy_enter(struct tenancy *tenancy, const struct request *request,
+                   const struct gpu_choice *gpus, struct error *error);
+
+/* Sets the variables from which the library finds the tenant, or makes it again. */
+bool tenancy_export(const struct tenancy *tenancy, struct error *error);
+
+/* Gives up every lease that was taken, also after a failure above. */
+void tenancy_leave(struct tenancy *tenancy);
+
+#endif

@@ -1,0 +1,90 @@
+#include "driver/nvml.h"
+
+#include "base/units.h"
+#include "driver/nvml_types.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#define NVML_LIBRARY "libnvidia-ml.so.1"
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of a declaration
+#define AS_FIELD(required, result, symbol, params) result(*symbol) params;
+// NOLINTEND(bugprone-macro-parentheses)
+#define AS_ROW(required, result, symbol, params) {#symbol, (void *)&nvml->symbol, required},
+
+struct nvml {
+    NVML_CALLS(AS_FIELD)
+};
+
+/* The library stays loaded: it is not written to be unloaded. */
+static bool load(struct nvml *nvml, struct error *error)
+{
+    const struct {
+        const char *symbol;
+        void *field;
+        bool required;
+    } rows[] = {NVML_CALLS(AS_ROW)};
+
+    void *library = dlopen(NVML_LIBRARY, RTLD_LAZY | RTLD_LOCAL);
+    if (!library)
+        return fail(error, "no NVIDIA driver was found (%s)", dlerror());
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        void *address = dlsym(library, rows[i].symbol);
+        if (!address && rows[i].required)
+            return fail(error, NVML_LIBRARY " lacks %s; update the driver", rows[i].symbol);
+        memcpy(rows[i].field, (void *)&address, sizeof address);
+    }
+    return true;
+}
+
+static void read_memory(const struct nvml *nvml, nvmlDevice_t device, struct card *card)
+{
+    nvmlMemory_v2_t memory = {.version = nvmlMemory_v2};
+    if (!nvml->nvmlDeviceGetMemoryInfo_v2 ||
+        nvml->nvmlDeviceGetMemoryInfo_v2(device, &memory) != NVML_SUCCESS) {
+        nvmlMemory_t old;
+        if (nvml->nvmlDeviceGetMemoryInfo(device, &old) != NVML_SUCCESS)
+            return;
+        memory = (nvmlMemory_v2_t){.total = old.total, .used = old.used};
+    }
+    card->total_bytes = memory.total;
+    card->usable_bytes = memory.total - min_u64(memory.reserved, memory.total);
+    card->used_bytes = memory.used;
+}
+
+/* A card that is lost or forbidden keeps its place in the list, with nothing known about it. */
+static void read_card(const struct nvml *nvml, unsigned index, struct card *card)
+{
+    *card = (struct card){.index = index};
+    nvmlDevice_t device;
+    if (nvml->nvmlDeviceGetHandleByIndex_v2(index, &device) != NVML_SUCCESS)
+        return;
+    if (nvml->nvmlDeviceGetUUID(device, card->uuid, sizeof card->uuid) != NVML_SUCCESS)
+        card->uuid[0] = '\0';
+    if (nvml->nvmlDeviceGetName(device, card->name, sizeof card->name) != NVML_SUCCESS)
+        card->name[0] = '\0';
+    read_memory(nvml, device, card);
+}
+
+bool nvml_list_cards(struct card_list *list, struct error *error)
+{
+    struct nvml nvml = {0};
+    list->count = 0;
+    if (!load(&nvml, error))
+        return false;
+    nvmlReturn_t result = nvml.nvmlInit_v2();
+    if (result != NVML_SUCCESS)
+        return fail(error, "NVML cannot start (%s)", nvml.nvmlErrorString(result));
+
+    unsigned count = 0;
+    result = nvml.nvmlDeviceGetCount_v2(&count);
+    if (result == NVML_SUCCESS)
+        list->count = min_u64(count, NVML_MOST_CARDS);
+    else
+        fail(error, "NVML cannot count the GPUs (%s)", nvml.nvmlErrorString(result));
+    for (unsigned i = 0; i < list->count; i++)
+        read_card(&nvml, i, &list->cards[i]);
+    nvml.nvmlShutdown();
+    return result == NVML_SUCCESS;
+}

@@ -1,0 +1,117 @@
+#include "report/render.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+
+/* Enough for a year to the microsecond, and few enough that 33.3 prints as 33.3. */
+#define REAL_DIGITS 15
+
+#define PERCENT_PPM (WHOLE_PPM / 100)
+
+static json_t *string(const struct label *label)
+{
+    return label->text[0] ? json_string(label->text) : json_null();
+}
+
+static json_t *integer(struct figure figure)
+{
+    return figure.known ? json_integer((json_int_t)min_u64(figure.value, INT64_MAX)) : json_null();
+}
+
+static json_t *percent(struct figure ppm)
+{
+    if (ppm.value % PERCENT_PPM == 0)
+        return integer((struct figure){ppm.known, ppm.value / PERCENT_PPM});
+    return json_real((double)ppm.value * 100 / WHOLE_PPM);
+}
+
+static json_t *seconds(struct figure ns)
+{
+    return ns.known ? json_real((double)ns.value / SECOND_NS) : json_null();
+}
+
+/* Takes both references; NULL in either, which means out of memory, gives NULL. */
+static json_t *append(json_t *array, json_t *element)
+{
+    if (json_array_append_new(array, element) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+struct field {
+    const char *key;
+    json_t *value;
+};
+
+/* Takes the references as append does. */
+static json_t *object_of(const struct field *fields, size_t count)
+{
+    json_t *object = json_object();
+    bool whole = true;
+    for (size_t i = 0; i < count; i++)
+        whole &= json_object_set_new(object, fields[i].key, fields[i].value) == 0;
+    if (whole)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+static json_t *gpu_object(const struct gpu_row *gpu)
+{
+    const struct field fields[] = {
+        {"index", json_integer(gpu->index)},
+        {"uuid", string(&gpu->uuid)},
+        {"name", string(&gpu->name)},
+        {"memory_total_bytes", integer(gpu->total_bytes)},
+        {"memory_used_bytes", integer(gpu->used_bytes)},
+    };
+    return object_of(fields, COUNT_OF(fields));
+}
+
+static json_t *tenant_object(const struct tenant_row *row)
+{
+    json_t *pids = json_array();
+    for (size_t i = 0; i < row->pid_count; i++)
+        pids = append(pids, json_integer(row->pids[i]));
+    const struct field fields[] = {
+        {"name", json_string(row->name.text)},
+        {"user", string(&row->user)},
+        {"uid", json_integer(row->uid)},
+        {"parent", string(&row->parent)},
+        {"attached", json_boolean(row->attached)},
+        {"gpu_uuid", string(&row->gpu_uuid)},
+        {"gpu_index", integer(row->gpu_index)},
+        {"pids", pids},
+        {"memory_limit_bytes", integer(row->limit_bytes)},
+        {"memory_limit_percent", percent(row->memory_ppm)},
+        {"memory_used_bytes", integer(row->used_bytes)},
+        {"memory_peak_bytes", integer(row->peak_bytes)},
+        {"refused_allocations", integer(row->refused_allocations)},
+        {"compute_limit_percent", percent(row->compute_ppm)},
+        {"gpu_seconds", seconds(row->gpu_ns)},
+        {"throttled_seconds", seconds(row->throttled_ns)},
+    };
+    return object_of(fields, COUNT_OF(fields));
+}
+
+bool render_json(const struct snapshot *snapshot, FILE *out, struct error *error)
+{
+    json_t *gpus = json_array();
+    for (size_t i = 0; i < snapshot->gpu_count; i++)
+        gpus = append(gpus, gpu_object(&snapshot->gpus[i]));
+    json_t *tenants = json_array();
+    for (size_t i = 0; i < snapshot->tenant_count; i++)
+        tenants = append(tenants, tenant_object(&snapshot->tenants[i]));
+
+    const struct field fields[] = {{"gpus", gpus}, {"tenants", tenants}};
+    json_t *root = object_of(fields, COUNT_OF(fields));
+    char *text = json_dumps(root, JSON_INDENT(2) | JSON_PRESERVE_ORDER | JSON_ENSURE_ASCII |
+                                      JSON_REAL_PRECISION(REAL_DIGITS));
+    json_decref(root);
+    if (!text)
+        return fail(error, "out of memory while writing JSON");
+    (void)fprintf(out, "%s\n", text);
+    free(text);
+    return true;
+}

@@ -1,0 +1,70 @@
+#include "report/label.h"
+
+#include "base/units.h"
+
+#include <locale.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <wchar.h>
+
+/* Names are UTF-8 whatever the user's locale. On a host with no such locale, all but ASCII is
+ * escaped. Returns the locale to go back to. */
+static locale_t enter_utf8(void)
+{
+    static const char *const names[] = {"C.UTF-8", "en_US.UTF-8"};
+    static locale_t utf8;
+    for (size_t i = 0; !utf8 && i < COUNT_OF(names); i++)
+        utf8 = newlocale(LC_CTYPE_MASK, names[i], (locale_t)0);
+    return uselocale(utf8);
+}
+
+/* The bytes in the first character; 0 when it is not valid. */
+static size_t decode(const char *text, size_t length, wchar_t *character)
+{
+    mbstate_t state = {0};
+    size_t bytes = mbrtowc(character, text, length, &state);
+    return bytes <= length && *character <= 0x10ffff ? bytes : 0;
+}
+
+/* Controls, and what else breaks a line or reverses the text that follows. */
+static bool drives_terminal(wchar_t c)
+{
+    return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x2028 && c <= 0x202e) ||
+           (c >= 0x2066 && c <= 0x2069);
+}
+
+struct label label_of(const char *text, size_t most_bytes)
+{
+    struct label label = {""};
+    char *out = label.text;
+    const char *end = text + strnlen(text, min_u64(most_bytes, LABEL_SOURCE_BYTES));
+    locale_t before = enter_utf8();
+    while (text < end) {
+        wchar_t character;
+        size_t bytes = decode(text, (size_t)(end - text), &character);
+        if (bytes && !drives_terminal(character)) {
+            out = mempcpy(out, text, bytes);
+            text += bytes;
+        } else {
+            out += snprintf(out, sizeof "\\xff", "\\x%02x", (unsigned char)*text++);
+        }
+    }
+    uselocale(before);
+    return label;
+}
+
+size_t label_columns(const char *text)
+{
+    size_t columns = 0;
+    locale_t before = enter_utf8();
+    while (*text) {
+        wchar_t character;
+        size_t bytes = decode(text, strlen(text), &character);
+        int width = bytes ? wcwidth(character) : 1;
+        columns += width < 0 ? 1 : (size_t)width;
+        text += bytes ? bytes : 1;
+    }
+    uselocale(before);
+    return columns;
+}

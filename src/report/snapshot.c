@@ -1,0 +1,170 @@
+#include "report/snapshot.h"
+
+#include "base/log.h"
+#include "report/uuid.h"
+
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static struct figure known_if(bool known, uint64_t value)
+{
+    return (struct figure){known, known ? value : 0};
+}
+
+static struct figure unless_zero(uint64_t value)
+{
+    return known_if(value != 0, value);
+}
+
+static int compare_numbers(int64_t a, int64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+static int compare_pids(const void *a, const void *b)
+{
+    return compare_numbers(*(const int32_t *)a, *(const int32_t *)b);
+}
+
+static int compare_rows(const void *first, const void *second)
+{
+    const struct tenant_row *a = first;
+    const struct tenant_row *b = second;
+    int order = strcmp(a->name.text, b->name.text);
+    if (order == 0)
+        order = compare_numbers(a->uid, b->uid);
+    if (order == 0)
+        order = compare_numbers(b->gpu_index.known, a->gpu_index.known);
+    if (order == 0)
+        order = compare_numbers((int64_t)a->gpu_index.value, (int64_t)b->gpu_index.value);
+    return order ? order : strcmp(a->gpu_uuid.text, b->gpu_uuid.text);
+}
+
+/* Processes that use no GPU yet are listed on every row, so that none is hidden. */
+static bool list_pids(struct tenant_row *row, const struct tenant_view *view, uint32_t gpu_bit)
+{
+    row->pids = calloc(view->member_count + 1, sizeof *row->pids);
+    if (!row->pids)
+        return false;
+    for (size_t i = 0; i < view->member_count; i++) {
+        if (view->members[i].gpus == 0 || (view->members[i].gpus & gpu_bit))
+            row->pids[row->pid_count++] = view->members[i].pid;
+    }
+    qsort(row->pids, row->pid_count, sizeof *row->pids, compare_pids);
+    return true;
+}
+
+static struct tenant_row describe_tenant(const struct tenant_view *view)
+{
+    const struct passwd *user = getpwuid(view->uid);
+    return (struct tenant_row){
+        .name = label_of(view->spec.name, sizeof view->spec.name),
+        .parent = label_of(view->spec.parent, sizeof view->spec.parent),
+        .user = label_of(user ? user->pw_name : "", LABEL_SOURCE_BYTES),
+        .uid = view->uid,
+        .attached = view->attached,
+        .limit_bytes = unless_zero(view->spec.limits.memory_bytes),
+        .memory_ppm = unless_zero(view->spec.limits.memory_ppm),
+        .compute_ppm = unless_zero(view->spec.limits.compute_ppm),
+    };
+}
+
+/* A tenant that never attached may be using the GPU behind our back, so its use is unknown. */
+static void describe_use(struct tenant_row *row, const struct snapshot *snapshot,
+                         const struct tenant_view *view, const struct usage *usage)
+{
+    row->gpu_uuid = label_of(uuid_format(&usage->uuid).text, LABEL_SOURCE_BYTES);
+    for (size_t i = 0; i < snapshot->gpu_count; i++) {
+        if (strcasecmp(snapshot->gpus[i].uuid.text, row->gpu_uuid.text) == 0)
+            row->gpu_index = known_if(true, snapshot->gpus[i].index);
+    }
+    row->limit_bytes = unless_zero(limits_quota_bytes(&view->spec.limits, usage->card_bytes));
+    row->used_bytes = known_if(view->attached, usage->memory_bytes);
+    row->peak_bytes = known_if(view->attached, usage->peak_bytes);
+    row->refused_allocations = known_if(view->attached, usage->refused_allocations);
+    row->gpu_ns = known_if(view->attached, usage->gpu_ns);
+    row->throttled_ns = known_if(view->attached, usage->throttled_ns);
+}
+
+static bool add_rows(struct snapshot *snapshot, const struct tenant_view *view)
+{
+    size_t count = view->gpu_count ? view->gpu_count : 1;
+    struct tenant_row *rows =
+        realloc(snapshot->tenants, (snapshot->tenant_count + count) * sizeof *rows);
+    if (!rows)
+        return false;
+    snapshot->tenants = rows;
+
+    struct tenant_row common = describe_tenant(view);
+    for (size_t i = 0; i < count; i++) {
+        struct tenant_row *row = &rows[snapshot->tenant_count++];
+        *row = common;
+        if (view->gpu_count)
+            describe_use(row, snapshot, view, &view->gpus[i]);
+        if (!list_pids(row, view, UINT32_C(1) << i))
+            return false;
+    }
+    return true;
+}
+
+static void visit(const struct tenant_view *view, const struct error *unreadable, void *data)
+{
+    struct snapshot *snapshot = data;
+    if (unreadable)
+        log_line(LOG_WARN, "warning: a tenant is left out: %s", unreadable->text);
+    else if (!add_rows(snapshot, view))
+        snapshot->out_of_memory = true;
+}
+
+static void begin(struct snapshot *snapshot, const struct card_list *cards)
+{
+    *snapshot = (struct snapshot){.gpu_count = cards->count};
+    for (size_t i = 0; i < cards->count; i++) {
+        const struct card *card = &cards->cards[i];
+        snapshot->gpus[i] = (struct gpu_row){
+            .index = card->index,
+            .uuid = label_of(card->uuid, sizeof card->uuid),
+            .name = label_of(card->name, sizeof card->name),
+            .total_bytes = unless_zero(card->total_bytes),
+            .used_bytes = known_if(card->total_bytes != 0, card->used_bytes),
+        };
+    }
+}
+
+static bool finish(struct snapshot *snapshot, struct error *error)
+{
+    if (snapshot->out_of_memory)
+        return fail(error, "out of memory while listing tenants");
+    if (snapshot->tenants)
+        qsort(snapshot->tenants, snapshot->tenant_count, sizeof *snapshot->tenants, compare_rows);
+    return true;
+}
+
+bool snapshot_of_machine(struct snapshot *snapshot, const struct card_list *cards,
+                         const char *directory, struct error *error)
+{
+    begin(snapshot, cards);
+    return ledger_visit(directory, visit, snapshot, error) && finish(snapshot, error);
+}
+
+bool snapshot_of_tenant(struct snapshot *snapshot, const struct card_list *cards,
+                        const struct ledger *ledger, struct error *error)
+{
+    struct tenant_view view;
+    begin(snapshot, cards);
+    if (!ledger_view(ledger, &view, error))
+        return false;
+    visit(&view, NULL, snapshot);
+    return finish(snapshot, error);
+}
+
+void snapshot_free(struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->tenant_count; i++)
+        free(snapshot->tenants[i].pids);
+    free(snapshot->tenants);
+    snapshot->tenants = NULL;
+    snapshot->tenant_count = 0;
+}

@@ -1,0 +1,63 @@
+/* GPUs and tenants at one moment: collected once, then rendered in any form. */
+#ifndef TRANCHE_REPORT_SNAPSHOT_H
+#define TRANCHE_REPORT_SNAPSHOT_H
+
+#include "driver/nvml.h"
+#include "ledger/ledger.h"
+#include "report/label.h"
+
+/* Unknown is not zero. */
+struct figure {
+    bool known;
+    uint64_t value;
+};
+
+/* Text that is unknown or unset is empty. */
+struct gpu_row {
+    unsigned index;
+    struct label uuid;
+    struct label name;
+    struct figure total_bytes;
+    struct figure used_bytes;
+};
+
+/* One tenant on one GPU, or on none. */
+struct tenant_row {
+    struct label name;
+    struct label parent;
+    struct label user;
+    uint32_t uid;
+    bool attached;
+    struct label gpu_uuid;
+    struct figure gpu_index;
+    struct figure limit_bytes;
+    struct figure memory_ppm;
+    struct figure compute_ppm;
+    struct figure used_bytes;
+    struct figure peak_bytes;
+    struct figure refused_allocations;
+    struct figure gpu_ns;
+    struct figure throttled_ns;
+    size_t pid_count;
+    int32_t *pids; /* ascending */
+};
+
+struct snapshot {
+    size_t gpu_count;
+    struct gpu_row gpus[NVML_MOST_CARDS];
+    size_t tenant_count;
+    struct tenant_row *tenants; /* by name, user and GPU */
+    bool out_of_memory;
+};
+
+/* Each fills a snapshot that the caller frees with snapshot_free, also after a failure. */
+
+/* Every user's tenants. A record that cannot be read gets a line on stderr. */
+bool snapshot_of_machine(struct snapshot *snapshot, const struct card_list *cards,
+                         const char *directory, struct error *error);
+bool snapshot_of_tenant(struct snapshot *snapshot, const struct card_list *cards,
+                        const struct ledger *ledger, struct error *error);
+
+void snapshot_free(struct snapshot *snapshot);
+
+#endif

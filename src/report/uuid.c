@@ -1,0 +1,47 @@
+#include "report/uuid.h"
+
+#include <ctype.h>
+#include <string.h>
+
+static const char pattern[] = UUID_PREFIX "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
+static const char hex_digits[] = "0123456789abcdef";
+
+static unsigned shift_of(size_t digit)
+{
+    return digit % 2 ? 0 : 4;
+}
+
+struct short_text uuid_format(const struct gpu_uuid *uuid)
+{
+    struct short_text out;
+    memcpy(out.text, pattern, sizeof pattern);
+    size_t digit = 0;
+    for (char *at = out.text; *at; at++) {
+        if (*at != 'x')
+            continue;
+        *at = hex_digits[(uuid->bytes[digit / 2] >> shift_of(digit)) & 0xf];
+        digit++;
+    }
+    return out;
+}
+
+bool uuid_parse(const char *text, struct gpu_uuid *uuid)
+{
+    *uuid = (struct gpu_uuid){0};
+    if (strlen(text) != strlen(pattern))
+        return false;
+    size_t digit = 0;
+    for (size_t i = 0; pattern[i]; i++) {
+        if (pattern[i] != 'x') {
+            if (text[i] != pattern[i])
+                return false;
+            continue;
+        }
+        const char *found = strchr(hex_digits, tolower((unsigned char)text[i]));
+        if (!found)
+            return false;
+        uuid->bytes[digit / 2] |= (unsigned char)((found - hex_digits) << shift_of(digit));
+        digit++;
+    }
+    return true;
+}
