@@ -1,0 +1,23 @@
+/* Questions about the loaded objects that need the loader's list to stand still. */
+#ifndef TRANCHE_PRELOAD_LOADED_H
+#define TRANCHE_PRELOAD_LOADED_H
+
+#include "preload/object.h"
+
+#include <stddef.h>
+
+/* Valid for as long as the object stays loaded. */
+struct loaded {
+    const struct link_map *map;
+    const Elf64_Phdr *segments;
+    size_t segment_count;
+};
+
+/* Calls `visit` on each object in load order until it returns true, and says whether it did. The
+ * list is locked meanwhile, so `visit` must not call dlopen or dlsym. */
+bool loaded_each(bool (*visit)(const struct loaded *object, void *data), void *data);
+
+/* The object whose segments hold `address`. */
+bool loaded_at(const void *address, struct loaded *object);
+
+#endif
