@@ -18,6 +18,8 @@ enum {
 
 enum hook_id hook_named(const char *symbol)
 {
+    if (symbol[0] != 'c' || symbol[1] != 'u')
+        return HOOK_COUNT;
     enum hook_id id = 0;
     while (id < HOOK_COUNT && strcmp(symbol, hook_infos[id].symbol) != 0)
         id++;
@@ -64,7 +66,7 @@ static struct link_map *open_loaded_driver(int nth)
     return real_dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
 }
 
-static struct link_map *open_working_driver(void)
+struct link_map *open_working_driver(void)
 {
     for (int nth = 0;; nth++) {
         struct link_map *handle = open_loaded_driver(nth);
@@ -88,19 +90,6 @@ bool bind_loaded_driver(void)
         bind_handle(handle);
     errno = saved_errno;
     return driver_is_bound();
-}
-
-bool loaded_driver_is_initialised(void)
-{
-    struct link_map *handle = open_working_driver();
-    if (!handle)
-        return false;
-    cuDeviceGetCount_fn get_count =
-        (cuDeviceGetCount_fn)object_function(handle, "cuDeviceGetCount");
-    int count = 0;
-    bool initialised = get_count && get_count(&count) == CUDA_SUCCESS;
-    dlclose(handle);
-    return initialised;
 }
 
 /* Stands in for every hooked function of a second driver, whatever its arguments. */

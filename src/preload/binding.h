@@ -4,6 +4,8 @@
 
 #include "driver/driver.h"
 
+#include <link.h>
+
 /* The hook for an exported name, or HOOK_COUNT. */
 enum hook_id hook_named(const char *symbol);
 
@@ -11,7 +13,8 @@ enum hook_id hook_named(const char *symbol);
  * the driver's, and otherwise `real`. May bind the driver, and then clears dlerror. */
 void *hook_substitute(enum hook_id id, void *real);
 
-/* Whether a driver is loaded and cuInit has succeeded in it. Binds nothing. */
-bool loaded_driver_is_initialised(void);
+/* A handle, for the caller to close, on the first loaded driver that is not the toolkit's stub; or
+ * NULL. Loads and binds nothing. */
+struct link_map *open_working_driver(void);
 
 #endif

@@ -48,3 +48,17 @@ bool loaded_at(const void *address, struct loaded *object)
 {
     return loaded_each(holds_address, &(struct search){(uintptr_t)address, object});
 }
+
+static int read_total(struct dl_phdr_info *info, size_t size, void *data)
+{
+    (void)size;
+    *(unsigned long long *)data = info->dlpi_adds;
+    return 1;
+}
+
+unsigned long long loaded_total(void)
+{
+    unsigned long long total = 0;
+    dl_iterate_phdr(read_total, &total);
+    return total;
+}

@@ -20,4 +20,7 @@ bool loaded_each(bool (*visit)(const struct loaded *object, void *data), void *d
 /* The object whose segments hold `address`. */
 bool loaded_at(const void *address, struct loaded *object);
 
+/* How many objects have ever been loaded. */
+unsigned long long loaded_total(void);
+
 #endif
