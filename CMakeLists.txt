@@ -5,6 +5,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
 endif()
 set(TRANCHE_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined or thread")
+option(TRANCHE_TESTS "Build the test programs, which need cmocka" ON)
 option(TRANCHE_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_C_STANDARD 11)
@@ -26,6 +27,14 @@ if(TRANCHE_SANITIZE)
   add_link_options(-fsanitize=${TRANCHE_SANITIZE})
 endif()
 
+# A launch crosses several layers, and link-time optimisation inlines across them. GCC alone needs no
+# extra package for it.
+set(TRANCHE_LTO OFF)
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT TRANCHE_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT TRANCHE_LTO LANGUAGES C)
+endif()
+
 find_package(Threads REQUIRED)
 
 # One static library for each layer, from every source in its folder. The arguments after the name
@@ -38,6 +47,7 @@ function(tranche_layer name)
   endif()
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${ARGN})
+  set_target_properties(${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${TRANCHE_LTO})
 endfunction()
 
 tranche_layer(base)
@@ -47,7 +57,12 @@ tranche_layer(driver base)
 tranche_layer(ledger policy base)
 tranche_layer(tenant config ledger policy driver base)
 
-foreach(part src/preload src/report src/cli sim bench tests/unit tests/loader tests/cli tests/sim tests/tenant)
+set(parts src/preload src/report src/cli sim bench)
+if(TRANCHE_TESTS)
+  enable_testing()
+  list(APPEND parts tests/unit tests/loader tests/cli tests/sim tests/tenant)
+endif()
+foreach(part IN LISTS parts)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
   endif()

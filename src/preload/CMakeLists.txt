@@ -16,9 +16,20 @@ add_library(libtranche SHARED ${sources} ${exports})
 set_target_properties(libtranche PROPERTIES
   OUTPUT_NAME tranche
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+  INTERPROCEDURAL_OPTIMIZATION ${TRANCHE_LTO}
   LINK_DEPENDS ${exports})
-target_link_libraries(libtranche PRIVATE ${exports} tenant driver base Threads::Threads ${CMAKE_DL_LIBS})
-target_link_options(libtranche PRIVATE LINKER:-z,defs,-z,now,-z,relro,-z,nodelete,-z,noexecstack)
+target_link_libraries(libtranche PRIVATE ${exports} tenant driver base)
+# exports.ld is written for GNU ld.
+target_link_options(libtranche PRIVATE -fuse-ld=bfd
+                    LINKER:-z,now,-z,relro,-z,nodelete,-z,noexecstack)
+
+if(TRANCHE_SANITIZE)
+  target_link_libraries(libtranche PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+else()
+  include(${PROJECT_SOURCE_DIR}/cmake/OldGlibc.cmake)
+  link_against_old_glibc(libtranche)
+  target_link_options(libtranche PRIVATE LINKER:-z,defs)
+endif()
 
 # A sanitizer's start-up calls dlsym before instrumented code can run.
 set_source_files_properties(object.c route.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
