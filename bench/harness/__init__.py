@@ -1,0 +1,1 @@
+"""The benchmark's parts. They need only the standard library."""

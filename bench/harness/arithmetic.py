@@ -1,0 +1,80 @@
+"""From step-end times to shares, and from repeated timings to an estimate. No I/O."""
+
+import math
+import statistics
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Progress:
+    """When each step of each worker ended, in seconds from the start of a run."""
+
+    timelines: Sequence[Sequence[float]]
+
+    def steps_by(self, time_s: float) -> float:
+        """Steps finished by this time, with the one under way counted in proportion."""
+        return sum(_steps_by(ends, time_s) for ends in self.timelines)
+
+    def rate(self, from_s: float, to_s: float) -> float:
+        """Steps a second."""
+        if to_s <= from_s:
+            raise ValueError(f"the window from {from_s} to {to_s} s is empty")
+        return (self.steps_by(to_s) - self.steps_by(from_s)) / (to_s - from_s)
+
+
+def _steps_by(ends: Sequence[float], time_s: float) -> float:
+    if not ends or time_s > ends[-1]:
+        raise ValueError(f"the load stopped before {time_s} s")
+    done = bisect_right(ends, time_s)
+    if done == len(ends):
+        return done
+    began_s = ends[done - 1] if done else 0.0
+    return done + (time_s - began_s) / (ends[done] - began_s)
+
+
+@dataclass(frozen=True)
+class Share:
+    """Finished work as a percentage of the bare run's: overall, and in each whole second."""
+
+    percent: float
+    each_second: list[float]
+
+    def worst_second(self, right: float) -> float:
+        return max(self.each_second, key=lambda second: abs(second - right), default=self.percent)
+
+
+def share_of(progress: Progress, bare_rate: float, from_s: float, to_s: float) -> Share:
+    starts = [from_s + second for second in range(math.floor(to_s - from_s + 1e-5))]
+    return Share(
+        100 * progress.rate(from_s, to_s) / bare_rate,
+        [100 * progress.rate(start, min(start + 1, to_s)) / bare_rate for start in starts],
+    )
+
+
+def right_share(cap_percent: float | None, busy_percent: float) -> float:
+    """The percentage of its bare speed that a load should reach under a cap on GPU time."""
+    if cap_percent is None or busy_percent <= cap_percent:
+        return 100.0
+    return 100 * cap_percent / busy_percent
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A median, and the interval that holds the true one with 95% confidence."""
+
+    median: float
+    low: float
+    high: float
+    count: int
+
+
+def estimate(values: Sequence[float]) -> Estimate:
+    """Uses order statistics, so it assumes no distribution. Under 6 values, it gives the range."""
+    ordered = sorted(values)
+    count = len(ordered)
+    trimmed = 0
+    while sum(math.comb(count, k) for k in range(trimmed + 2)) / 2**count <= 0.025:
+        trimmed += 1
+    return Estimate(statistics.median(ordered), ordered[trimmed], ordered[-1 - trimmed], count)

@@ -1,0 +1,109 @@
+"""A load's process: lines go to its stdin, and JSON objects come back from its stdout."""
+
+import contextlib
+import json
+import os
+import queue
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+Message = dict[str, Any]
+
+
+class LoadError(Exception):
+    """A load failed, or did not answer in time."""
+
+
+class LoadSkippedError(LoadError):
+    """A load cannot run on this machine."""
+
+
+class Job:
+    def __init__(self, command: Sequence[str], env: Mapping[str, str]) -> None:
+        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
+        self._messages: queue.Queue[Message | None] = queue.Queue()
+        self.started_s = time.monotonic()
+        try:
+            self._process = subprocess.Popen(
+                command,
+                env=env,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._stderr,
+                start_new_session=True,
+            )
+        except OSError as error:
+            self._stderr.close()
+            raise LoadError(f"cannot start {command[0]}: {error.strerror}") from error
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def _read(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as lines:
+            for line in lines:
+                # A limiter or a framework may print lines of its own.
+                if line.startswith(b"{"):
+                    with contextlib.suppress(ValueError):
+                        self._messages.put(json.loads(line))
+        self._messages.put(None)
+
+    def send(self, line: str) -> None:
+        """A process that has died is reported by the next `receive`."""
+        assert self._process.stdin
+        with contextlib.suppress(BrokenPipeError):
+            os.write(self._process.stdin.fileno(), f"{line}\n".encode())
+
+    def receive(self, timeout_s: float) -> Message:
+        try:
+            message = self._messages.get(timeout=max(timeout_s, 0))
+        except queue.Empty:
+            raise LoadError(f"no answer in {timeout_s:.0f} s{self._last_words()}") from None
+        if message is None:
+            self._messages.put(None)
+            self._await_exit(2)
+            self._kill()
+            raise LoadError(f"ended with status {self._process.returncode}{self._last_words()}")
+        if "skipped" in message:
+            raise LoadSkippedError(message["skipped"])
+        return message
+
+    def _last_words(self) -> str:
+        size = os.fstat(self._stderr.fileno()).st_size
+        tail = os.pread(self._stderr.fileno(), 1500, max(size - 1500, 0))
+        text = tail.decode(errors="replace").strip()
+        return f": {text}" if text else ""
+
+    def _await_exit(self, timeout_s: float) -> None:
+        """Leaves the process unreaped, so that its id still names its group."""
+        deadline_s = time.monotonic() + timeout_s
+        while self._process.returncode is None and time.monotonic() < deadline_s:
+            if os.waitid(os.P_PID, self._process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+                return
+            time.sleep(0.005)
+
+    def _kill(self) -> None:
+        if self._process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+
+    def close(self, patience_s: float = 0) -> None:
+        """Ends the process and its children, so that none disturbs the next measurement."""
+        assert self._process.stdin
+        self._process.stdin.close()
+        self._await_exit(patience_s)
+        self._kill()
+        self._stderr.close()
+
+
+def ask(command: Sequence[str], env: Mapping[str, str], timeout_s: float) -> Message:
+    """Runs a command for its one message, and adds the time at which it was started."""
+    with contextlib.closing(Job(command, env)) as job:
+        message = job.receive(timeout_s)
+        job.close(patience_s=5)
+        return message | {"spawned": job.started_s}

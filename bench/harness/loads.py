@@ -1,0 +1,72 @@
+"""The catalogue of loads. Their steps are in synthetic/shapes.c and frameworks/."""
+
+from dataclasses import dataclass
+
+SIDE_BY_SIDE = (
+    "kernels-200us",
+    "large-grids",
+    "kernels-10us",
+    "kernels-100ms",
+    "graph",
+    "streams",
+    "mixed-durations",
+    "resnet50",
+    "transformer-graph",
+    "transformer-eager",
+)
+
+
+@dataclass(frozen=True)
+class Load:
+    name: str
+    title: str
+    section: str = "busy"
+    memory_gib: int = 4
+    # Its work may run on a copy engine, which the activity counters do not see.
+    may_use_copy_engine: bool = False
+
+    @property
+    def is_framework(self) -> bool:
+        return self.section == "frameworks"
+
+
+_ALL = (
+    Load("kernels-200us", "200 µs kernels"),
+    Load("large-grids", "46,080-block grids"),
+    Load("kernels-10us", "10 µs kernels"),
+    Load("kernels-100ms", "100 ms kernels"),
+    Load("graph", "Graph replay"),
+    Load("streams", "Four overlapping streams"),
+    Load("mixed-durations", "One kernel, 20 µs to 4 ms"),
+    Load("kernels-1ms", "1 ms kernels"),
+    Load("kernels-2us", "2 µs kernels"),
+    Load("sync-each", "A sync after every 200 µs kernel"),
+    Load("deep-queue", "A deep queue that never syncs"),
+    Load("launch-ex", "cuLaunchKernelEx"),
+    Load("cooperative", "Cooperative launches"),
+    Load("threads", "Per-thread streams of four threads"),
+    Load("two-contexts", "Two contexts in turn"),
+    Load("two-processes", "Two processes, in sum"),
+    Load("fills", "Fills of 256 MiB", may_use_copy_engine=True),
+    Load("copies", "Copies of 256 MiB within the card", may_use_copy_engine=True),
+    Load("host-copies", "Kernels between pinned host copies"),
+    Load("chained-streams", "Two streams chained by events"),
+    Load("streams-gaps", "Overlapping streams with idle gaps"),
+    Load("mixed-grids", "Grids of 1 and 4,608 blocks"),
+    Load("rare-long", "One launch in 200 is 200 times as long"),
+    Load("shifting", "Durations that shift a hundredfold"),
+    Load("light-50us", "A 50 µs kernel every 250 µs", "light"),
+    Load("light-2us", "A 2 µs kernel every 15 µs", "light"),
+    Load("request", "4 ms requests, 15 to 25 ms apart", "light"),
+    Load("bursts", "50 ms bursts every 400 ms", "light"),
+    Load("resnet50", "ResNet-50 training, batch 384", "frameworks", 40),
+    Load("transformer-graph", "Transformer as a graph", "frameworks", 8),
+    Load("transformer-eager", "Transformer, eager", "frameworks", 8),
+    Load("compiled", "torch.compile", "frameworks", 8),
+    Load("data-loader", "ResNet-18 training fed by four workers", "frameworks", 8),
+    Load("triton", "Triton", "frameworks", 8),
+    Load("jax", "JAX", "frameworks", 8),
+    Load("cupy", "CuPy", "frameworks", 8),
+)
+
+LOADS = {load.name: load for load in _ALL}

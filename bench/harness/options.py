@@ -1,0 +1,123 @@
+"""The benchmark's command line."""
+
+import argparse
+import dataclasses
+import math
+import shlex
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from .limiters import TRANCHE, Peer
+from .loads import LOADS
+from .overhead import BARE, TRANCHE_RUN
+from .plan import SECTIONS
+
+DEFAULT_BUILD = Path(__file__).resolve().parents[2] / "build"
+
+_EPILOG = f"""\
+sections: {", ".join(SECTIONS)}
+loads: {", ".join(LOADS)}
+
+A peer's prefix may hold {{percent}}, {{memory_mib}} and {{scratch}}, a fresh directory:
+  --peer 'Other=env LD_PRELOAD=/opt/other.so LIMIT={{percent}} STATE={{scratch}}/state'
+
+Exit status: 0 if Tranche met every target, 1 if it missed one or a run failed, 2 for bad usage."""
+
+
+def seconds(text: str) -> float:
+    value = float(text)
+    if not (math.isfinite(value) and 0 < value <= 1800):
+        raise argparse.ArgumentTypeError(f"{text!r} is not above 0 and at most 1800 seconds")
+    return value
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _names_from(known: Collection[str]) -> Callable[[str], frozenset[str]]:
+    def parse(text: str) -> frozenset[str]:
+        for name in text.split(","):
+            if name not in known:
+                raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(known)}")
+        return frozenset(text.split(","))
+
+    return parse
+
+
+def _named(parse: Callable[[str], object]) -> Callable[[str], tuple[str, object]]:
+    def name_and_value(text: str) -> tuple[str, object]:
+        name, _, value = text.partition("=")
+        if not name or not value:
+            raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+        return name, parse(value)
+
+    return name_and_value
+
+
+def _template(text: str) -> str:
+    try:
+        for word in shlex.split(text):
+            word.format(percent="", memory_mib="", scratch="")
+    except (ValueError, LookupError, AttributeError) as error:
+        raise argparse.ArgumentTypeError(
+            f"cannot read the prefix ({error}); it may hold {{percent}}, {{memory_mib}}, {{scratch}}"
+        ) from error
+    return text
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description="Measures finished work under Tranche, and under peers, against a bare run.",
+        epilog=_EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("--build-dir", type=Path, default=DEFAULT_BUILD)
+    add("--out", type=Path, help="for results.json and results.md (default: BUILD_DIR/results)")
+    add("--sim", action="store_true", help="try it out on the simulator")
+    add("--sections", type=_names_from(SECTIONS), default=frozenset(SECTIONS), metavar="A,B")
+    add("--loads", type=_names_from(LOADS), default=frozenset(), metavar="A,B")
+    add("--bare-seconds", type=seconds, default=1.5, help="1.5; doubled for frameworks")
+    add("--seconds", type=seconds, default=3, help="measured after the settling time (3)")
+    add("--launch-rounds", type=_count, default=3, help="processes for each limiter (3)")
+    add("--startup-rounds", type=_count, default=12, help="processes for each limiter (12)")
+    add("--time-limit", type=seconds, help="begin no case after this many seconds")
+    for flag, parse, value, text in (
+        ("--peer", _template, "PREFIX", "a limiter to run beside Tranche"),
+        ("--peer-settle", seconds, "SECONDS", "its settling time (10)"),
+        (
+            "--peer-cases",
+            _names_from((*LOADS, "launch", "startup")),
+            "A,B",
+            "its loads, and launch or startup (default: ten loads and both)",
+        ),
+    ):
+        add(
+            flag,
+            type=_named(parse),
+            action="append",
+            default=[],
+            metavar=f"NAME={value}",
+            help=text,
+        )
+    return parser
+
+
+def parse_options() -> tuple[argparse.Namespace, list[Peer]]:
+    parser = _parser()
+    options = parser.parse_args()
+    options.build_dir = options.build_dir.resolve()
+    peers: dict[str, Peer] = {}
+    for name, template in options.peer:
+        if name in (*peers, TRANCHE, TRANCHE_RUN, BARE):
+            parser.error(f"the peer name {name!r} is taken")
+        peers[name] = Peer(name, template)
+    for field, settings in (("settle_s", options.peer_settle), ("cases", options.peer_cases)):
+        for name, value in settings:
+            if name not in peers:
+                parser.error(f"no --peer is named {name!r}")
+            peers[name] = dataclasses.replace(peers[name], **{field: value})
+    return options, list(peers.values())

@@ -1,0 +1,101 @@
+"""What a limiter adds to a launch call, to start-up and to resident memory."""
+
+import statistics
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+
+from .arithmetic import estimate
+from .job import LoadError, Message
+from .limiters import TRANCHE
+from .rig import Rig
+
+CAP_PERCENT = 99
+MEMORY_GIB = 8
+BARE = "bare"
+TRANCHE_RUN = "tranche run"
+# Every prefix but `run` begins with env, so the bare run pays for that program too.
+BARE_PREFIX = ("env",)
+_PAIRS_IN_A_PROCESS = 16
+_MIB = 2**20
+
+Prefixes = Mapping[str, Sequence[str]]
+
+
+def _alternate(
+    rig: Rig, prefixes: Prefixes, rounds: int, *mode: str
+) -> tuple[dict[str, list[Message]], dict[str, str]]:
+    """Each round runs every prefix, in a rotating order. One that fails drops out."""
+    results: dict[str, list[Message]] = {name: [] for name in prefixes}
+    errors = {}
+    for index in range(rounds):
+        names = list(results)
+        shift = index % max(len(names), 1)
+        for name in names[shift:] + names[:shift]:
+            try:
+                results[name].append(rig.probe(prefixes[name], *mode))
+            except LoadError as error:
+                errors[name] = str(error)
+                del results[name]
+    return results, errors
+
+
+def _row(
+    section: str, limiter: str, what: str, values: Sequence[float], unit: str, most: float | None
+) -> Message:
+    found = estimate(values)
+    row: Message = {"section": section, "limiter": limiter, "what": what, "unit": unit}
+    if most is not None:
+        row |= {"target": f"at most {most:g}", "met": found.median <= most}
+    return row | asdict(found) | {"values": values}
+
+
+def _failures(section: str, errors: Mapping[str, str]) -> list[Message]:
+    return [{"section": section, "limiter": name, "error": text} for name, text in errors.items()]
+
+
+def measure_launch(rig: Rig, prefixes: Prefixes, rounds: int) -> Iterator[Message]:
+    """The bare run compares the driver's entry point with itself, which shows the noise."""
+    results, errors = _alternate(rig, prefixes, rounds, "launches", str(_PAIRS_IN_A_PROCESS))
+    yield from _failures("launch", errors)
+    for name, runs in results.items():
+        if name != BARE and not all(run["intercepted"] for run in runs):
+            yield from _failures("launch", {name: "cuLaunchKernel was not intercepted"})
+            continue
+        pairs = [pair for run in runs for pair in run["given_and_own_ns"]]
+        added = [given - own for given, own in pairs]
+        yield _row("launch", name, "Whole launch call", [g for g, _ in pairs], "ns", None)
+        if name == BARE:
+            yield _row("launch", name, "Noise: the driver against itself", added, "ns", None)
+        else:
+            row = _row("launch", name, "Added to a launch", added, "ns", 150)
+            yield row | {"mean": statistics.fmean(added)}
+
+
+def _spans_ms(runs: Sequence[Message], until: str) -> list[float]:
+    return [1000 * (run[until] - run["spawned"]) for run in runs]
+
+
+def _minus(values: Sequence[float], others: Sequence[float]) -> list[float]:
+    return [value - other for value, other in zip(values, others, strict=True)]
+
+
+def measure_startup(rig: Rig, prefixes: Prefixes, rounds: int) -> Iterator[Message]:
+    """Differences are taken within a round. `run`'s own time ends at the program's `main`."""
+    results, errors = _alternate(rig, prefixes, rounds, "startup")
+    yield from _failures("startup", errors)
+    under_run = results.pop(TRANCHE_RUN, None)
+    if under_run and TRANCHE in results:
+        own = _minus(_spans_ms(under_run, "entered"), _spans_ms(results[TRANCHE], "entered"))
+        yield _row("startup", TRANCHE_RUN, "Its own time, before the program", own, "ms", None)
+    bare = results.pop(BARE, None)
+    if not bare:
+        return
+    bare_ms = _spans_ms(bare, "allocated")
+    bare_mib = [run["resident_bytes"] / _MIB for run in bare]
+    yield _row("startup", BARE, "Time to the first allocation", bare_ms, "ms", None)
+    yield _row("startup", BARE, "Resident memory", bare_mib, "MiB", None)
+    for name, runs in results.items():
+        added_ms = _minus(_spans_ms(runs, "allocated"), bare_ms)
+        added_mib = _minus([run["resident_bytes"] / _MIB for run in runs], bare_mib)
+        yield _row("startup", name, "Added up to the first allocation", added_ms, "ms", 20)
+        yield _row("startup", name, "Added to resident memory", added_mib, "MiB", 8)

@@ -1,0 +1,184 @@
+"""Turns result rows into progress lines, a JSON file and Markdown tables."""
+
+import json
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+
+from .job import Message
+from .limiters import TRANCHE
+from .loads import LOADS
+from .plan import MAIN_CAP
+
+_SHARE_TITLES = {
+    "busy": f"Busy loads under a {MAIN_CAP}% cap",
+    "caps": "Other caps",
+    "light": f"Loads that need less than their {MAIN_CAP}% cap",
+    "uncapped": "No cap",
+    "frameworks": f"Frameworks under a quota and a {MAIN_CAP}% cap",
+}
+_OVERHEAD_TITLES = {"launch": "Launch overhead", "startup": "Start-up"}
+
+
+def plain(text: str) -> str:
+    """One line that cannot steer a terminal."""
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
+def _verdict(row: Message) -> str:
+    if "error" in row:
+        return f"FAILED: {row['error'][-300:]}"
+    if "skipped" in row:
+        return f"skipped: {row['skipped']}"
+    if row.get("same_results") is False:
+        return "MISSED: results differ from bare"
+    if "met" not in row:
+        return ""
+    return ("met" if row["met"] else "MISSED") + (", same results" if row.get("digest") else "")
+
+
+def _cap(row: Message) -> str:
+    return f"{row['cap_percent']:g}%" if row.get("cap_percent") else ""
+
+
+def progress_line(row: Message) -> str:
+    name = f"{row.get('load', row['section']):17} {row.get('limiter', 'bare'):9} {_cap(row):3}"
+    figures = ""
+    if "percent" in row:
+        figures = (
+            f"{row['percent']:5.1f} right {row['right_percent']:5.1f}"
+            f" worst second {row['worst_second_percent']:5.1f}"
+        )
+    elif "steps_per_s" in row:
+        figures = (
+            f"{1000 / row['steps_per_s']:.2f} ms a step,"
+            f" busy {row['busy_percent']:.1f} ({row['busy_source']})"
+        )
+    elif "median" in row:
+        figures = (
+            f"{row['what']}: {row['median']:.1f} {row['unit']}"
+            f" ({row['low']:.1f} to {row['high']:.1f})"
+        )
+    return plain(" ".join(filter(None, (name, figures, _verdict(row)))))
+
+
+def _table(title: str, head: Sequence[str], body: Sequence[Sequence[str]]) -> list[str]:
+    if not body:
+        return []
+    cells = [[plain(cell).replace("|", "\\|") for cell in row] for row in (head, *body)]
+    lines = [f"| {' | '.join(row)} |" for row in cells]
+    return [f"## {title}", "", lines[0], "|---" * len(head) + "|", *lines[1:], ""]
+
+
+def _figure(row: Message, key: str) -> str:
+    return f"{row[key]:.1f}" if key in row else ""
+
+
+def _share_table(title: str, rows: Sequence[Message]) -> list[str]:
+    figures = ("right_percent", "percent", "worst_second_percent")
+    body = [
+        [
+            LOADS[row["load"]].title,
+            _cap(row) or "none",
+            *(_figure(row, key) for key in figures),
+            row.get("target", ""),
+            _verdict(row),
+        ]
+        for row in rows
+    ]
+    head = ("Load", "Cap", "Right", "Achieved", "Worst second", "Target", "Result")
+    return _table(title, head, body)
+
+
+def _side_by_side(rows: Sequence[Message]) -> list[str]:
+    cells = {(r["load"], r["limiter"]): r for r in rows if r.get("cap_percent") == MAIN_CAP}
+    limiters = list(dict.fromkeys(limiter for _, limiter in cells))
+    loads = list(dict.fromkeys(load for load, limiter in cells if limiter != TRANCHE))
+    body = []
+    errors: list[list[float]] = []
+    for load in loads:
+        line = [cells.get((load, limiter), {}) for limiter in limiters]
+        right = next((_figure(row, "right_percent") for row in line if "percent" in row), "")
+        body.append(
+            [LOADS[load].title, right, *(_figure(r, "percent") or _verdict(r) for r in line)]
+        )
+        if all(row.get("right_percent", 100) < 100 for row in line):
+            errors.append([abs(row["percent"] - row["right_percent"]) for row in line])
+    if errors:
+        means = [f"{statistics.fmean(column):.1f}" for column in zip(*errors, strict=True)]
+        body.append([f"Mean error on the {len(errors)} busy loads that all ran", "", *means])
+    return _table(f"Side by side under a {MAIN_CAP}% cap", ("Load", "Right", *limiters), body)
+
+
+def _overhead_table(title: str, rows: Sequence[Message]) -> list[str]:
+    body = [
+        [
+            row["limiter"],
+            row.get("what", ""),
+            f"{row['median']:.1f} {row['unit']}" if "median" in row else "",
+            f"{row['low']:.1f} to {row['high']:.1f}" if "median" in row else "",
+            str(row.get("count", "")),
+            row.get("target", ""),
+            _verdict(row),
+        ]
+        for row in rows
+    ]
+    head = ("Run", "Figure", "Median", "95% interval", "Samples", "Target", "Result")
+    return _table(title, head, body)
+
+
+def _bare_table(rows: Sequence[Message]) -> list[str]:
+    body = [
+        [
+            LOADS[row["load"]].title + (f" ({row['version']})" if row.get("version") else ""),
+            _figure(row, "steps_per_s"),
+            _figure(row, "busy_percent"),
+            row.get("busy_source") or _verdict(row),
+        ]
+        for row in rows
+    ]
+    return _table("Bare runs", ("Load", "Steps a second", "GPU busy, %", "Source"), body)
+
+
+def markdown(hardware: Message, rows: Sequence[Message]) -> str:
+    def section(name: str) -> list[Message]:
+        return [row for row in rows if row["section"] == name]
+
+    lines = [
+        "# Benchmark" + (": SIMULATED, not a measurement" if hardware["simulated"] else ""),
+        "",
+        f"{plain(hardware['name'])}, {hardware['sm_count']} SMs,"
+        f" driver {hardware['driver_version'] or 'unknown'}, CUDA {hardware['cuda_version']}.",
+        "Shares are finished work, in percent of the same load's bare run.",
+        "",
+    ]
+    for name, title in _SHARE_TITLES.items():
+        lines += _share_table(title, [row for row in section(name) if row["limiter"] == TRANCHE])
+    lines += _side_by_side(rows)
+    for name, title in _OVERHEAD_TITLES.items():
+        lines += _overhead_table(title, section(name))
+    return "\n".join(lines + _bare_table(section("bare")))
+
+
+class Report:
+    """Rewrites both files after every row, so that an interrupted run keeps what it measured."""
+
+    def __init__(self, directory: Path, hardware: Message, arguments: Sequence[str]) -> None:
+        self.rows: list[Message] = []
+        self._directory = directory
+        self._hardware = hardware
+        self._arguments = arguments
+
+    def add(self, row: Message) -> None:
+        self.rows.append(row)
+        print(
+            ("[simulated] " if self._hardware["simulated"] else "") + progress_line(row), flush=True
+        )
+        document = {"hardware": self._hardware, "arguments": self._arguments, "rows": self.rows}
+        self._replace("results.json", json.dumps(document) + "\n")
+        self._replace("results.md", markdown(self._hardware, self.rows))
+
+    def _replace(self, name: str, text: str) -> None:
+        partial = self._directory / f"{name}.partial"
+        partial.write_text(text, encoding="utf-8")
+        partial.replace(self._directory / name)

@@ -1,0 +1,127 @@
+#!/usr/bin/env python3
+"""The benchmark: see --help."""
+
+import argparse
+import contextlib
+import os
+import platform
+import signal
+import sys
+import tempfile
+import time
+from collections.abc import Generator, Sequence
+from pathlib import Path
+
+from harness import overhead
+from harness.activity import ActivityCounter
+from harness.job import LoadError, Message
+from harness.limiters import TRANCHE, Peer, library_prefix, tranche_prefix
+from harness.options import parse_options
+from harness.plan import plan_cases
+from harness.report import Report, plain
+from harness.rig import Rig, clean_environment
+from harness.shares import Durations, ShareBench
+
+OURS = (TRANCHE, overhead.TRANCHE_RUN, overhead.BARE)
+
+
+def open_counter(rig: Rig, simulated: bool) -> ActivityCounter | None:
+    library = "libnvidia-ml.so.1"
+    if simulated:
+        os.environ["TRANCHE_SIM_DIR"] = rig.env["TRANCHE_SIM_DIR"]
+        library = str(rig.build / "sim" / library)
+    try:
+        return ActivityCounter(library, rig.card["uuid"])
+    except OSError as error:
+        print(f"No activity counter, so busy loads are taken as always busy: {error}")
+        return None
+
+
+def describe_hardware(rig: Rig, counter: ActivityCounter | None, simulated: bool) -> Message:
+    return rig.card | {
+        "simulated": simulated,
+        "driver_version": counter.driver_version() if counter else None,
+        "cpu_count": os.cpu_count(),
+        "system": platform.platform(),
+        "date": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+    }
+
+
+def measure_all(
+    rig: Rig,
+    counter: ActivityCounter | None,
+    options: argparse.Namespace,
+    peers: Sequence[Peer],
+    scratch: Path,
+) -> Generator[Message, None, None]:
+    limits = (overhead.CAP_PERCENT, overhead.MEMORY_GIB)
+
+    def prefixes(section: str) -> dict[str, Sequence[str]]:
+        return {
+            overhead.BARE: overhead.BARE_PREFIX,
+            TRANCHE: library_prefix(rig.build, *limits),
+            **{p.name: p.prefix(*limits, scratch) for p in peers if section in p.cases},
+        }
+
+    cases = plan_cases(options.sections, options.loads, peers)
+    bench = ShareBench(rig, counter, Durations(options.bare_seconds, options.seconds), scratch)
+    yield from bench.measure([case for case in cases if not case.load.is_framework])
+    if "launch" in options.sections:
+        yield from overhead.measure_launch(rig, prefixes("launch"), options.launch_rounds)
+    if "startup" in options.sections:
+        under_run = {overhead.TRANCHE_RUN: tranche_prefix(rig.build, *limits)}
+        rounds = options.startup_rounds
+        yield from overhead.measure_startup(rig, prefixes("startup") | under_run, rounds)
+    yield from bench.measure([case for case in cases if case.load.is_framework])
+
+
+def benchmark(options: argparse.Namespace, peers: Sequence[Peer], scratch: Path) -> int:
+    started_s = time.monotonic()
+    build = options.build_dir
+    out = options.out or build / "results"
+    out.mkdir(parents=True, exist_ok=True)
+    rig = Rig(build, clean_environment(scratch, build / "sim" if options.sim else None))
+    counter = open_counter(rig, options.sim)
+    report = Report(out, describe_hardware(rig, counter, options.sim), sys.argv[1:])
+    print(plain(rig.card["name"]), "(simulated)" if options.sim else "", flush=True)
+
+    complete = True
+    with contextlib.closing(measure_all(rig, counter, options, peers, scratch)) as rows:
+        for row in rows:
+            report.add(row)
+            if options.time_limit and time.monotonic() - started_s > options.time_limit:
+                print("Stopped at the time limit.")
+                complete = False
+                break
+    if not report.rows:
+        print("run.py: none of these loads is in these sections", file=sys.stderr)
+        return 2
+
+    ours = [row for row in report.rows if row.get("limiter", overhead.BARE) in OURS]
+    met, missed = (sum(row.get("met") is verdict for row in ours) for verdict in (True, False))
+    failed, skipped = (sum(key in row for row in report.rows) for key in ("error", "skipped"))
+    print(
+        f"{met} met, {missed} missed, {failed} failed, {skipped} skipped"
+        f" in {time.monotonic() - started_s:.0f} s: {out / 'results.md'}"
+    )
+    return 0 if complete and not missed and not failed else 1
+
+
+def main() -> int:
+    options, peers = parse_options()
+    # Leaving by an exception ends the loads' processes.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    shared_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    with tempfile.TemporaryDirectory(prefix="tranche-bench-", dir=shared_memory) as scratch:
+        try:
+            return benchmark(options, peers, Path(scratch))
+        except LoadError as error:
+            print(f"run.py: the load cannot run: {plain(str(error))}", file=sys.stderr)
+            print("It needs `make`, and a GPU or --sim.", file=sys.stderr)
+        except OSError as error:
+            print(f"run.py: {error}", file=sys.stderr)
+    return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
