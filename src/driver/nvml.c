@@ -8,17 +8,15 @@
 
 #define NVML_LIBRARY "libnvidia-ml.so.1"
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of a declaration
 #define AS_FIELD(required, result, symbol, params) result(*symbol) params;
-// NOLINTEND(bugprone-macro-parentheses)
 #define AS_ROW(required, result, symbol, params) {#symbol, (void *)&nvml->symbol, required},
 
 struct nvml {
     NVML_CALLS(AS_FIELD)
 };
 
-/* The library stays loaded: it is not written to be unloaded. */
-static bool load(struct nvml *nvml, struct error *error)
+/* Returns the first required symbol that is missing, or NULL. */
+static const char *bind_symbols(struct nvml *nvml, void *library)
 {
     const struct {
         const char *symbol;
@@ -26,16 +24,13 @@ static bool load(struct nvml *nvml, struct error *error)
         bool required;
     } rows[] = {NVML_CALLS(AS_ROW)};
 
-    void *library = dlopen(NVML_LIBRARY, RTLD_LAZY | RTLD_LOCAL);
-    if (!library)
-        return fail(error, "no NVIDIA driver was found (%s)", dlerror());
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         void *address = dlsym(library, rows[i].symbol);
-        if (!address && rows[i].required)
-            return fail(error, NVML_LIBRARY " lacks %s; update the driver", rows[i].symbol);
         memcpy(rows[i].field, (void *)&address, sizeof address);
+        if (!address && rows[i].required)
+            return rows[i].symbol;
     }
-    return true;
+    return NULL;
 }
 
 static void read_memory(const struct nvml *nvml, nvmlDevice_t device, struct card *card)
@@ -71,8 +66,13 @@ bool nvml_list_cards(struct card_list *list, struct error *error)
 {
     struct nvml nvml = {0};
     list->count = 0;
-    if (!load(&nvml, error))
-        return false;
+    /* It stays loaded: it is not written to be unloaded. */
+    void *library = dlopen(NVML_LIBRARY, RTLD_LAZY | RTLD_LOCAL);
+    if (!library)
+        return fail(error, "no NVIDIA driver was found (%s)", dlerror());
+    const char *missing = bind_symbols(&nvml, library);
+    if (missing)
+        return fail(error, NVML_LIBRARY " lacks %s; update the driver", missing);
     nvmlReturn_t result = nvml.nvmlInit_v2();
     if (result != NVML_SUCCESS)
         return fail(error, "NVML cannot start (%s)", nvml.nvmlErrorString(result));

@@ -1,0 +1,108 @@
+"""What the tests of the program share."""
+
+import ctypes
+import json
+import shutil
+import sys
+
+import pytest
+
+MIB = 1 << 20
+GIB = 1 << 30
+
+# Says that it has started, then lives until its input closes.
+HOLD = ("sh", "-c", "echo ready; read -r _")
+
+CUDA_CLIENT = """
+import ctypes, os, sys
+cuda = ctypes.CDLL("libcuda.so.1")
+assert cuda.cuInit(0) == 0
+results = []
+if len(sys.argv) > 1:
+    context, address = ctypes.c_void_p(), ctypes.c_uint64()
+    assert cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), int(sys.argv[1])) == 0
+    assert cuda.cuCtxSetCurrent(context) == 0
+    for size in sys.argv[2:]:
+        results.append(cuda.cuMemAlloc_v2(ctypes.byref(address), ctypes.c_size_t(int(size))))
+print(os.getpid(), *results, flush=True)
+sys.stdin.read()
+"""
+
+
+def cuda_client(*device_and_sizes):
+    """Starts CUDA, allocates, prints its pid and each result, and lives until its input closes."""
+    return (sys.executable, "-c", CUDA_CLIENT, *device_and_sizes)
+
+
+def run(machine, *words, **options):
+    return machine.run(machine.tranche, "run", *words, **options)
+
+
+def nested(machine, *words):
+    return ("--", machine.tranche, "run", *words)
+
+
+def hold(machine, *flags, **options):
+    process = machine.start(machine.tranche, "run", *flags, "--", *HOLD, **options)
+    assert process.stdout.readline() == "ready\n", process.stderr.read()
+    return process
+
+
+def release(process):
+    process.stdin.close()
+    process.wait(timeout=60)
+
+
+def status(machine, **options):
+    result = machine.run(machine.tranche, "status", "--json", **options)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def tenants_inside(machine, *words, **options):
+    """The tenants, as the command of `run WORDS` sees them."""
+    result = run(machine, *words, "--", machine.tranche, "status", "--json", **options)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)["tenants"]
+
+
+def environment_inside(machine, *words, **options):
+    result = run(machine, *words, "--", "printenv", "-0", **options)
+    assert result.returncode == 0, result.stderr
+    return dict(entry.split("=", 1) for entry in result.stdout.split("\0") if entry)
+
+
+def assert_refused(result, *parts, code=125):
+    """One line that says all the parts, and no output from a command."""
+    assert (result.returncode, result.stdout) == (code, ""), result.stderr
+    assert result.stderr.startswith("tranche: ")
+    assert result.stderr.count("\n") == 1, result.stderr
+    for part in parts:
+        assert str(part) in result.stderr
+
+
+def records(machine):
+    return sorted(machine.state.iterdir()) if machine.state.exists() else []
+
+
+def install(machine, root):
+    """Copies bin/ and lib/ under root, and returns the program."""
+    for source, folder in ((machine.tranche, "bin"), (machine.library, "lib")):
+        (root / folder).mkdir(parents=True)
+        shutil.copy(source, root / folder)
+    return root / "bin" / "tranche"
+
+
+def executable(path, content):
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    path.chmod(0o755)
+    return path
+
+
+def without_driver():
+    """Changes to the environment that hide the simulator."""
+    try:
+        ctypes.CDLL("libnvidia-ml.so.1")
+    except OSError:
+        return {"LD_LIBRARY_PATH": None}
+    pytest.skip("this machine has an NVIDIA driver")

@@ -1,0 +1,175 @@
+"""`status`, as text and as JSON."""
+
+import json
+import os
+import pwd
+import re
+
+import pytest
+from cli_support import (
+    GIB,
+    assert_refused,
+    cuda_client,
+    hold,
+    records,
+    release,
+    status,
+    tenants_inside,
+    without_driver,
+)
+
+
+def tenant_rows(machine):
+    result = machine.run(machine.tranche, "status")
+    assert result.returncode == 0, result.stderr
+    titles, *rows = (re.split("  +", line) for line in result.stdout.split("\n\n")[1].splitlines())
+    return [dict(zip(titles, row, strict=True)) for row in rows]
+
+
+def start_client(machine, flags, *device_and_sizes):
+    process = machine.start(machine.tranche, "run", *flags, "--", *cuda_client(*device_and_sizes))
+    assert process.stdout.readline(), process.stderr.read()
+    return process
+
+
+def overwrite(record, old, new):
+    with record.open("r+b") as file:
+        file.seek(file.read().index(old))
+        file.write(new)
+
+
+def test_gpus_are_those_of_nvml_in_its_order(machine):
+    machine.env |= {"TRANCHE_SIM_GPUS": "3", "CUDA_VISIBLE_DEVICES": "1"}
+    snapshot = status(machine)
+    assert snapshot["tenants"] == []
+    assert [gpu["index"] for gpu in snapshot["gpus"]] == [0, 1, 2]
+    assert len({gpu["uuid"] for gpu in snapshot["gpus"]}) == 3
+    text = machine.run(machine.tranche, "status").stdout
+    for gpu in snapshot["gpus"]:
+        assert gpu["uuid"] in text
+        assert gpu["name"] in text
+        assert gpu["memory_total_bytes"] > 79 * GIB
+    assert not machine.state.exists()
+
+
+def test_use_is_unknown_until_a_process_attaches(machine):
+    hold(machine, "--name=t", "--compute=33.3")
+    snapshot = status(machine)
+    assert snapshot["tenants"] == [
+        {
+            "name": "t",
+            "user": pwd.getpwuid(os.geteuid()).pw_name,
+            "uid": os.geteuid(),
+            "parent": None,
+            "attached": False,
+            "gpu_uuid": snapshot["gpus"][0]["uuid"],
+            "gpu_index": 0,
+            "pids": [],
+            "memory_limit_bytes": None,
+            "memory_limit_percent": None,
+            "memory_used_bytes": None,
+            "memory_peak_bytes": None,
+            "refused_allocations": None,
+            "compute_limit_percent": 33.3,
+            "gpu_seconds": None,
+            "throttled_seconds": None,
+        }
+    ]
+    (row,) = tenant_rows(machine)
+    assert (row["LIMITS"], row["COMPUTE"]) == ("never attached", "33.3%")
+    assert (row["QUOTA"], row["MEMORY"], row["GPU TIME"]) == ("-", "-", "-")
+
+
+def test_an_attached_tenant_shows_its_use(machine):
+    hold(machine, "--name=t", "--memory=4G")
+    client = start_client(machine, ["--name=t"], 0, 2 * GIB, 3 * GIB)
+    (tenant,) = status(machine)["tenants"]
+    assert (tenant["attached"], tenant["pids"]) == (True, [client.pid])
+    assert 2 * GIB <= tenant["memory_used_bytes"] == tenant["memory_peak_bytes"] < 3 * GIB
+    assert (tenant["refused_allocations"], tenant["gpu_seconds"]) == (1, 0)
+    (row,) = tenant_rows(machine)
+    assert (row["LIMITS"], row["QUOTA"], row["PIDS"]) == ("in force", "4 GiB", str(client.pid))
+
+    release(client)
+    (after,) = status(machine)["tenants"]
+    assert (after["pids"], after["memory_used_bytes"]) == ([], 0)
+    assert after["memory_peak_bytes"] == tenant["memory_peak_bytes"]
+
+
+def test_pids_are_those_on_the_gpu_or_on_none_yet(machine):
+    machine.env["TRANCHE_SIM_GPUS"] = "2"
+    flags = ["--name=t", "--gpu=0,1"]
+    on_second, on_none = start_client(machine, flags, 1), start_client(machine, flags)
+    first, second = status(machine)["tenants"]
+    assert first["pids"] == [on_none.pid]
+    assert second["pids"] == sorted([on_second.pid, on_none.pid])
+
+
+def test_the_estimate_of_a_percentage_is_what_cuda_then_gives(machine):
+    hold(machine, "--name=t", "--memory=25%")
+    (before,) = status(machine)["tenants"]
+    start_client(machine, ["--name=t"], 0)
+    (after,) = status(machine)["tenants"]
+    assert after["memory_limit_percent"] == 25
+    assert after["memory_limit_bytes"] == pytest.approx(20 * GIB, rel=0.02)
+    assert before["memory_limit_bytes"] == pytest.approx(after["memory_limit_bytes"], rel=0.001)
+
+
+def test_tenants_are_sorted_and_leave_when_they_end(machine):
+    processes = {name: hold(machine, "--name", name) for name in "cadb"}
+    processes["d"].kill()
+    processes["d"].wait()
+    assert [tenant["name"] for tenant in status(machine)["tenants"]] == ["a", "b", "c"]
+
+
+def test_it_works_with_no_driver(machine):
+    hidden = without_driver()
+    assert status(machine, env=hidden) == {"gpus": [], "tenants": []}
+    (tenant,) = tenants_inside(machine, "--memory=25%", env=hidden)
+    assert (tenant["gpu_uuid"], tenant["memory_limit_bytes"]) == (None, None)
+    assert tenant["memory_limit_percent"] == 25
+
+
+def test_it_sees_the_real_card_from_inside_a_tenant(machine):
+    inside = machine.run(machine.tranche, "run", "--memory=1G", machine.tranche, "status", "--json")
+    outside = status(machine, env={"TRANCHE_MEMORY": "wrong", "TRANCHE_NAME": "a/b"})
+    assert json.loads(inside.stdout)["gpus"] == outside["gpus"]
+
+
+def test_an_unusable_state_directory_is_named(machine):
+    machine.state.write_text("a file")
+    assert_refused(machine.run(machine.tranche, "status", "--json"), machine.state)
+
+
+def test_an_unreadable_record_is_reported_beside_the_rest(machine):
+    hold(machine, "--name=bad")
+    (record,) = records(machine)
+    hold(machine, "--name=good")
+    os.truncate(record, 10)
+    result = machine.run(machine.tranche, "status", "--json")
+    assert result.returncode == 0
+    assert [tenant["name"] for tenant in json.loads(result.stdout)["tenants"]] == ["good"]
+    assert str(record) in result.stderr
+
+
+@pytest.mark.parametrize("name", ['"quoted" \\ %s %n', "模型 é", "..", "-x", "n" * 63])
+def test_a_valid_name_comes_back_unchanged(machine, name):
+    hold(machine, f"--name={name}")
+    assert status(machine)["tenants"][0]["name"] == name
+    assert tenant_rows(machine)[0]["TENANT"] == name
+
+
+def test_a_name_in_a_record_cannot_drive_the_terminal_or_break_json(machine):
+    hold(machine, "--name=" + "x" * 20)
+    (record,) = records(machine)
+    overwrite(record, b"x" * 20, b"\x1b[2J\n\xff\xc2\x9b\xe2\x80\xae\0")
+    shown = r"\x1b[2J\x0a\xff\xc2\x9b\xe2\x80\xae"
+    assert status(machine)["tenants"][0]["name"] == shown
+    assert tenant_rows(machine)[0]["TENANT"] == shown
+
+
+def test_columns_line_up_after_wide_characters(machine):
+    hold(machine, "--name=模型模型")
+    hold(machine, "--name=12345678")
+    narrow, wide = machine.run(machine.tranche, "status").stdout.splitlines()[-2:]
+    assert wide.replace("模型模型", "12345678") == narrow
