@@ -1,0 +1,18 @@
+file(GLOB machine_sources CONFIGURE_DEPENDS machine/*.c)
+add_library(sim_machine STATIC ${machine_sources})
+target_include_directories(sim_machine PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(sim_machine PUBLIC base)
+
+# Linked as NVIDIA's are: calls within the library never go through a preloaded one. It is never
+# unloaded, because its threads and fork handler outlive a dlclose.
+function(sim_library target name)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  add_library(${target} SHARED ${sources})
+  target_link_libraries(${target} PRIVATE sim_machine Threads::Threads)
+  target_link_options(${target} PRIVATE LINKER:-Bsymbolic LINKER:-z,nodelete)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION 1
+                                             LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/sim)
+endfunction()
+
+sim_library(sim_cuda cuda cuda/*.c engine/*.c)
+sim_library(sim_nvml nvidia-ml nvml/*.c)

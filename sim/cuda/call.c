@@ -1,0 +1,144 @@
+#include "cuda/call.h"
+
+#include "cuda/capture.h"
+#include "cuda/context.h"
+#include "cuda/device.h"
+#include "engine/waiting.h"
+#include "machine/machine.h"
+
+#include <pthread.h>
+#include <string.h>
+
+_Thread_local const struct export *this_call;
+
+static bool settings_read, settings_good, initialised, forked;
+static struct error settings_error;
+static long counted_calls;
+
+static bool is_named(const struct export *function, const char *name)
+{
+    return strcmp(function->symbol, name) == 0 || strcmp(function->base, name) == 0;
+}
+
+static bool check_failing_function(struct error *error)
+{
+    const char *name = settings.fail_function;
+    bool known = !*name || strncmp(name, "nvml", 4) == 0;
+    for (size_t i = 0; i < export_count && !known; i++)
+        known = is_named(&exports[i], name);
+    return known || fail(error, "TRANCHE_SIM_FAIL names '%s', which is no driver function", name);
+}
+
+static CUresult planned_failure(const struct export *function)
+{
+    if (!settings.fail_call ||
+        (*settings.fail_function && !is_named(function, settings.fail_function)) ||
+        ++counted_calls != settings.fail_call)
+        return CUDA_SUCCESS;
+    bool allocates = strstr(function->base, "Alloc") || strstr(function->base, "Create");
+    return allocates ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_UNKNOWN;
+}
+
+CUresult call_enter(const struct export *function)
+{
+    this_call = function;
+    if (forked)
+        return function->needs == NOTHING ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
+    driver_lock();
+    if (!settings_read) {
+        settings_good = settings_load(&settings_error) && check_failing_function(&settings_error);
+        settings_read = true;
+    }
+    TRY(planned_failure(function));
+    if (function->needs == NOTHING)
+        return CUDA_SUCCESS;
+    if (!initialised)
+        return CUDA_ERROR_NOT_INITIALIZED;
+    if (in_host_callback()) {
+        note_misuse("the driver from a host function");
+        return CUDA_ERROR_NOT_PERMITTED;
+    }
+    if (function->needs == INIT)
+        return CUDA_SUCCESS;
+    struct context *context = NULL;
+    TRY(context_find(NULL, &context));
+    return function->needs == UNSAFE ? capture_allow_unsafe_call() : CUDA_SUCCESS;
+}
+
+bool call_enter_uncounted(void)
+{
+    if (!forked)
+        driver_lock();
+    return initialised && !forked;
+}
+
+CUresult call_leave(CUresult result)
+{
+    if (!forked)
+        driver_unlock();
+    return result;
+}
+
+/* The lock may belong to a thread that the child does not have, so the child never takes it. */
+static void enter_child(void)
+{
+    forked = true;
+    machine_close();
+}
+
+CUresult call_init(unsigned flags)
+{
+    struct error error;
+    if (flags)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (forked)
+        return CUDA_ERROR_NOT_INITIALIZED;
+    if (initialised)
+        return CUDA_SUCCESS;
+    if (!settings_good) {
+        complain("%s", settings_error.text);
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+    TRY(device_choose_visible());
+    if (!machine_open(&error) || !machine_join(&error)) {
+        complain("%s", error.text);
+        return CUDA_ERROR_OPERATING_SYSTEM;
+    }
+    pthread_atfork(NULL, NULL, enter_child);
+    engine_start();
+    initialised = true;
+    return CUDA_SUCCESS;
+}
+
+/* The newest ABI that the version knows. Twins follow their legacy rows in the table. */
+static const struct export *choose(const char *name, int version, bool per_thread, bool *named)
+{
+    const struct export *best = NULL;
+    for (const struct export *row = exports; row < exports + export_count; row++) {
+        if (row->since > settings.driver_version || strcmp(row->base, name) != 0)
+            continue;
+        *named = true;
+        if (row->since <= version && (per_thread || row->stream0 == LEGACY) &&
+            (!best || row->since >= best->since))
+            best = row;
+    }
+    return best;
+}
+
+CUresult call_find_function(const char *name, void **address, int version, cuuint64_t flags,
+                            CUdriverProcAddressQueryResult *status)
+{
+    if (!name || !address || version > settings.driver_version ||
+        flags > CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
+        return CUDA_ERROR_INVALID_VALUE;
+    bool named = false;
+    bool per_thread = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
+    const struct export *row = choose(name, version, per_thread, &named);
+    *address = row ? (void *)row->address : NULL;
+    if (status && row)
+        *status = CU_GET_PROC_ADDRESS_SUCCESS;
+    else if (status)
+        *status = named ? CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT
+                        : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,275 @@
+#include "cuda/context.h"
+
+#include "cuda/capture.h"
+#include "cuda/device.h"
+#include "cuda/memory.h"
+#include "cuda/pool.h"
+#include "cuda/stream.h"
+#include "engine/waiting.h"
+#include "machine/machine.h"
+
+#include <stdlib.h>
+
+#define CONTEXT_BYTES (520 * MIB)
+
+enum {
+    STACK_DEPTH = 64,
+    KNOWN_FLAGS = 0xff,
+    API_VERSION = 3020
+};
+
+static _Thread_local CUcontext stack[STACK_DEPTH];
+static _Thread_local int depth;
+
+static struct context *primaries[MAX_CARDS];
+static unsigned long long last_id;
+
+static CUcontext top(void)
+{
+    return depth ? stack[depth - 1] : NULL;
+}
+
+CUresult context_find(CUcontext handle, struct context **context)
+{
+    if (!handle && !top())
+        return CUDA_ERROR_INVALID_CONTEXT;
+    *context = object_peek(HANDLE_CONTEXT, handle ? handle : top());
+    if (*context && (*context)->active)
+        return (*context)->fault;
+    note_misuse("a destroyed context");
+    return CUDA_ERROR_CONTEXT_IS_DESTROYED;
+}
+
+struct context *context_current(void)
+{
+    return object_peek(HANDLE_CONTEXT, top());
+}
+
+static struct context *new_context(CUdevice device)
+{
+    struct context *context = object_new(HANDLE_CONTEXT, sizeof *context, NULL, NULL);
+    context->device = device;
+    context->card = device_card(device);
+    return context;
+}
+
+static CUresult activate(struct context *context)
+{
+    if (context->active)
+        return CUDA_SUCCESS;
+    if (!machine_take_bytes(context->card, CONTEXT_BYTES))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    context->active = true;
+    context->fault = CUDA_SUCCESS;
+    context->id = ++last_id;
+    context->legacy = stream_new(context, CU_STREAM_DEFAULT);
+    return CUDA_SUCCESS;
+}
+
+void context_drain(const struct context *context)
+{
+    struct mark **marks = NULL;
+    size_t count = 0;
+    for (struct stream *stream = context->streams; stream; stream = stream->next) {
+        if (!stream->queue->head)
+            continue;
+        marks = must_grow(marks, count, sizeof(struct mark *));
+        marks[count++] = queue_mark(stream->queue);
+    }
+    for (size_t i = 0; i < count; i++)
+        wait_for_mark(marks[i]);
+    free(marks);
+}
+
+static void deactivate(struct context *context)
+{
+    CUcontext handle = context->object.handle;
+    context_drain(context);
+    context = object_peek(HANDLE_CONTEXT, handle);
+    if (!context || !context->active)
+        return;
+    context->active = false;
+    object_delete_owned(context);
+    memory_free_owned(context);
+    machine_return_bytes(context->card, CONTEXT_BYTES);
+    if (!context->primary)
+        object_delete(context);
+}
+
+CUresult context_create(CUcontext *handle, unsigned flags, CUdevice device)
+{
+    TRY(device_check(device));
+    if (!handle || flags > KNOWN_FLAGS || depth == STACK_DEPTH)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct context *context = new_context(device);
+    CUresult result = activate(context);
+    if (result != CUDA_SUCCESS) {
+        object_delete(context);
+        return result;
+    }
+    context->flags = flags;
+    context->references = 1;
+    *handle = stack[depth++] = context->object.handle;
+    return CUDA_SUCCESS;
+}
+
+CUresult context_destroy(CUcontext handle)
+{
+    if (!handle)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct context *context = object_find(HANDLE_CONTEXT, handle);
+    if (!context || context->primary)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    if (top() == handle)
+        depth--;
+    deactivate(context);
+    return CUDA_SUCCESS;
+}
+
+CUresult context_attach(CUcontext *handle, unsigned flags)
+{
+    if (!handle || flags)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct context *context = context_current();
+    context->references += !context->primary;
+    *handle = top();
+    return CUDA_SUCCESS;
+}
+
+CUresult context_detach(CUcontext handle)
+{
+    struct context *context = context_current();
+    if (handle != top())
+        return CUDA_ERROR_INVALID_CONTEXT;
+    return context->primary || --context->references > 0 ? CUDA_SUCCESS : context_destroy(handle);
+}
+
+static CUresult find_primary(CUdevice device, struct context **context)
+{
+    TRY(device_check(device));
+    if (!primaries[device]) {
+        primaries[device] = new_context(device);
+        primaries[device]->primary = true;
+    }
+    *context = primaries[device];
+    return CUDA_SUCCESS;
+}
+
+CUresult primary_retain(CUcontext *handle, CUdevice device)
+{
+    struct context *context = NULL;
+    TRY(find_primary(device, &context));
+    if (!handle)
+        return CUDA_ERROR_INVALID_VALUE;
+    TRY(activate(context));
+    context->references++;
+    *handle = context->object.handle;
+    return CUDA_SUCCESS;
+}
+
+CUresult primary_release(CUdevice device, bool must_be_retained)
+{
+    struct context *context = NULL;
+    TRY(find_primary(device, &context));
+    if (context->references == 0)
+        return must_be_retained ? CUDA_ERROR_INVALID_CONTEXT : CUDA_SUCCESS;
+    if (context->references == 1)
+        context_drain(context);
+    /* Another thread may have retained it during the wait. */
+    if (context->references > 0 && --context->references == 0)
+        deactivate(context);
+    return CUDA_SUCCESS;
+}
+
+CUresult primary_reset(CUdevice device)
+{
+    struct context *context = NULL;
+    TRY(find_primary(device, &context));
+    deactivate(context);
+    return CUDA_SUCCESS;
+}
+
+CUresult primary_set_flags(CUdevice device, unsigned flags)
+{
+    struct context *context = NULL;
+    TRY(find_primary(device, &context));
+    if (flags > KNOWN_FLAGS)
+        return CUDA_ERROR_INVALID_VALUE;
+    context->flags = flags;
+    return CUDA_SUCCESS;
+}
+
+CUresult primary_state(CUdevice device, unsigned *flags, int *active)
+{
+    struct context *context = NULL;
+    TRY(find_primary(device, &context));
+    TRY(ANSWER(flags, context->flags));
+    return ANSWER(active, context->active);
+}
+
+CUresult context_get_current(CUcontext *handle)
+{
+    return ANSWER(handle, top());
+}
+
+CUresult context_set_current(CUcontext handle)
+{
+    if (handle && !object_find(HANDLE_CONTEXT, handle))
+        return CUDA_ERROR_INVALID_CONTEXT;
+    if (depth > 0)
+        depth--;
+    if (handle)
+        stack[depth++] = handle;
+    return CUDA_SUCCESS;
+}
+
+CUresult context_push(CUcontext handle)
+{
+    if (!handle || depth == STACK_DEPTH)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!object_find(HANDLE_CONTEXT, handle))
+        return CUDA_ERROR_INVALID_CONTEXT;
+    stack[depth++] = handle;
+    return CUDA_SUCCESS;
+}
+
+CUresult context_pop(CUcontext *handle)
+{
+    if (depth == 0)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    depth--;
+    if (handle)
+        *handle = stack[depth];
+    return CUDA_SUCCESS;
+}
+
+CUresult context_device(CUdevice *device, CUcontext handle)
+{
+    struct context *context = NULL;
+    TRY(context_find(handle, &context));
+    return ANSWER(device, context->device);
+}
+
+CUresult context_id(CUcontext handle, unsigned long long *id)
+{
+    struct context *context = NULL;
+    TRY(context_find(handle, &context));
+    return ANSWER(id, context->id);
+}
+
+CUresult context_api_version(CUcontext handle, unsigned *version)
+{
+    struct context *context = NULL;
+    TRY(context_find(handle, &context));
+    return ANSWER(version, API_VERSION);
+}
+
+CUresult context_synchronize(CUcontext handle)
+{
+    struct context *context = NULL;
+    TRY(context_find(handle, &context));
+    TRY(capture_forbid_in(context));
+    context_drain(context);
+    pool_release_spare();
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,49 @@
+#ifndef TRANCHE_SIM_CUDA_CONTEXT_H
+#define TRANCHE_SIM_CUDA_CONTEXT_H
+
+#include "cuda/call.h"
+
+struct context {
+    struct object object;
+    CUdevice device;
+    int card;
+    unsigned flags;
+    bool primary;
+    bool active; /* a primary context keeps its handle while it is not */
+    int references;
+    unsigned long long id;
+    CUresult fault; /* every later call returns it */
+    struct stream *streams, *legacy;
+};
+
+/* A context that can be used. A null handle means the current one. */
+CUresult context_find(CUcontext handle, struct context **context);
+
+/* For calls that need CONTEXT, until they first wait. */
+struct context *context_current(void);
+
+CUresult context_create(CUcontext *handle, unsigned flags, CUdevice device);
+CUresult context_destroy(CUcontext handle);
+CUresult context_attach(CUcontext *handle, unsigned flags);
+CUresult context_detach(CUcontext handle);
+
+CUresult primary_retain(CUcontext *handle, CUdevice device);
+CUresult primary_release(CUdevice device, bool must_be_retained);
+CUresult primary_reset(CUdevice device);
+CUresult primary_set_flags(CUdevice device, unsigned flags);
+CUresult primary_state(CUdevice device, unsigned *flags, int *active);
+
+CUresult context_get_current(CUcontext *handle);
+CUresult context_set_current(CUcontext handle);
+CUresult context_push(CUcontext handle);
+CUresult context_pop(CUcontext *handle);
+
+CUresult context_device(CUdevice *device, CUcontext handle);
+CUresult context_id(CUcontext handle, unsigned long long *id);
+CUresult context_api_version(CUcontext handle, unsigned *version);
+CUresult context_synchronize(CUcontext handle);
+
+/* Waits for all that the context has queued, whatever the capture rules say. */
+void context_drain(const struct context *context);
+
+#endif

@@ -1,0 +1,176 @@
+#include "cuda/event.h"
+
+#include "base/units.h"
+#include "cuda/capture.h"
+#include "engine/waiting.h"
+
+enum {
+    EVENT_INTERPROCESS = 4,
+    KNOWN_FLAGS = 7,
+    EXTERNAL = 1 /* the flag that makes a captured record or wait a node */
+};
+
+struct event {
+    struct object object;
+    bool timed;
+    struct mark *mark;   /* of its last record, unless that had nothing to wait for */
+    uint64_t capture_id; /* if its last record was captured */
+    size_t step;         /* in that capture */
+};
+
+static void destroy_event(void *object)
+{
+    mark_drop(((struct event *)object)->mark);
+}
+
+static CUresult find_event(CUevent handle, struct event **event)
+{
+    *event = object_find(HANDLE_EVENT, handle);
+    return *event ? (*event)->object.owner->fault : CUDA_ERROR_INVALID_HANDLE;
+}
+
+/* An event that the host may ask about. */
+static CUresult find_real_event(CUevent handle, struct event **event)
+{
+    TRY(find_event(handle, event));
+    if (!(*event)->capture_id)
+        return CUDA_SUCCESS;
+    struct capture *capture = capture_with_id((*event)->capture_id);
+    return capture ? capture_spoil(capture, CUDA_ERROR_CAPTURED_EVENT) : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult event_create(CUevent *handle, unsigned flags)
+{
+    bool timed = !(flags & CU_EVENT_DISABLE_TIMING);
+    if (!handle || flags > KNOWN_FLAGS || (timed && (flags & EVENT_INTERPROCESS)))
+        return CUDA_ERROR_INVALID_VALUE;
+    struct event *event = object_new(HANDLE_EVENT, sizeof *event, context_current(), destroy_event);
+    event->timed = timed;
+    *handle = event->object.handle;
+    return CUDA_SUCCESS;
+}
+
+CUresult event_destroy(CUevent handle)
+{
+    struct event *event = NULL;
+    TRY(find_event(handle, &event));
+    object_delete(event);
+    return CUDA_SUCCESS;
+}
+
+void event_push_record(struct queue *queue, CUevent handle)
+{
+    struct event *event = object_find(HANDLE_EVENT, handle);
+    if (!event)
+        return;
+    if (event->timed)
+        engine_push(queue, &(struct op){.kind = OP_STAMP, .takes_entry = true});
+    mark_drop(event->mark);
+    event->mark = queue_mark(queue);
+    event->capture_id = 0;
+}
+
+void event_push_wait(struct queue *queue, CUevent handle)
+{
+    const struct event *event = object_find(HANDLE_EVENT, handle);
+    if (event && !mark_reached(event->mark))
+        engine_push(queue, &(struct op){.kind = OP_INSTANT, .awaited = event->mark});
+}
+
+CUresult event_record(struct stream *stream, CUevent handle, unsigned flags)
+{
+    struct event *event = NULL;
+    TRY(find_event(handle, &event));
+    if (flags > EXTERNAL)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (event->object.owner != stream->object.owner)
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (!stream->capture) {
+        if (flags == EXTERNAL)
+            return CUDA_ERROR_ILLEGAL_STATE;
+        stream_prepare(stream);
+        event_push_record(stream->queue, handle);
+        publish_and_wake();
+    } else if (flags == EXTERNAL) {
+        capture_add(stream, (struct step){.kind = STEP_RECORD, .event = handle, .is_node = true});
+    } else {
+        event->capture_id = stream->capture->id;
+        event->step = capture_add(stream, (struct step){.kind = STEP_FORK});
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult event_query(CUevent handle)
+{
+    struct event *event = NULL;
+    TRY(find_real_event(handle, &event));
+    TRY(capture_allow_unsafe_call());
+    if (!mark_reached(event->mark)) {
+        engine_advance();
+        publish_and_wake();
+    }
+    return mark_reached(event->mark) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
+CUresult event_synchronize(CUevent handle)
+{
+    struct event *event = NULL;
+    TRY(find_real_event(handle, &event));
+    TRY(capture_allow_unsafe_call());
+    wait_for_mark(mark_keep(event->mark));
+    return CUDA_SUCCESS;
+}
+
+CUresult event_elapsed(float *ms, CUevent from, CUevent to)
+{
+    struct event *first = NULL;
+    struct event *last = NULL;
+    TRY(find_real_event(from, &first));
+    TRY(find_real_event(to, &last));
+    if (!first->timed || !last->timed || !first->mark || !last->mark ||
+        first->object.owner != last->object.owner)
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (!mark_reached(first->mark) || !mark_reached(last->mark)) {
+        engine_advance();
+        publish_and_wake();
+    }
+    if (!mark_reached(first->mark) || !mark_reached(last->mark))
+        return CUDA_ERROR_NOT_READY;
+    double span_ns = (double)(last->mark->time_ns - first->mark->time_ns);
+    return ANSWER(ms, (float)(span_ns / MILLISECOND_NS));
+}
+
+CUresult event_wait_in_stream(struct stream *stream, CUevent handle, unsigned flags)
+{
+    struct event *event = NULL;
+    TRY(find_event(handle, &event));
+    if (flags > EXTERNAL)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (stream->capture && flags == EXTERNAL) {
+        capture_add(stream, (struct step){.kind = STEP_AWAIT, .event = handle, .is_node = true});
+        return CUDA_SUCCESS;
+    }
+    if (event->capture_id)
+        return capture_join(stream, event->capture_id, event->step);
+    if (stream->capture)
+        return event->mark ? capture_spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION)
+                           : CUDA_SUCCESS;
+    stream_prepare(stream);
+    event_push_wait(stream->queue, handle);
+    publish_and_wake();
+    return CUDA_SUCCESS;
+}
+
+CUresult event_wait_in_context(CUcontext context, CUevent handle)
+{
+    struct context *waiter = NULL;
+    struct event *event = NULL;
+    TRY(context_find(context, &waiter));
+    TRY(find_real_event(handle, &event));
+    TRY(capture_forbid_in(waiter));
+    engine_advance();
+    for (struct stream *stream = waiter->streams; stream; stream = stream->next)
+        event_push_wait(stream->queue, handle);
+    publish_and_wake();
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,198 @@
+#include "cuda/launch.h"
+
+#include "base/units.h"
+#include "cuda/memory.h"
+#include "cuda/module.h"
+#include "machine/settings.h"
+
+#include <string.h>
+
+#define BRIEF_NS 1000
+#define ITERATION_NS 2
+#define LONGEST_KERNEL_NS (3000 * SECOND_NS)
+
+enum {
+    SM_BLOCKS = 32,
+    SM_THREADS = 2048,
+    MAX_BLOCK_DEPTH = 64,
+    MAX_GRID_SIDE = 65535,
+    EXTRA_BUFFER = 1,
+    ATTRIBUTE_COOPERATIVE = 2
+};
+
+struct CUlaunchAttribute_st {
+    uint32_t id;
+    union {
+        int cooperative;
+        uint64_t words[8];
+    } value;
+};
+
+/* Every behaviour but `work` takes the start of this list. */
+struct parameters {
+    uint64_t address;
+    uint32_t value;
+    uint64_t timeout_ns;
+};
+
+static uint64_t volume(const unsigned sides[3])
+{
+    return (uint64_t)sides[0] * sides[1] * sides[2];
+}
+
+static uint64_t sm_blocks(uint64_t threads)
+{
+    return min_u64(SM_BLOCKS, SM_THREADS / threads);
+}
+
+static uint64_t wave_blocks(const struct launch *launch)
+{
+    return (uint64_t)settings.model->sms * sm_blocks(volume(launch->block));
+}
+
+static CUresult check_shape(const struct launch *launch, const struct function *function)
+{
+    const unsigned *grid = launch->grid;
+    const unsigned *block = launch->block;
+    if (grid[0] > INT32_MAX || grid[1] > MAX_GRID_SIDE || grid[2] > MAX_GRID_SIDE ||
+        block[0] > MAX_BLOCK_THREADS || block[1] > MAX_BLOCK_THREADS ||
+        block[2] > MAX_BLOCK_DEPTH || volume(grid) == 0 || volume(block) == 0 ||
+        volume(block) > MAX_BLOCK_THREADS ||
+        launch->shared_bytes > (unsigned)function->dynamic_shared_bytes)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (launch->cooperative && volume(grid) > wave_blocks(launch))
+        return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
+    return CUDA_SUCCESS;
+}
+
+/* Copies parameter `index`, which lies at `offset` when they come packed in one buffer. */
+static CUresult read_parameter(const struct launch *launch, int index, size_t offset, void *value,
+                               size_t bytes)
+{
+    const char *source = launch->params ? launch->params[index] : NULL;
+    for (void **pair = launch->extra; pair && pair[0]; pair += 2) {
+        if ((uintptr_t)pair[0] == EXTRA_BUFFER && pair[1])
+            source = (const char *)pair[1] + offset;
+    }
+    if (!source)
+        return CUDA_ERROR_INVALID_VALUE;
+    memcpy(value, source, bytes);
+    return CUDA_SUCCESS;
+}
+
+static CUresult plan_work(const struct launch *launch, struct op *op)
+{
+    uint32_t iterations = 0;
+    TRY(read_parameter(launch, 0, 0, &iterations, sizeof iterations));
+    uint64_t waves = ((volume(launch->grid) - 1) / wave_blocks(launch)) + 1;
+    double run_ns = (double)iterations * ITERATION_NS * (double)waves;
+    op->cost_ns = run_ns < (double)LONGEST_KERNEL_NS ? (int64_t)run_ns : LONGEST_KERNEL_NS;
+    return CUDA_SUCCESS;
+}
+
+static CUresult plan_flag(const struct launch *launch, enum behaviour behaviour, struct op *op,
+                          struct context *context)
+{
+    struct parameters p = {0};
+    TRY(read_parameter(launch, 0, 0, &p.address, sizeof p.address));
+    if (behaviour != BEHAVIOUR_ADD_ONE)
+        TRY(read_parameter(launch, 1, offsetof(struct parameters, value), &p.value,
+                           sizeof p.value));
+    if (behaviour == BEHAVIOUR_WAIT_FLAG)
+        TRY(read_parameter(launch, 2, offsetof(struct parameters, timeout_ns), &p.timeout_ns,
+                           sizeof p.timeout_ns));
+    if (memory_find_word(p.address, sizeof p.value, op) != CUDA_SUCCESS) {
+        context->fault = CUDA_ERROR_ILLEGAL_ADDRESS;
+        return CUDA_SUCCESS;
+    }
+    op->effect.value = p.value;
+    if (behaviour == BEHAVIOUR_WAIT_FLAG) {
+        op->kind = OP_SPIN;
+        op->watched = true;
+        op->timeout_ns = (int64_t)min_u64(p.timeout_ns, INT64_MAX);
+        op->effect.comparison = COMPARE_AT_LEAST;
+    } else {
+        op->effect.kind = behaviour == BEHAVIOUR_SET_FLAG ? EFFECT_STORE : EFFECT_ADD_ONE;
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult launch_kernel(struct stream *stream, struct launch launch)
+{
+    struct function *function = NULL;
+    TRY(function_find(launch.function, &function));
+    if (function->context && function->context != stream->object.owner)
+        return CUDA_ERROR_INVALID_HANDLE;
+    TRY(check_shape(&launch, function));
+    if (function->parameter_count > 0 && !launch.params == !launch.extra)
+        return CUDA_ERROR_INVALID_VALUE;
+
+    uint64_t wave = wave_blocks(&launch);
+    struct op op = {.kind = OP_WORK,
+                    .cost_ns = BRIEF_NS,
+                    .room = (double)min_u64(volume(launch.grid), wave) / (double)wave};
+    if (function->behaviour == BEHAVIOUR_WORK)
+        TRY(plan_work(&launch, &op));
+    else if (function->behaviour != BEHAVIOUR_BRIEF)
+        TRY(plan_flag(&launch, function->behaviour, &op, stream->object.owner));
+    op.cost_ns += GAP_NS;
+    return stream_submit(stream, op);
+}
+
+CUresult launch_with_config(const CUlaunchConfig *config, CUfunction function, void **params,
+                            void **extra)
+{
+    if (!config || (config->numAttrs && !config->attrs))
+        return CUDA_ERROR_INVALID_VALUE;
+    struct launch launch = {.function = function,
+                            .grid = {config->gridDimX, config->gridDimY, config->gridDimZ},
+                            .block = {config->blockDimX, config->blockDimY, config->blockDimZ},
+                            .shared_bytes = config->sharedMemBytes,
+                            .params = params,
+                            .extra = extra};
+    for (unsigned i = 0; i < config->numAttrs; i++) {
+        if (config->attrs[i].id == ATTRIBUTE_COOPERATIVE)
+            launch.cooperative = config->attrs[i].value.cooperative;
+    }
+    struct stream *stream = NULL;
+    TRY(stream_find_for_work(config->hStream, &stream));
+    return launch_kernel(stream, launch);
+}
+
+CUresult launch_on_devices(const CUDA_LAUNCH_PARAMS *list, unsigned count)
+{
+    if (!list || count == 0)
+        return CUDA_ERROR_INVALID_VALUE;
+    for (const CUDA_LAUNCH_PARAMS *p = list; p < list + count; p++) {
+        struct stream *stream = NULL;
+        TRY(stream_find_for_work(p->hStream, &stream));
+        TRY(launch_kernel(stream,
+                          (struct launch){.function = p->function,
+                                          .grid = {p->gridDimX, p->gridDimY, p->gridDimZ},
+                                          .block = {p->blockDimX, p->blockDimY, p->blockDimZ},
+                                          .shared_bytes = p->sharedMemBytes,
+                                          .params = p->kernelParams,
+                                          .cooperative = true}));
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult launch_grid(struct stream *stream, CUfunction handle, int width, int height)
+{
+    struct function *function = NULL;
+    TRY(function_find(handle, &function));
+    void *extra[] = {as_pointer(EXTRA_BUFFER), function->parameters, NULL};
+    struct launch launch = {
+        .function = handle, .grid = {(unsigned)width, (unsigned)height, 1}, .extra = extra};
+    memcpy(launch.block, function->block, sizeof launch.block);
+    return launch_kernel(stream, launch);
+}
+
+CUresult launch_occupancy(int *blocks, CUfunction handle, int threads)
+{
+    struct function *function = NULL;
+    TRY(function_find(handle, &function));
+    if (threads < 1)
+        return CUDA_ERROR_INVALID_VALUE;
+    return ANSWER(blocks, threads > MAX_BLOCK_THREADS ? 0 : (int)sm_blocks((uint64_t)threads));
+}

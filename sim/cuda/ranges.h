@@ -1,0 +1,28 @@
+/* A sorted set of address ranges that do not overlap. A zeroed one is empty. */
+#ifndef TRANCHE_SIM_CUDA_RANGES_H
+#define TRANCHE_SIM_CUDA_RANGES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct range {
+    uint64_t start, bytes;
+    void *owner;
+};
+
+struct ranges {
+    struct range *items;
+    size_t count;
+};
+
+void ranges_add(struct ranges *ranges, struct range range);
+void ranges_remove(struct ranges *ranges, uint64_t start);
+
+/* The owner of a range that overlaps these bytes, or NULL. */
+void *ranges_find(const struct ranges *ranges, uint64_t start, uint64_t bytes);
+
+/* The lowest address from `low` at which the bytes fit. */
+uint64_t ranges_first_gap(const struct ranges *ranges, uint64_t low, uint64_t bytes);
+
+#endif

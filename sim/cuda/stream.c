@@ -1,0 +1,207 @@
+#include "cuda/stream.h"
+
+#include "base/units.h"
+#include "cuda/capture.h"
+#include "cuda/pool.h"
+#include "engine/waiting.h"
+
+enum {
+    QUEUE_ENTRIES = 1024,
+    GREATEST_PRIORITY = -5
+};
+
+uint64_t thread_id(void)
+{
+    static uint64_t last_id;
+    static _Thread_local uint64_t id;
+    if (!id)
+        id = ++last_id;
+    return id;
+}
+
+static void destroy_stream(void *object)
+{
+    struct stream *stream = object;
+    capture_lose_stream(stream);
+    struct stream **link = &stream->object.owner->streams;
+    while (*link != stream)
+        link = &(*link)->next;
+    *link = stream->next;
+    queue_abandon(stream->queue);
+}
+
+struct stream *stream_new(struct context *context, unsigned flags)
+{
+    struct stream *stream = object_new(HANDLE_STREAM, sizeof *stream, context, destroy_stream);
+    stream->queue = queue_new(context->card);
+    stream->flags = flags;
+    stream->next = context->streams;
+    context->streams = stream;
+    return stream;
+}
+
+static struct stream *per_thread_stream(struct context *context)
+{
+    struct stream *stream = context->streams;
+    while (stream && stream->thread != thread_id())
+        stream = stream->next;
+    if (!stream) {
+        stream = stream_new(context, CU_STREAM_DEFAULT);
+        stream->thread = thread_id();
+    }
+    return stream;
+}
+
+static bool is_default(CUstream handle)
+{
+    return !handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
+}
+
+CUresult stream_find(CUstream handle, struct stream **stream)
+{
+    if (is_default(handle)) {
+        struct context *context = NULL;
+        TRY(context_find(NULL, &context));
+        bool own = handle ? handle == CU_STREAM_PER_THREAD : this_call->stream0 == PER_THREAD;
+        *stream = own ? per_thread_stream(context) : context->legacy;
+        return CUDA_SUCCESS;
+    }
+    *stream = object_peek(HANDLE_STREAM, handle);
+    if (*stream && !(*stream)->destroyed)
+        return (*stream)->object.owner->fault;
+    note_misuse("a destroyed stream");
+    return CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult stream_find_for_work(CUstream handle, struct stream **stream)
+{
+    for (bool updated = false;; updated = true) {
+        TRY(stream_find(handle, stream));
+        TRY(capture_allow_work(*stream));
+        if ((*stream)->capture || (*stream)->queue->entries < QUEUE_ENTRIES)
+            return CUDA_SUCCESS;
+        if (updated)
+            wait_for_change();
+        else
+            engine_advance();
+    }
+}
+
+static bool is_ordered_with(const struct stream *stream, const struct stream *other)
+{
+    const struct stream *legacy = stream->object.owner->legacy;
+    return other != stream && (stream == legacy || other == legacy) &&
+           !((stream->flags | other->flags) & CU_STREAM_NON_BLOCKING);
+}
+
+static void wait_behind(const struct stream *stream, const struct stream *other)
+{
+    if (!other->queue->head || !is_ordered_with(stream, other))
+        return;
+    struct op wait = {.kind = OP_INSTANT, .awaited = queue_mark(other->queue)};
+    engine_push(stream->queue, &wait);
+    mark_drop(wait.awaited);
+}
+
+void stream_prepare(struct stream *stream)
+{
+    const struct context *context = stream->object.owner;
+    engine_advance();
+    if (stream != context->legacy) {
+        wait_behind(stream, context->legacy);
+        return;
+    }
+    for (const struct stream *other = context->streams; other; other = other->next)
+        wait_behind(stream, other);
+}
+
+CUresult stream_submit(struct stream *stream, struct op op)
+{
+    if (stream->capture) {
+        capture_add(stream, (struct step){.op = op, .is_node = true});
+        return CUDA_SUCCESS;
+    }
+    op.takes_entry = true;
+    stream_prepare(stream);
+    engine_push(stream->queue, &op);
+    publish_and_wake();
+    return CUDA_SUCCESS;
+}
+
+CUresult stream_create(CUstream *handle, unsigned flags, int priority)
+{
+    if (!handle || flags > CU_STREAM_NON_BLOCKING)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct stream *stream = stream_new(context_current(), flags);
+    stream->priority = (int)clamp_i64(priority, GREATEST_PRIORITY, 0);
+    *handle = stream->object.handle;
+    return CUDA_SUCCESS;
+}
+
+/* A destroyed stream stays in its context until its work is done, because syncs wait for it. */
+CUresult stream_destroy(CUstream handle)
+{
+    struct stream *stream = NULL;
+    if (is_default(handle))
+        return CUDA_ERROR_INVALID_HANDLE;
+    TRY(stream_find(handle, &stream));
+    capture_lose_stream(stream);
+    stream->destroyed = true;
+    struct stream *next = NULL;
+    for (stream = stream->object.owner->streams; stream; stream = next) {
+        next = stream->next;
+        if (stream->destroyed && !stream->queue->head)
+            object_delete(stream);
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult stream_priority_range(int *least, int *greatest)
+{
+    if (least)
+        *least = 0;
+    if (greatest)
+        *greatest = GREATEST_PRIORITY;
+    return CUDA_SUCCESS;
+}
+
+CUresult stream_context(const struct stream *stream, CUcontext *context, CUgreenCtx *green)
+{
+    if (green)
+        *green = NULL;
+    return ANSWER(context, stream->object.owner->object.handle);
+}
+
+CUresult stream_query(struct stream *stream)
+{
+    TRY(capture_allow_wait(stream));
+    engine_advance();
+    publish_and_wake();
+    const struct context *context = stream->object.owner;
+    bool busy = stream->queue->head;
+    for (struct stream *other = context->streams; other; other = other->next)
+        busy |= stream == context->legacy && other->queue->head && is_ordered_with(stream, other);
+    return busy ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
+CUresult stream_synchronize(struct stream *stream)
+{
+    TRY(capture_allow_wait(stream));
+    if (stream == stream->object.owner->legacy) {
+        stream_prepare(stream);
+        publish_and_wake();
+    }
+    wait_for_mark(queue_mark(stream->queue));
+    pool_release_spare();
+    return CUDA_SUCCESS;
+}
+
+CUresult stream_call_host(struct stream *stream, struct callback callback, unsigned flags)
+{
+    if (flags || (!callback.plain && !callback.with_status))
+        return CUDA_ERROR_INVALID_VALUE;
+    if (stream->capture && callback.with_status)
+        return capture_spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    return stream_submit(stream,
+                         (struct op){.kind = OP_CALLBACK, .watched = true, .callback = callback});
+}

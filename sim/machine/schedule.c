@@ -1,0 +1,98 @@
+#include "machine/schedule.h"
+
+#include "base/units.h"
+
+#define SLICE_NS (2 * MILLISECOND_NS)
+#define PREEMPTION_NS (198 * MICROSECOND_NS) /* 9% of a slice and its switch */
+#define IDLE_SWITCH_NS (25 * MICROSECOND_NS) /* no running kernel to save */
+#define WINDOW_NS (200 * MILLISECOND_NS)
+
+static void note_change(struct schedule *schedule, int64_t slot)
+{
+    schedule->recent[schedule->change_count++ % RECENT_CHANGES] =
+        ((uint64_t)schedule->time_ns << SLOT_BITS) | (uint64_t)slot;
+}
+
+static void pass_time(struct schedule *schedule, int64_t until_ns, bool busy)
+{
+    int64_t rate = busy ? 1 : 0;
+    int64_t window_end_ns = ((schedule->time_ns / WINDOW_NS) + 1) * WINDOW_NS;
+    schedule->window_busy_ns += rate * (min_i64(until_ns, window_end_ns) - schedule->time_ns);
+    if (until_ns >= window_end_ns) {
+        bool skipped_one = until_ns >= window_end_ns + WINDOW_NS;
+        schedule->last_window_busy_ns = skipped_one ? rate * WINDOW_NS : schedule->window_busy_ns;
+        schedule->window_busy_ns = rate * (until_ns % WINDOW_NS);
+    }
+    schedule->time_ns = until_ns;
+}
+
+/* Round robin. */
+static int64_t next_rival(const struct schedule *schedule)
+{
+    int64_t slot = schedule->holder;
+    for (int64_t i = 0; i < schedule->last_slot; i++) {
+        slot = slot < schedule->last_slot ? slot + 1 : 1;
+        if (slot != schedule->holder && schedule->demand_ns[slot] > 0)
+            return slot;
+    }
+    return NOBODY;
+}
+
+static void begin_switch(struct schedule *schedule, int64_t slot, int64_t cost_ns)
+{
+    note_change(schedule, NOBODY);
+    schedule->holder = slot;
+    schedule->held_from_ns = schedule->time_ns + cost_ns;
+}
+
+static int64_t slice_end_ns(const struct schedule *schedule)
+{
+    int64_t held_ns = max_i64(schedule->time_ns - schedule->held_from_ns, 0);
+    return schedule->held_from_ns + (((held_ns / SLICE_NS) + 1) * SLICE_NS);
+}
+
+void schedule_step(struct schedule *schedule, int64_t until_ns)
+{
+    if (schedule->time_ns < schedule->held_from_ns) {
+        pass_time(schedule, min_i64(until_ns, schedule->held_from_ns), true);
+        if (schedule->time_ns == schedule->held_from_ns)
+            note_change(schedule, schedule->holder);
+        return;
+    }
+    int64_t rival = next_rival(schedule);
+    int64_t *demand_ns = &schedule->demand_ns[schedule->holder];
+    if (*demand_ns <= 0) {
+        if (rival == NOBODY)
+            pass_time(schedule, until_ns, false);
+        else
+            begin_switch(schedule, rival, IDLE_SWITCH_NS);
+        return;
+    }
+    int64_t preempt_ns = rival == NOBODY ? INT64_MAX : slice_end_ns(schedule);
+    int64_t end_ns = min_i64(min_i64(until_ns, preempt_ns), schedule->time_ns + *demand_ns);
+    *demand_ns -= end_ns - schedule->time_ns;
+    pass_time(schedule, end_ns, true);
+    if (end_ns == preempt_ns && *demand_ns > 0)
+        begin_switch(schedule, rival, PREEMPTION_NS);
+}
+
+void schedule_set_demand(struct schedule *schedule, int slot, int64_t demand_ns)
+{
+    while (schedule->last_slot < slot)
+        schedule->demand_ns[++schedule->last_slot] = 0;
+    schedule->demand_ns[slot] = demand_ns;
+}
+
+int64_t schedule_soonest_ns(const struct schedule *schedule, int slot)
+{
+    int64_t from_ns = max_i64(schedule->time_ns, schedule->held_from_ns);
+    if (schedule->holder == slot)
+        return from_ns;
+    return min_i64(from_ns + schedule->demand_ns[schedule->holder] + IDLE_SWITCH_NS,
+                   slice_end_ns(schedule) + PREEMPTION_NS);
+}
+
+unsigned schedule_utilization_percent(const struct schedule *schedule)
+{
+    return (unsigned)(((schedule->last_window_busy_ns * 100) + (WINDOW_NS / 2)) / WINDOW_NS);
+}

@@ -1,0 +1,49 @@
+/* How one card divides its time between processes: plain arithmetic. The card sees a process only
+ * as a demand, the time for which it must be resident to finish what it has queued. */
+#ifndef TRANCHE_SIM_MACHINE_SCHEDULE_H
+#define TRANCHE_SIM_MACHINE_SCHEDULE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    NOBODY = 0, /* processes have the slots from 1 */
+    SLOT_BITS = 7,
+    SLOT_COUNT = 1 << SLOT_BITS,
+    RECENT_CHANGES = 4
+};
+
+/* Every field is a 64-bit word, so that it can be copied to and from shared memory by atomics. */
+struct schedule {
+    int64_t time_ns;
+    int64_t holder;
+    int64_t held_from_ns; /* ahead of time_ns during a switch */
+    int64_t window_busy_ns, last_window_busy_ns;
+    uint64_t change_count;
+    uint64_t recent[RECENT_CHANGES]; /* change n is at n % RECENT_CHANGES */
+    int64_t last_slot;               /* demands beyond it are 0, and are not copied */
+    int64_t demand_ns[SLOT_COUNT];
+};
+
+/* A change of the resident process, as one word that grows with time. */
+static inline int64_t change_time_ns(uint64_t change)
+{
+    return (int64_t)(change >> SLOT_BITS);
+}
+
+static inline int change_slot(uint64_t change)
+{
+    return (int)(change % SLOT_COUNT);
+}
+
+/* Moves towards `until_ns`, making at most one change. */
+void schedule_step(struct schedule *schedule, int64_t until_ns);
+
+void schedule_set_demand(struct schedule *schedule, int slot, int64_t demand_ns);
+
+/* The soonest that this process can be resident, unless a demand is withdrawn. */
+int64_t schedule_soonest_ns(const struct schedule *schedule, int slot);
+
+unsigned schedule_utilization_percent(const struct schedule *schedule);
+
+#endif

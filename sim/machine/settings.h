@@ -1,0 +1,51 @@
+/* What the TRANCHE_SIM_* variables ask for. */
+#ifndef TRANCHE_SIM_MACHINE_SETTINGS_H
+#define TRANCHE_SIM_MACHINE_SETTINGS_H
+
+#include "base/error.h"
+#include "driver/cuda_types.h"
+
+#define MIB (UINT64_C(1) << 20)
+
+enum {
+    MAX_CARDS = 16,
+    UUID_TEXT_BYTES = 41,
+    NEWEST_DRIVER = 13000
+};
+
+struct card_model {
+    const char *key;
+    const char *name;
+    int sms, major, minor;
+    uint64_t total_bytes;    /* as CUDA reports it */
+    uint64_t physical_bytes; /* as NVML does */
+};
+
+enum nvml_pids {
+    PIDS_OWN,
+    PIDS_FOREIGN,
+    PIDS_EMPTY,
+    PIDS_UNSUPPORTED
+};
+
+struct settings {
+    const struct card_model *model;
+    int card_count;
+    int driver_version;
+    enum nvml_pids nvml_pids;
+    char fail_function[64]; /* empty for any CUDA function */
+    long fail_call;         /* 0 for none */
+};
+
+extern struct settings settings;
+
+/* A bad variable leaves its default in place. */
+bool settings_load(struct error *error);
+
+CUuuid card_uuid(int card);
+void card_uuid_text(int card, char text[UUID_TEXT_BYTES]);
+
+/* One line on stderr. */
+void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#endif
