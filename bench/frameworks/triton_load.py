@@ -10,7 +10,7 @@ BLOCK = 1024
 
 
 @triton.jit  # type: ignore[untyped-decorator]
-def scramble(values, block: tl.constexpr):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN201
+def scramble(values, block: tl.constexpr):  # type: ignore[no-untyped-def]
     places = values + tl.program_id(0) * block + tl.arange(0, block)
     x = tl.load(places)
     tl.store(places, (x ^ (x >> 13)) * 1664525 + 1013904223)

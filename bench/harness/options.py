@@ -63,7 +63,7 @@ def _template(text: str) -> str:
             word.format(percent="", memory_mib="", scratch="")
     except (ValueError, LookupError, AttributeError) as error:
         raise argparse.ArgumentTypeError(
-            f"cannot read the prefix ({error}); it may hold {{percent}}, {{memory_mib}}, {{scratch}}"
+            f"cannot read the prefix ({error}); --help lists its placeholders"
         ) from error
     return text
 

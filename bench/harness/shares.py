@@ -86,7 +86,9 @@ class ShareBench:
                 trial.await_ready()
 
     def _take(self, subject: Case | Load) -> contextlib.closing[Trial]:
-        return contextlib.closing(self._ahead.pop(subject, None) or self._start(subject))
+        if subject in self._ahead:
+            return contextlib.closing(self._ahead.pop(subject))
+        return contextlib.closing(self._start(subject))
 
     def _measure_bare(self, load: Load) -> Message:
         row: Message = {"section": "bare", "load": load.name}
