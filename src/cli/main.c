@@ -3,9 +3,11 @@
 #include "cli/commands.h"
 #include "config/text.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct command *const commands[] = {&command_run, &command_status};
 
@@ -82,8 +84,21 @@ static int dispatch(int argc, char **argv, struct error *error)
     return command ? command->main(argc - 1, argv + 1, error) : EXIT_OWN_FAILURE;
 }
 
+/* Otherwise the next file opened, perhaps the driver's, would get our output. The stand-ins refuse
+ * writes, and a command that we exec finds the streams closed again. */
+static void occupy_closed_streams(void)
+{
+    int fd;
+    do {
+        fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    } while (fd >= 0 && fd <= STDERR_FILENO);
+    if (fd >= 0)
+        close(fd);
+}
+
 int main(int argc, char **argv)
 {
+    occupy_closed_streams();
     struct error error = {""};
     int code = dispatch(argc, argv, &error);
     if (fflush(stdout) != 0 || ferror(stdout)) {

@@ -48,7 +48,8 @@ def test_variables_are_defaults_for_flags(machine):
 def test_our_library_comes_first_and_once(machine):
     others = f"libm.so.6 {machine.library}:libdl.so.2::libm.so.6"
     inside = environment_inside(machine, env={"LD_PRELOAD": others})
-    assert inside["LD_PRELOAD"] == f"{machine.library}:libm.so.6:libdl.so.2"
+    entries = [entry for entry in inside["LD_PRELOAD"].split(":") if entry != machine.sanitizer]
+    assert entries == [str(machine.library), "libm.so.6", "libdl.so.2"]
 
 
 def test_a_relative_state_directory_is_made_absolute(machine):

@@ -56,19 +56,10 @@ static bool reached_child_too(const siginfo_t *info, pid_t child)
            (number == SIGHUP && getsid(0) != getpid());
 }
 
-static bool is_stopped(pid_t child)
-{
-    siginfo_t info = {0};
-    return waitid(P_PID, (id_t)child, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0;
-}
-
 static void pass_on(const siginfo_t *info, pid_t child)
 {
     int number = info->si_signo;
     bool from_child = info->si_code <= 0 && info->si_pid == child;
-    /* A shell's `fg` continues the whole group, and the child with it. */
-    if (number == SIGCONT && !is_stopped(child))
-        return;
     if (!from_child && !reached_child_too(info, child))
         kill(child, number);
     if (number == SIGTSTP)
@@ -100,8 +91,7 @@ static void release_streams(void)
         return;
     dup2(null, STDIN_FILENO);
     dup2(null, STDOUT_FILENO);
-    if (null > STDOUT_FILENO)
-        close(null);
+    close(null);
 }
 
 bool child_run(const char *path, char *const *command, struct child_result *result,
