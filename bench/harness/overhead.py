@@ -32,7 +32,10 @@ def _alternate(
         shift = index % max(len(names), 1)
         for name in names[shift:] + names[:shift]:
             try:
-                results[name].append(rig.probe(prefixes[name], *mode))
+                result = rig.probe(prefixes[name], *mode)
+                if name != BARE and not result["intercepted"]:
+                    raise LoadError("cuLaunchKernel was not intercepted")
+                results[name].append(result)
             except LoadError as error:
                 errors[name] = str(error)
                 del results[name]
@@ -58,9 +61,6 @@ def measure_launch(rig: Rig, prefixes: Prefixes, rounds: int) -> Iterator[Messag
     results, errors = _alternate(rig, prefixes, rounds, "launches", str(_PAIRS_IN_A_PROCESS))
     yield from _failures("launch", errors)
     for name, runs in results.items():
-        if name != BARE and not all(run["intercepted"] for run in runs):
-            yield from _failures("launch", {name: "cuLaunchKernel was not intercepted"})
-            continue
         pairs = [pair for run in runs for pair in run["given_and_own_ns"]]
         added = [given - own for given, own in pairs]
         yield _row("launch", name, "Whole launch call", [g for g, _ in pairs], "ns", None)

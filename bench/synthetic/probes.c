@@ -59,6 +59,21 @@ void mode_calibrate(void)
     puts("}");
 }
 
+static LaunchFunction drivers_own_launch(void)
+{
+    void *address = own_symbol(client_load_driver(), "cuLaunchKernel");
+    if (!address)
+        client_fail("the search of the driver's symbols for cuLaunchKernel", CUDA_ERROR_NOT_FOUND);
+    return (LaunchFunction)address;
+}
+
+/* A preload that failed to load adds nothing, and must not pass for a fast one. */
+static void print_whether_intercepted(void)
+{
+    LaunchFunction own = drivers_own_launch();
+    printf("{\"intercepted\": %s, ", cu.cuLaunchKernel == own ? "false" : "true");
+}
+
 static double mean_launch_ns(LaunchFunction launch, CUfunction empty, CUstream stream)
 {
     int64_t start_ns = clock_now_ns();
@@ -86,17 +101,15 @@ static void stay_on_this_cpu(void)
 void mode_launches(unsigned pairs)
 {
     Client client = client_open(0);
-    LaunchFunction entries[] = {cu.cuLaunchKernel, NULL};
-    entries[1] = (LaunchFunction)own_symbol(client_load_driver(), "cuLaunchKernel");
-    if (!entries[1])
-        client_fail("the search of the driver's symbols for cuLaunchKernel", CUDA_ERROR_NOT_FOUND);
+    LaunchFunction own = drivers_own_launch();
+    LaunchFunction entries[] = {cu.cuLaunchKernel, own};
     CUstream stream = NULL;
     CHECK(cu.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     mean_launch_ns(entries[0], client.empty, stream);
     stay_on_this_cpu();
 
-    printf("{\"intercepted\": %s, \"given_and_own_ns\": [",
-           entries[0] == entries[1] ? "false" : "true");
+    print_whether_intercepted();
+    printf("\"given_and_own_ns\": [");
     for (unsigned pair = 0; pair < pairs; pair++) {
         double mean_ns[2];
         unsigned first = pair % 2;
@@ -146,6 +159,7 @@ void mode_startup(void)
     for (int i = 0; i < 1000; i++)
         CHECK(client_launch_single(client.empty, NULL, NULL));
     CHECK(cu.cuCtxSynchronize());
-    printf("{\"entered\": %.6f, \"allocated\": %.6f, \"resident_bytes\": %lld}\n",
+    print_whether_intercepted();
+    printf("\"entered\": %.6f, \"allocated\": %.6f, \"resident_bytes\": %lld}\n",
            (double)entered_ns / SECOND_NS, (double)allocated_ns / SECOND_NS, resident_bytes());
 }
