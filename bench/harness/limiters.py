@@ -15,7 +15,7 @@ PEER_CASES = frozenset((*SIDE_BY_SIDE, "launch", "startup"))
 class Peer:
     name: str
     template: str
-    settle_s: float = 10
+    settle_s: float = 5
     cases: frozenset[str] = PEER_CASES
 
     def prefix(self, percent: float, memory_gib: int, scratch: Path) -> list[str]:

@@ -87,7 +87,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--time-limit", type=seconds, help="begin no case after this many seconds")
     for flag, parse, value, text in (
         ("--peer", _template, "PREFIX", "a limiter to run beside Tranche"),
-        ("--peer-settle", seconds, "SECONDS", "its settling time (10)"),
+        ("--peer-settle", seconds, "SECONDS", "its settling time (5)"),
         (
             "--peer-cases",
             _names_from((*LOADS, "launch", "startup")),

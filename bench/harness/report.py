@@ -107,6 +107,9 @@ def _side_by_side(rows: Sequence[Message]) -> list[str]:
     if errors:
         means = [f"{statistics.fmean(column):.1f}" for column in zip(*errors, strict=True)]
         body.append([f"Mean error on the {len(errors)} busy loads that all ran", "", *means])
+    if body:
+        settled = {r["limiter"]: f"{r['settle_s']:g}" for r in cells.values() if "settle_s" in r}
+        body.append(["Seconds to settle", "", *(settled.get(name, "") for name in limiters)])
     return _table(f"Side by side under a {MAIN_CAP}% cap", ("Load", "Right", *limiters), body)
 
 
