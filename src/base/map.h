@@ -11,6 +11,7 @@ struct map_entry {
     uint64_t key;
     uint64_t number;
     void *pointer;
+    int tag;
 };
 
 struct map {

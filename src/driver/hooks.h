@@ -14,6 +14,7 @@
  *     CALL   `how` names a handler that takes the real function and the arguments
  *     STREAM_CALL  as CALL, and the handler also takes the handle that stream 0 stands for
  *     NOTE   `how` is a statement to run after the real function has succeeded
+ *     AROUND  how##_before() runs before the real function, and how##_after(result) after it
  *     OWN    `how` is as for CALL, but the handler also runs before the process has joined a tenant
  *
  * The 32-bit ABIs from before CUDA 3.2 are absent: the driver refuses them in 64-bit programs.
@@ -74,16 +75,16 @@
         costs_forget_graph(graph))
 
 #define HOOKS_CAPTURE(X) \
-    HOOK_PTSZ(X, NOTE, cuStreamBeginCapture, , 10000, (CUstream stream), (stream), \
-        capture_began()) \
-    HOOK_PTSZ(X, NOTE, cuStreamBeginCapture, _v2, 10010, \
-        (CUstream stream, CUstreamCaptureMode mode), (stream, mode), capture_began()) \
-    HOOK_PTSZ(X, NOTE, cuStreamBeginCaptureToGraph, , 12030, \
+    HOOK_PTSZ(X, AROUND, cuStreamBeginCapture, , 10000, (CUstream stream), (stream), \
+        capture_begin) \
+    HOOK_PTSZ(X, AROUND, cuStreamBeginCapture, _v2, 10010, \
+        (CUstream stream, CUstreamCaptureMode mode), (stream, mode), capture_begin) \
+    HOOK_PTSZ(X, AROUND, cuStreamBeginCaptureToGraph, , 12030, \
         (CUstream stream, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges, \
          size_t count, CUstreamCaptureMode mode), \
-        (stream, graph, after, edges, count, mode), capture_began()) \
-    HOOK_PTSZ(X, NOTE, cuStreamEndCapture, , 10000, (CUstream stream, CUgraph *graph), \
-        (stream, graph), capture_ended())
+        (stream, graph, after, edges, count, mode), capture_begin) \
+    HOOK_PTSZ(X, AROUND, cuStreamEndCapture, , 10000, (CUstream stream, CUgraph *graph), \
+        (stream, graph), capture_end)
 
 #define HOOKS_MEMORY(X) \
     HOOK_ONE(X, CALL, cuMemAlloc, _v2, 3020, (CUdeviceptr *address, size_t bytes), \
@@ -108,7 +109,7 @@
     HOOK_ONE(X, NOTE, cuMemGetInfo, _v2, 3020, (size_t *free_bytes, size_t *total_bytes), \
         (free_bytes, total_bytes), memory_show_info(free_bytes, total_bytes)) \
     HOOK_ONE(X, NOTE, cuDeviceTotalMem, _v2, 3020, (size_t *bytes, CUdevice dev), (bytes, dev), \
-        memory_show_total(bytes, dev)) \
+        memory_show_total(bytes)) \
     HOOK_ONE(X, NOTE, cuMemCreate, , 10020, \
         (CUmemGenericAllocationHandle *handle, size_t bytes, const CUmemAllocationProp *prop, \
          unsigned long long flags), \
@@ -289,7 +290,7 @@
     HOOK_ONE(X, SYNC, cuCtxSynchronize, _v2, 13000, (CUcontext ctx), (ctx), wait_context(ctx)) \
     HOOK_PTSZ(X, SYNC, cuStreamSynchronize, , 2000, (CUstream stream), (stream), \
         wait_stream(stream)) \
-    HOOK_PTSZ(X, SYNC, cuStreamQuery, , 2000, (CUstream stream), (stream), wait_stream(stream)) \
+    HOOK_PTSZ(X, SYNC, cuStreamQuery, , 2000, (CUstream stream), (stream), wait_poll(stream)) \
     HOOK_ONE(X, SYNC, cuEventSynchronize, , 2000, (CUevent event), (event), wait_event())
 
 #define HOOKS(X) \

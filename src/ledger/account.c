@@ -31,6 +31,9 @@ bool account_open(struct account *account, struct presence *presence, const stru
                                 .gpu = ledger_add_gpu(&presence->ledger, uuid, card_bytes, true),
                                 .quota_bytes = limits_quota_bytes(&spec.limits, card_bytes),
                                 .cap_ppm = spec.limits.compute_ppm};
+    /* All of the time is no cap, and must not make a tenant wait for a rounding error. */
+    if (account->cap_ppm == WHOLE_PPM)
+        account->cap_ppm = 0;
     if (account->gpu < 0)
         return fail(error, "tenant '%s' already uses %d GPUs, which is the most", spec.name,
                     LEDGER_MOST_GPUS);
@@ -154,6 +157,12 @@ int64_t account_bill(const struct account *account, struct interval work, int64_
     return billed_ns;
 }
 
+/* Zero is a new tenant, which starts with full savings however recently the host booted. */
+static int64_t paid_until_of(int64_t stored_ns)
+{
+    return stored_ns ? stored_ns : INT64_MIN;
+}
+
 int64_t account_charge(const struct account *account, int64_t gpu_ns, int64_t now_ns)
 {
     if (!account->cap_ppm)
@@ -161,12 +170,17 @@ int64_t account_charge(const struct account *account, int64_t gpu_ns, int64_t no
     _Atomic int64_t *paid_until = &gpu_of(account)->paid_until_ns;
     int64_t before_ns = atomic_load(paid_until);
     int64_t after_ns = 0;
-    do {
-        /* Zero is a new tenant, which starts with full savings however recently the host booted. */
-        after_ns =
-            budget_charge(before_ns ? before_ns : INT64_MIN, now_ns, gpu_ns, account->cap_ppm);
-    } while (!atomic_compare_exchange_weak(paid_until, &before_ns, after_ns ? after_ns : 1));
+    do
+        after_ns = budget_charge(paid_until_of(before_ns), now_ns, gpu_ns, account->cap_ppm);
+    while (!atomic_compare_exchange_weak(paid_until, &before_ns, after_ns ? after_ns : 1));
     return before_ns;
+}
+
+bool account_can_afford(const struct account *account, int64_t gpu_ns, int64_t now_ns)
+{
+    int64_t paid_until_ns = paid_until_of(atomic_load(&gpu_of(account)->paid_until_ns));
+    return !account->cap_ppm ||
+           budget_charge(paid_until_ns, now_ns, gpu_ns, account->cap_ppm) <= now_ns;
 }
 
 void account_throttled(const struct account *account, int64_t from_ns, int64_t to_ns)

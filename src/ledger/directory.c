@@ -1,5 +1,6 @@
 #include "ledger/directory.h"
 
+#include "base/clock.h"
 #include "ledger/file.h"
 #include "ledger/record.h"
 
@@ -7,7 +8,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -26,8 +26,10 @@ const char *ledger_directory(const char *chosen)
 /* It appears with its mode already set: a maker that died halfway would lock other users out. */
 static bool make_common(void)
 {
-    char draft[] = COMMON_DIRECTORY ".XXXXXX";
-    if (!mkdtemp(draft))
+    char draft[sizeof COMMON_DIRECTORY + 32];
+    (void)snprintf(draft, sizeof draft, COMMON_DIRECTORY ".%d-%llx", getpid(),
+                   (unsigned long long)clock_now_ns());
+    if (mkdir(draft, 0700) != 0)
         return false;
     if (chmod(draft, 01777) == 0 &&
         syscall(SYS_renameat2, AT_FDCWD, draft, AT_FDCWD, COMMON_DIRECTORY, RENAME_NOREPLACE) == 0)

@@ -9,8 +9,6 @@
 
 /* What a process that has to wait buys at a time. */
 #define BUDGET_TURN_NS (10 * MILLISECOND_NS)
-/* The most that it buys in order to get through a whole step without stopping. */
-#define BUDGET_LONGEST_TURN_NS (4 * BUDGET_TURN_NS)
 /* A turn is spent before it is paid for, so an idle tenant can run for 100 ms without waiting. */
 #define BUDGET_SAVINGS_NS ((100 * MILLISECOND_NS) - BUDGET_TURN_NS)
 
@@ -19,5 +17,12 @@ int64_t budget_wall_ns(int64_t gpu_ns, uint32_t cap_ppm);
 
 /* The new paid-until moment after a charge, or after a refund when `gpu_ns` is negative. */
 int64_t budget_charge(int64_t paid_until_ns, int64_t now_ns, int64_t gpu_ns, uint32_t cap_ppm);
+
+/* How much a process should have in hand before a launch. At the start of a step it is the whole
+ * step if that is short, so that waits fall where the GPU has none of the process's work. */
+int64_t budget_need_ns(int64_t launch_ns, int64_t step_ns);
+
+/* The turn that covers a need. */
+int64_t budget_turn_ns(int64_t need_ns);
 
 #endif

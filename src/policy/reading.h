@@ -1,0 +1,55 @@
+/* Turning event timestamps into GPU time. docs/meter.md explains the method.
+ *
+ * All moments are on the host's clock. `event_ns` is what an event itself adds to a reading, as
+ * measured on this card by a pair of events with nothing between them. */
+#ifndef TRANCHE_POLICY_READING_H
+#define TRANCHE_POLICY_READING_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* One launch between two events. */
+struct pair {
+    int64_t called_ns;   /* the host had recorded the first event, and called the driver */
+    int64_t returned_ns; /* the call returned */
+    int64_t closed_ns;   /* the host had recorded the second event */
+    int64_t start_ns;    /* the GPU reached the first event */
+    int64_t end_ns;      /* and the second */
+    int64_t predicted_ns;
+    bool predicted;       /* this kind of launch had been measured before */
+    bool runs_while_call; /* the work may start long before the call returns */
+};
+
+int64_t pair_cost_ns(const struct pair *pair, int64_t event_ns);
+
+/* Untimed launches that follow one another on a stream. */
+struct stretch {
+    int64_t from_ns; /* none ran before this */
+    int64_t to_ns;   /* or after this */
+    /* From here to `to_ns` the stream is known to have run them without a break; `to_ns` when
+     * nothing is known. */
+    int64_t solid_from_ns;
+    int64_t predicted_ns;
+};
+
+/* The GPU time of a stretch: its prediction plus the corrections that are still owed, kept within
+ * what the timestamps allow. What was spent of the corrections leaves *owed_ns. */
+int64_t stretch_cost_ns(const struct stretch *stretch, int64_t *owed_ns);
+
+/* Adds a sample's correction to *owed_ns, to the degree that the stretch before the sample, which
+ * cost `cost_ns`, rested on predictions. */
+void stretch_correct(const struct stretch *stretch, int64_t cost_ns, int64_t correction_ns,
+                     int64_t *owed_ns);
+
+/* The host time of a context's base event. Others are placed by their distance from it. */
+struct gpu_clock {
+    int64_t base_ns;
+};
+
+int64_t gpu_clock_read(const struct gpu_clock *clock, int64_t since_base_ns);
+
+/* Moves the clock by as little as makes the event fall between two moments. */
+void gpu_clock_bound(struct gpu_clock *clock, int64_t since_base_ns, int64_t earliest_ns,
+                     int64_t latest_ns);
+
+#endif

@@ -1,0 +1,84 @@
+/* The exported wrappers, one for each row of driver/hooks.h. */
+#include "preload/preload.h"
+#include "tenant/capture.h"
+#include "tenant/context.h"
+#include "tenant/costs.h"
+#include "tenant/drain.h"
+#include "tenant/launch.h"
+#include "tenant/memory.h"
+#include "tenant/session.h"
+
+#define STREAM0_LEGACY CU_STREAM_LEGACY
+#define STREAM0_PER_THREAD CU_STREAM_PER_THREAD
+#define SPREAD(...) __VA_ARGS__
+
+/* Reachable only by a linked reference in a program that has no driver, or too old a one. */
+#define NEED_DRIVER(symbol)                                              \
+    if ((!driver_is_bound() && !bind_loaded_driver()) || !driver.symbol) \
+    return CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND
+
+#define NEED_SESSION(symbol, args)                                         \
+    if (__builtin_expect(!session_attached() || !driver.symbol, 0)) {      \
+        NEED_DRIVER(symbol);                                               \
+        CUresult refusal = session_catch_up();                             \
+        if (!session_attached())                                           \
+            return refusal != CUDA_SUCCESS ? refusal : driver.symbol args; \
+    }
+
+#define BODY_OWN(symbol, stream0, args, how) \
+    NEED_DRIVER(symbol);                     \
+    return how(driver.symbol, SPREAD args);
+
+#define BODY_CALL(symbol, stream0, args, how) \
+    NEED_SESSION(symbol, args)                \
+    return how(driver.symbol, SPREAD args);
+
+#define BODY_STREAM_CALL(symbol, stream0, args, how) \
+    NEED_SESSION(symbol, args)                       \
+    return how(driver.symbol, stream0, SPREAD args);
+
+#define BODY_NOTE(symbol, stream0, args, how) \
+    NEED_SESSION(symbol, args)                \
+    CUresult result = driver.symbol args;     \
+    if (result == CUDA_SUCCESS)               \
+        how;                                  \
+    return result;
+
+#define BODY_AROUND(symbol, stream0, args, how) \
+    NEED_SESSION(symbol, args)                  \
+    how##_before();                             \
+    CUresult result = driver.symbol args;       \
+    how##_after(result);                        \
+    return result;
+
+#define BODY_WORK(symbol, stream0, args, how)              \
+    NEED_SESSION(symbol, args)                             \
+    struct launch launch;                                  \
+    CUresult result = launch_begin(&launch, how, stream0); \
+    if (result != CUDA_SUCCESS)                            \
+        return result;                                     \
+    result = driver.symbol args;                           \
+    launch_end(&launch, result);                           \
+    return result;
+
+#define BODY_SYNC(symbol, stream0, args, how)       \
+    NEED_SESSION(symbol, args)                      \
+    struct drain drain = drain_begin(how, stream0); \
+    CUresult result = driver.symbol args;           \
+    drain_end(&drain, result);                      \
+    return result;
+
+/* Each has a local name too, since the program may define the exported one itself. */
+#define WRAPPER(kind, symbol, base, since, stream0, params, args, how)                   \
+    static CUresult wrap_##symbol params{                                                \
+        BODY_##kind(symbol, STREAM0_##stream0, args, how)} EXPORT CUresult symbol params \
+        __attribute__((alias("wrap_" #symbol)));
+HOOKS(WRAPPER)
+
+#define ADDRESS(kind, symbol, ...) (void *)wrap_##symbol,
+static void *const addresses[HOOK_COUNT] = {HOOKS(ADDRESS)};
+
+void *wrapper_address(enum hook_id id)
+{
+    return addresses[id];
+}

@@ -1,0 +1,134 @@
+#include "tenant/bill.h"
+
+#include "tenant/gate.h"
+
+/* A launch that ends this soon after we let another through may have been waiting for it. */
+#define RELEASED_WITHIN_NS (2 * MILLISECOND_NS)
+
+static struct device *device_of(const struct lane *lane)
+{
+    return lane->context->device;
+}
+
+/* The purse has paid `predicted_ns` for this work already. */
+static void replace_prediction(struct lane *lane, int64_t predicted_ns, int64_t billed_ns)
+{
+    lane_spend(lane);
+    purse_spend(&device_of(lane)->purse, billed_ns - predicted_ns);
+}
+
+static int64_t bill_stretch(struct lane *lane, const struct stretch *stretch, int64_t now_ns)
+{
+    lane->progress.cursor_ns = max_i64(lane->progress.cursor_ns, stretch->to_ns);
+    if (stretch->predicted_ns == 0)
+        return 0;
+    struct device *device = device_of(lane);
+    int64_t cost_ns = stretch_cost_ns(stretch, &device->owed_ns);
+    int64_t billed_ns =
+        device_bill(device, (struct interval){stretch->from_ns, stretch->to_ns, cost_ns}, now_ns);
+    replace_prediction(lane, stretch->predicted_ns, billed_ns);
+    atomic_fetch_add(&lane->settled_ns, stretch->predicted_ns);
+    return cost_ns;
+}
+
+static int64_t unbilled_ns(const struct lane *lane, int64_t issued_ns)
+{
+    return max_i64(issued_ns - atomic_load(&lane->settled_ns), 0);
+}
+
+void bill_predicted(struct lane *lane, int64_t issued_ns, int64_t from_ns, int64_t to_ns,
+                    int64_t now_ns)
+{
+    struct stretch stretch = {.from_ns = max_i64(from_ns, lane->progress.cursor_ns),
+                              .to_ns = to_ns,
+                              .solid_from_ns = to_ns,
+                              .predicted_ns = unbilled_ns(lane, issued_ns)};
+    bill_stretch(lane, &stretch, now_ns);
+}
+
+/* Once a mark is made, every launch before it is in the stream. From then on the stream runs them
+ * without a break, unless something that is not GPU time was queued among them. */
+static struct stretch stretch_before(const struct lane *lane, const struct mark *mark,
+                                     int64_t reached_ns)
+{
+    const struct progress *progress = &lane->progress;
+    struct stretch stretch = {.from_ns = max_i64(progress->cursor_ns, mark->run_ns),
+                              .to_ns = reached_ns - lane->context->event_ns,
+                              .predicted_ns = unbilled_ns(lane, mark->before_ns)};
+    bool unstalled = mark->stalls_after == progress->stalls;
+    stretch.solid_from_ns =
+        unstalled ? (mark->called_ns ? mark->called_ns : mark->closed_ns) : stretch.to_ns;
+    return stretch;
+}
+
+/* Bills the running launch from the cursor on. The purse pays only for what exceeds the
+ * prediction, until the end shows whether it was too high. */
+static void bill_launch_until(struct lane *lane, const struct mark *mark, int64_t to_ns,
+                              int64_t now_ns)
+{
+    struct progress *progress = &lane->progress;
+    struct interval work = {progress->cursor_ns, to_ns, to_ns - progress->cursor_ns};
+    int64_t paid_ns = max_i64(progress->running_ns, mark->prediction.cost_ns);
+    progress->running_ns += device_bill(device_of(lane), work, now_ns);
+    progress->cursor_ns = max_i64(progress->cursor_ns, to_ns);
+    replace_prediction(lane, paid_ns, max_i64(progress->running_ns, paid_ns));
+}
+
+void bill_running(struct lane *lane, const struct mark *mark, int64_t start_ns, int64_t now_ns)
+{
+    if (!lane->progress.started) {
+        struct stretch stretch = stretch_before(lane, mark, start_ns);
+        bill_stretch(lane, &stretch, now_ns);
+        lane->progress.started = true;
+        lane->progress.cursor_ns =
+            mark->runs_while_call ? start_ns : max_i64(start_ns, mark->returned_ns);
+    }
+    bill_launch_until(lane, mark, now_ns, now_ns);
+}
+
+/* Our own wait would be learned as the launch's cost, and make the next wait longer. */
+static bool waited_for_us(const struct mark *mark, int64_t cost_ns, int64_t end_ns)
+{
+    int64_t opened_ns = gate_opened_ns();
+    return cost_ns > (2 * mark->prediction.cost_ns) + RELEASED_WITHIN_NS &&
+           opened_ns > mark->closed_ns && end_ns > opened_ns - (RELEASED_WITHIN_NS / 8) &&
+           end_ns < opened_ns + RELEASED_WITHIN_NS;
+}
+
+static int64_t finish_launch(struct lane *lane, const struct mark *mark, int64_t start_ns,
+                             int64_t end_ns, int64_t now_ns)
+{
+    struct progress *progress = &lane->progress;
+    struct pair pair = {.called_ns = mark->called_ns,
+                        .returned_ns = mark->returned_ns,
+                        .closed_ns = mark->closed_ns,
+                        .start_ns = start_ns,
+                        .end_ns = end_ns,
+                        .predicted_ns = mark->prediction.cost_ns,
+                        .predicted = mark->prediction.measured,
+                        .runs_while_call = mark->runs_while_call};
+    int64_t cost_ns = pair_cost_ns(&pair, lane->context->event_ns);
+    if (!progress->started)
+        progress->cursor_ns = end_ns - cost_ns;
+    bill_launch_until(lane, mark, end_ns, now_ns);
+    replace_prediction(lane, max_i64(progress->running_ns, pair.predicted_ns),
+                       progress->running_ns);
+    atomic_fetch_add(&lane->settled_ns, unbilled_ns(lane, mark->before_ns + pair.predicted_ns));
+    if (!waited_for_us(mark, cost_ns, end_ns))
+        costs_learn(mark->hash, cost_ns);
+    return cost_ns;
+}
+
+void bill_mark(struct lane *lane, const struct mark *mark, int64_t start_ns, int64_t end_ns,
+               int64_t now_ns)
+{
+    struct stretch stretch = stretch_before(lane, mark, start_ns);
+    int64_t stretch_ns = lane->progress.started ? 0 : bill_stretch(lane, &stretch, now_ns);
+    if (mark->kind == MARK_TIMED) {
+        int64_t cost_ns = finish_launch(lane, mark, start_ns, end_ns, now_ns);
+        int64_t correction_ns =
+            cost_correction_ns(mark->prediction.cost_ns, cost_ns, mark->prediction.chance);
+        stretch_correct(&stretch, stretch_ns, correction_ns, &device_of(lane)->owed_ns);
+    }
+    lane->progress = (struct progress){.cursor_ns = end_ns, .stalls = mark->stalls_before};
+}

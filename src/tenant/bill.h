@@ -1,0 +1,18 @@
+/* Billing one lane's work, in order, from the times that settle.c has read. Under meter_lock. */
+#ifndef TRANCHE_TENANT_BILL_H
+#define TRANCHE_TENANT_BILL_H
+
+#include "tenant/lane.h"
+
+/* A mark whose events the GPU reached at these moments; both are the same for an edge. */
+void bill_mark(struct lane *lane, const struct mark *mark, int64_t start_ns, int64_t end_ns,
+               int64_t now_ns);
+
+/* A timed launch that began at `start_ns` and is still running. */
+void bill_running(struct lane *lane, const struct mark *mark, int64_t start_ns, int64_t now_ns);
+
+/* Predictions alone, for the lane's launches up to `issued_ns`, which ran between two moments. */
+void bill_predicted(struct lane *lane, int64_t issued_ns, int64_t from_ns, int64_t to_ns,
+                    int64_t now_ns);
+
+#endif

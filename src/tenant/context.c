@@ -1,0 +1,183 @@
+#include "tenant/context.h"
+
+#include "tenant/book.h"
+#include "tenant/lane.h"
+#include "tenant/settle.h"
+
+#include <stdlib.h>
+
+static struct context *contexts; /* the living */
+
+struct context *context_get(CUcontext handle, struct device *device)
+{
+    /* Newest first: a handle can be reused before the call that destroyed it has come back to us.
+     */
+    for (struct context *context = contexts; context; context = context->next) {
+        if (context->handle == handle)
+            return context;
+    }
+    struct context *context = malloc(sizeof *context);
+    if (context) {
+        *context =
+            (struct context){.handle = handle, .device = device, .next = contexts, .references = 1};
+        contexts = context;
+    }
+    return context;
+}
+
+void context_release(struct context *context)
+{
+    if (--context->references == 0)
+        free(context);
+}
+
+void context_watch(CUcontext handle, struct device *device)
+{
+    pthread_mutex_lock(&meter_lock);
+    context_get(handle, device);
+    pthread_mutex_unlock(&meter_lock);
+}
+
+static void bury(struct context *context)
+{
+    if (context->dead)
+        return;
+    struct context **link = &contexts;
+    while (*link != context)
+        link = &(*link)->next;
+    *link = context->next;
+    context->dead = true;
+    lanes_retire(context, NULL);
+    book_refund_context(context->handle, context->device);
+    context_release(context);
+}
+
+void context_created(CUcontext handle, CUdevice ordinal)
+{
+    struct device *device = device_get(ordinal);
+    if (!device)
+        return;
+    pthread_mutex_lock(&meter_lock);
+    for (struct context *old = contexts; old; old = old->next) {
+        if (old->handle == handle) {
+            bury(old);
+            break;
+        }
+    }
+    struct context *context = context_get(handle, device);
+    if (context)
+        context->standalone = true;
+    pthread_mutex_unlock(&meter_lock);
+}
+
+void context_retained(CUdevice ordinal)
+{
+    device_get(ordinal);
+}
+
+/* The contexts that a driver call may be about to destroy. */
+enum {
+    MOST_ENDING = 256
+};
+
+struct ending {
+    struct context *contexts[MOST_ENDING];
+    int count;
+};
+
+/* One context by its handle, or with NULL those that end with a device's primary context. Their
+ * finished work is read now, while the events still exist. */
+static void ending_begin(struct ending *ending, CUcontext handle, const struct device *device)
+{
+    ending->count = 0;
+    pthread_mutex_lock(&meter_lock);
+    settle_locked(SETTLE_FINISHED);
+    for (struct context *context = contexts; context && ending->count < MOST_ENDING;
+         context = context->next) {
+        if (handle ? context->handle == handle
+                   : context->device == device && !context->standalone) {
+            context->ending++;
+            context->references++;
+            ending->contexts[ending->count++] = context;
+        }
+    }
+    pthread_mutex_unlock(&meter_lock);
+}
+
+static void ending_finish(const struct ending *ending, bool ended)
+{
+    pthread_mutex_lock(&meter_lock);
+    for (int i = 0; i < ending->count; i++) {
+        if (ended)
+            bury(ending->contexts[i]);
+        ending->contexts[i]->ending--;
+        context_release(ending->contexts[i]);
+    }
+    settle_locked(SETTLE_FINISHED);
+    pthread_mutex_unlock(&meter_lock);
+}
+
+CUresult context_destroy(cuCtxDestroy_v2_fn real, CUcontext handle)
+{
+    struct ending ending;
+    ending_begin(&ending, handle, NULL);
+    CUresult result = real(handle);
+    ending_finish(&ending, result == CUDA_SUCCESS);
+    return result;
+}
+
+/* The context must be current, and is popped only if this was its last reference. */
+CUresult context_detach(cuCtxDetach_fn real, CUcontext handle)
+{
+    struct ending ending;
+    ending_begin(&ending, handle, NULL);
+    CUresult result = real(handle);
+    CUcontext current = NULL;
+    driver.cuCtxGetCurrent(&current);
+    ending_finish(&ending, result == CUDA_SUCCESS && current != handle);
+    return result;
+}
+
+static bool primary_is_active(CUdevice ordinal)
+{
+    unsigned flags = 0;
+    int active = 0;
+    return driver.cuDevicePrimaryCtxGetState(ordinal, &flags, &active) != CUDA_SUCCESS || active;
+}
+
+/* A green context holds a reference to the primary one, which may be the last. */
+CUresult context_destroy_green(cuGreenCtxDestroy_fn real, CUgreenCtx green)
+{
+    CUcontext handle = NULL;
+    CUdevice ordinal = 0;
+    if (!driver.cuCtxFromGreenCtx || driver.cuCtxFromGreenCtx(&handle, green) != CUDA_SUCCESS ||
+        device_of_context(handle, &ordinal) != CUDA_SUCCESS)
+        return real(green);
+
+    struct ending own;
+    struct ending primary;
+    ending_begin(&own, handle, NULL);
+    ending_begin(&primary, NULL, device_peek(ordinal));
+    CUresult result = real(green);
+    ending_finish(&own, result == CUDA_SUCCESS);
+    ending_finish(&primary, result == CUDA_SUCCESS && !primary_is_active(ordinal));
+    return result;
+}
+
+CUresult context_release_primary(cuDevicePrimaryCtxRelease_v2_fn real, CUdevice ordinal)
+{
+    struct ending ending;
+    ending_begin(&ending, NULL, device_peek(ordinal));
+    CUresult result = real(ordinal);
+    ending_finish(&ending, result == CUDA_SUCCESS && !primary_is_active(ordinal));
+    return result;
+}
+
+CUresult context_reset_primary(cuDevicePrimaryCtxReset_v2_fn real, CUdevice ordinal)
+{
+    struct ending ending;
+    ending_begin(&ending, NULL, device_peek(ordinal));
+    CUresult result = real(ordinal);
+    ending_finish(&ending, result == CUDA_SUCCESS);
+    return result;
+}

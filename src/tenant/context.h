@@ -1,0 +1,39 @@
+/* The program's contexts. Our events and its plain allocations die with them. */
+#ifndef TRANCHE_TENANT_CONTEXT_H
+#define TRANCHE_TENANT_CONTEXT_H
+
+#include "policy/reading.h"
+#include "tenant/device.h"
+
+/* Under meter_lock, except where noted. */
+struct context {
+    CUcontext handle;      /* constant */
+    struct device *device; /* constant */
+    atomic_int blanks;     /* empty pairs of events recorded so far; no lock */
+    struct context *next;
+    int references; /* one for each lane, and one while it lives */
+    int ending; /* calls under way that may destroy it, during which its events are left alone */
+    bool dead;
+    bool standalone; /* made by cuCtxCreate, so it outlives the primary context */
+
+    CUevent base; /* NULL until an event has been read */
+    struct gpu_clock clock;
+    int64_t event_ns; /* see policy/reading.h; 0 until measured */
+};
+
+/* The caller holds meter_lock. It is made on first use; NULL when the host is out of memory. */
+struct context *context_get(CUcontext handle, struct device *device);
+void context_release(struct context *context);
+
+/* Makes sure that the context's end will be noticed. */
+void context_watch(CUcontext handle, struct device *device);
+
+void context_created(CUcontext handle, CUdevice ordinal);
+void context_retained(CUdevice ordinal);
+CUresult context_destroy(cuCtxDestroy_v2_fn real, CUcontext handle);
+CUresult context_detach(cuCtxDetach_fn real, CUcontext handle);
+CUresult context_destroy_green(cuGreenCtxDestroy_fn real, CUgreenCtx green);
+CUresult context_release_primary(cuDevicePrimaryCtxRelease_v2_fn real, CUdevice ordinal);
+CUresult context_reset_primary(cuDevicePrimaryCtxReset_v2_fn real, CUdevice ordinal);
+
+#endif

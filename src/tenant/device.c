@@ -1,0 +1,111 @@
+#include "tenant/device.h"
+
+#include "base/log.h"
+#include "tenant/session.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static struct device *_Atomic devices[MOST_DEVICES];
+
+/* The _v2 call tells MIG instances of one card apart. */
+static bool identify(CUdevice ordinal, struct gpu_uuid *uuid, size_t *card_bytes,
+                     struct error *error)
+{
+    CUuuid raw;
+    CUresult result = driver.cuDeviceGetUuid_v2 ? driver.cuDeviceGetUuid_v2(&raw, ordinal)
+                                                : driver.cuDeviceGetUuid(&raw, ordinal);
+    if (result == CUDA_SUCCESS)
+        result = driver.cuDeviceTotalMem_v2(card_bytes, ordinal);
+    if (result != CUDA_SUCCESS)
+        return fail(error, "the driver does not describe it (CUDA error %d)", (int)result);
+    memcpy(uuid->bytes, raw.bytes, sizeof uuid->bytes);
+    return true;
+}
+
+static bool open_accounts(struct device *device, const struct gpu_uuid *uuid, size_t card_bytes,
+                          struct error *error)
+{
+    for (int level = 0; level < session.levels; level++) {
+        struct account *account = &device->accounts[level];
+        if (!account_open(account, &session.presences[level], uuid, card_bytes, error))
+            return false;
+        device->capped |= account->cap_ppm != 0;
+    }
+    device->levels = session.levels;
+    purse_init(&device->purse, device->accounts, device->levels);
+    return true;
+}
+
+static bool open_device(CUdevice ordinal, struct error *error)
+{
+    struct gpu_uuid uuid;
+    size_t card_bytes = 0;
+    if (ordinal < 0 || ordinal >= MOST_DEVICES)
+        return fail(error, "only the first %d visible GPUs can be used", MOST_DEVICES);
+    if (!identify(ordinal, &uuid, &card_bytes, error))
+        return false;
+
+    bool ok = true;
+    pthread_mutex_lock(&session.lock);
+    if (!device_peek(ordinal)) {
+        struct device *device = calloc(1, sizeof *device);
+        ok = device ? open_accounts(device, &uuid, card_bytes, error)
+                    : fail(error, "the host is out of memory");
+        if (ok) {
+            device->ordinal = ordinal;
+            atomic_store(&devices[ordinal], device);
+        } else {
+            free(device);
+        }
+    }
+    pthread_mutex_unlock(&session.lock);
+    return ok;
+}
+
+struct device *device_peek(CUdevice ordinal)
+{
+    return ordinal >= 0 && ordinal < MOST_DEVICES ? atomic_load(&devices[ordinal]) : NULL;
+}
+
+struct device *device_get(CUdevice ordinal)
+{
+    static atomic_flag reported = ATOMIC_FLAG_INIT;
+    struct device *device = device_peek(ordinal);
+    if (device)
+        return device;
+
+    int saved_errno = errno;
+    struct error error;
+    if (!open_device(ordinal, &error) && !atomic_flag_test_and_set(&reported))
+        log_line(session.limited ? LOG_ERROR : LOG_WARN, "cannot keep accounts for GPU %d: %s",
+                 ordinal, error.text);
+    errno = saved_errno;
+    return device_peek(ordinal);
+}
+
+CUresult device_refusal(void)
+{
+    return session.limited ? CUDA_ERROR_OPERATING_SYSTEM : CUDA_SUCCESS;
+}
+
+CUresult device_of_context(CUcontext context, CUdevice *ordinal)
+{
+    CUcontext current = NULL;
+    if (driver.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current == context)
+        return driver.cuCtxGetDevice(ordinal);
+    CUresult result = driver.cuCtxPushCurrent_v2(context);
+    if (result == CUDA_SUCCESS) {
+        result = driver.cuCtxGetDevice(ordinal);
+        driver.cuCtxPopCurrent_v2(&current);
+    }
+    return result;
+}
+
+int64_t device_bill(struct device *device, struct interval work, int64_t now_ns)
+{
+    for (int level = 1; level < device->levels; level++)
+        account_bill(&device->accounts[level], work, now_ns);
+    return account_bill(&device->accounts[0], work, now_ns);
+}

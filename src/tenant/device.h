@@ -1,0 +1,39 @@
+/* A GPU that this process uses, with its accounts in our tenant and in those above it. */
+#ifndef TRANCHE_TENANT_DEVICE_H
+#define TRANCHE_TENANT_DEVICE_H
+
+#include "driver/driver.h"
+#include "ledger/account.h"
+#include "tenant/purse.h"
+
+enum {
+    MOST_DEVICES = 64
+};
+
+/* Never freed. */
+struct device {
+    CUdevice ordinal;
+    int levels;
+    struct account accounts[LEDGER_MOST_LEVELS];
+    bool capped;
+    struct purse purse;
+    int64_t owed_ns; /* corrections not yet billed (policy/reading.h); under meter_lock */
+};
+
+/* Opens it on first use. NULL, with the cause logged once, when it cannot be accounted for. */
+struct device *device_get(CUdevice ordinal);
+
+/* NULL when it was never opened. */
+struct device *device_peek(CUdevice ordinal);
+
+/* The answer to a call that needs a device which cannot be accounted for: an error under limits,
+ * and else CUDA_SUCCESS, to let the call through. */
+CUresult device_refusal(void);
+
+/* The device of a context, current or not. */
+CUresult device_of_context(CUcontext context, CUdevice *ordinal);
+
+/* Adds work to every level's GPU time, and returns what our own tenant was billed. */
+int64_t device_bill(struct device *device, struct interval work, int64_t now_ns);
+
+#endif

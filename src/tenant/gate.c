@@ -1,0 +1,157 @@
+#include "tenant/gate.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "policy/budget.h"
+#include "tenant/mark.h"
+#include "tenant/settle.h"
+
+/* A wait for room looks again soon, and then ever less often. */
+#define FIRST_NAP_NS (20 * MICROSECOND_NS)
+#define LONGEST_NAP_NS (2 * MILLISECOND_NS)
+/* A wait for a turn wakes this often, to see whether work has become overdue. */
+#define LONGEST_SLEEP_NS (25 * MILLISECOND_NS)
+/* Overdue work is reported anew at every settling, so an older report is over. */
+#define OVERDUE_LASTS_NS (50 * MILLISECOND_NS)
+#define WARN_OVERDUE_NS (5 * SECOND_NS)
+
+static atomic_int sleepers;
+static _Atomic int64_t opened_ns;
+
+bool gate_is_busy(void)
+{
+    return atomic_load(&sleepers) > 0;
+}
+
+int64_t gate_opened_ns(void)
+{
+    return atomic_load(&opened_ns);
+}
+
+/* The settler never writes the fields that are read here. */
+static struct queue queue_of(const struct lane *lane, uint64_t hash, bool measured, bool *suspect)
+{
+    unsigned head = atomic_load_explicit(&lane->head, memory_order_relaxed);
+    unsigned tail = atomic_load(&lane->tail);
+    struct queue queue = {.predicted_ns = lane_issued_ns(lane) - atomic_load(&lane->settled_ns),
+                          .timed = (int)(head - tail)};
+    if (measured && queue_has_room(&queue, true))
+        return queue;
+
+    queue.timed = 0;
+    for (unsigned at = tail; at != head; at++) {
+        const struct mark *mark = &lane->marks[at % LANE_MARKS];
+        if (mark->kind != MARK_TIMED)
+            continue;
+        if (queue.timed++ == 0)
+            *suspect = mark->hash == hash;
+        queue.unmeasured += !mark->prediction.measured;
+        queue.unmeasured_alike += !mark->prediction.measured && mark->hash == hash;
+    }
+    return queue;
+}
+
+static bool has_room(struct lane *lane, uint64_t hash, struct prediction prediction, int64_t now_ns)
+{
+    bool suspect = false;
+    struct queue queue = queue_of(lane, hash, prediction.measured, &suspect);
+    if (queue_has_room(&queue, prediction.measured))
+        return true;
+    if (!atomic_load(&lane->overdue))
+        return false;
+    unsigned tail = atomic_load(&lane->tail);
+    if (lane->release_tail != tail) {
+        lane->release_tail = tail;
+        lane->release = (struct release){0};
+    }
+    return release_take(&lane->release, now_ns, prediction.cost_ns, suspect);
+}
+
+/* Work of any of the tenant's processes, on any GPU, may be waiting for this very launch. */
+static bool tenant_is_overdue(const struct device *device, int64_t now_ns)
+{
+    int64_t reported_ns = account_overdue_ns(&device->accounts[device->levels - 1]);
+    return reported_ns != 0 && now_ns - reported_ns < OVERDUE_LASTS_NS &&
+           reported_ns - now_ns < OVERDUE_LASTS_NS;
+}
+
+static void note_out_of_turn(int64_t now_ns)
+{
+    static _Atomic int64_t first_ns;
+    static atomic_flag reported = ATOMIC_FLAG_INIT;
+    if (now_ns - atomic_exchange(&opened_ns, now_ns) > WARN_OVERDUE_NS)
+        atomic_store(&first_ns, now_ns);
+    int64_t since_ns = atomic_load(&first_ns);
+    if (since_ns == 0)
+        atomic_store(&first_ns, now_ns);
+    else if (now_ns - since_ns > WARN_OVERDUE_NS && !atomic_flag_test_and_set(&reported))
+        log_line(LOG_WARN, "GPU work keeps running far past its expected time and may be waiting "
+                           "for later launches, so they go ahead of the cap; the time is repaid "
+                           "when that work ends");
+}
+
+struct waiting {
+    struct lane *lane;
+    bool slept;
+};
+
+static int64_t sleep_until(struct waiting *waiting, int64_t now_ns, int64_t until_ns)
+{
+    if (!waiting->slept) {
+        waiting->slept = true;
+        atomic_fetch_add(&sleepers, 1);
+        marks_close_thread(waiting->lane);
+    }
+    clock_sleep_ns(until_ns - now_ns);
+    return clock_now_ns();
+}
+
+static int64_t wait_for_room(struct waiting *waiting, uint64_t hash, struct prediction prediction,
+                             int64_t now_ns)
+{
+    for (int64_t nap_ns = 0; !has_room(waiting->lane, hash, prediction, now_ns);
+         nap_ns = clamp_i64(nap_ns + (nap_ns / 2), FIRST_NAP_NS, LONGEST_NAP_NS)) {
+        if (nap_ns > 0)
+            now_ns = sleep_until(waiting, now_ns, now_ns + nap_ns);
+        settle_try();
+        prediction = costs_predict(hash);
+    }
+    return now_ns;
+}
+
+static int64_t wait_for_turn(struct waiting *waiting, int64_t need_ns, int64_t now_ns)
+{
+    struct device *device = waiting->lane->context->device;
+    for (;;) {
+        int64_t turn_ns = purse_ask(&device->purse, need_ns, now_ns);
+        if (turn_ns <= now_ns)
+            return now_ns;
+        if (tenant_is_overdue(device, now_ns)) {
+            note_out_of_turn(now_ns);
+            return now_ns;
+        }
+        int64_t woke_ns = sleep_until(waiting, now_ns, min_i64(turn_ns, now_ns + LONGEST_SLEEP_NS));
+        for (int level = 0; level < device->levels; level++)
+            account_throttled(&device->accounts[level], now_ns, woke_ns);
+        now_ns = woke_ns;
+        settle_if_due(now_ns);
+    }
+}
+
+bool gate_pass(struct lane *lane, uint64_t hash, struct prediction prediction)
+{
+    struct waiting waiting = {.lane = lane};
+    lane_spend(lane);
+    int64_t now_ns = wait_for_room(&waiting, hash, prediction, clock_now_ns());
+    if (waiting.slept)
+        prediction = costs_predict(hash);
+
+    int64_t need_ns = budget_need_ns(prediction.cost_ns, this_thread->step_ns);
+    this_thread->step_ns = 0;
+    now_ns = wait_for_turn(&waiting, need_ns, now_ns);
+    if (waiting.slept) {
+        atomic_store(&opened_ns, now_ns);
+        atomic_fetch_sub(&sleepers, 1);
+    }
+    return waiting.slept;
+}

@@ -1,0 +1,118 @@
+#include "tenant/identity.h"
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "config/config.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MOST_ANCESTORS = 256,
+    PARENT_FIELD = 4, /* of /proc/PID/stat, counting from 1 */
+    START_FIELD = 22
+};
+
+/* What a process's environment says about Tranche. */
+struct settings {
+    bool preloaded;
+    uint64_t limits_hash; /* in any order */
+};
+
+static void note_entry(struct settings *settings, const char *entry)
+{
+    if (strncmp(entry, "LD_PRELOAD=", strlen("LD_PRELOAD=")) == 0)
+        settings->preloaded |= strstr(entry, "tranche") != NULL;
+    if (config_is_limit_entry(entry)) {
+        uint64_t hash = 0;
+        for (const char *at = entry; *at; at++)
+            hash = hash_u64(hash + (unsigned char)*at);
+        settings->limits_hash += hash;
+    }
+}
+
+static int open_proc(long pid, const char *file)
+{
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/%ld/%s", pid, file);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+/* The environment that a process was started with; empty if it is another user's. */
+static struct settings settings_of(long pid)
+{
+    struct settings settings = {0};
+    int fd = open_proc(pid, "environ");
+    if (fd < 0)
+        return settings;
+    char entry[PATH_MAX]; /* the start of a longer one is enough */
+    size_t length = 0;
+    char chunk[1024];
+    for (ssize_t got = 0; (got = read(fd, chunk, sizeof chunk)) > 0;) {
+        for (ssize_t i = 0; i < got; i++) {
+            entry[length] = chunk[i];
+            if (chunk[i] == '\0') {
+                note_entry(&settings, entry);
+                length = 0;
+            } else if (length < sizeof entry - 1) {
+                length++;
+            }
+        }
+    }
+    close(fd);
+    return settings;
+}
+
+struct process {
+    long pid;
+    long parent;
+    long started; /* tells it from an earlier process with the same PID */
+};
+
+static bool read_process(long pid, struct process *process)
+{
+    char text[1024];
+    int fd = open_proc(pid, "stat");
+    if (fd < 0)
+        return false;
+    text[max_i64(read(fd, text, sizeof text - 1), 0)] = '\0';
+    close(fd);
+
+    /* The second field is the command in brackets, and may hold anything. */
+    const char *at = strrchr(text, ')');
+    *process = (struct process){.pid = pid};
+    for (int field = 2; at && *at && field <= START_FIELD; at++) {
+        if (*at == ' ')
+            field++;
+        else if (field == PARENT_FIELD)
+            process->parent = (process->parent * 10) + (*at - '0');
+        else if (field == START_FIELD)
+            process->started = (process->started * 10) + (*at - '0');
+    }
+    return at != NULL;
+}
+
+void identity_name(char name[TENANT_NAME_BYTES])
+{
+    struct settings ours = {0};
+    for (char **entry = environ; entry && *entry; entry++)
+        note_entry(&ours, *entry);
+
+    struct process top;
+    if (!read_process(getpid(), &top))
+        top = (struct process){.pid = getpid(), .started = clock_now_ns()};
+    /* A launcher that set the limits after it started gives each child an allowance of its own. */
+    for (int i = 0; i < MOST_ANCESTORS && top.parent > 0; i++) {
+        struct settings theirs = settings_of(top.parent);
+        struct process parent;
+        bool same =
+            theirs.limits_hash == ours.limits_hash && (theirs.preloaded || ours.limits_hash);
+        if (!same || theirs.preloaded != ours.preloaded || !read_process(top.parent, &parent))
+            break;
+        top = parent;
+    }
+    (void)snprintf(name, TENANT_NAME_BYTES, "pid-%ld-%lx", top.pid, (unsigned long)top.started);
+}

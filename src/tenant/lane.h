@@ -1,0 +1,154 @@
+/* A lane is one thread's launches on one stream. Its thread writes marks into a ring without a
+ * lock, and whoever holds meter_lock reads them out and bills them. */
+#ifndef TRANCHE_TENANT_LANE_H
+#define TRANCHE_TENANT_LANE_H
+
+#include "policy/queue.h"
+#include "tenant/context.h"
+#include "tenant/costs.h"
+
+#include <pthread.h>
+
+/* Guards the lists of lanes and contexts, and everything that settling touches. It comes before
+ * session.lock and a purse's lock. */
+extern pthread_mutex_t meter_lock;
+
+/* Counts calls that hold a stream up without being GPU time. */
+extern atomic_uint stalls;
+
+enum {
+    LANE_MARKS = 128,
+    THREAD_LANES = 64
+};
+
+/* Each mark ends the stretch of untimed launches before it. */
+enum mark_kind {
+    MARK_DRAINED, /* no event: the host saw the stream empty */
+    MARK_EDGE,    /* one event */
+    MARK_BLANK,   /* two events with nothing between, to learn what an event costs */
+    MARK_TIMED    /* two events around a launch */
+};
+
+struct mark {
+    enum mark_kind kind;
+    CUevent start, end; /* an edge has only `end` */
+    int64_t made_ns;    /* before any event was recorded */
+    int64_t run_ns;     /* the lane's `run_ns` */
+    int64_t before_ns;  /* the lane's `issued_ns`, without the timed launch */
+    unsigned stalls_before, stalls_after;
+
+    /* For a timed launch. */
+    uint64_t hash;
+    struct prediction prediction;
+    int64_t called_ns, returned_ns, closed_ns;
+    bool runs_while_call;
+};
+
+enum lane_state {
+    LANE_RESTING, /* the next launch starts a run, on the slow path */
+    LANE_RUNNING,
+    LANE_RETIRED /* its stream, context or thread has ended */
+};
+
+struct lane {
+    /* What the usual launch touches. The first four are constant while a thread owns the lane. */
+    CUstream stream; /* never 0 */
+    CUcontext handle;
+    CUdevice ordinal;
+    struct context *context;
+    atomic_int state;
+    int32_t stride;            /* chance left before the next sample */
+    _Atomic int64_t issued_ns; /* the sum of all predictions; every launch adds at least 1 */
+
+    /* Written by the owner. */
+    _Atomic int64_t run_ns; /* nothing since the last mark was launched before this */
+    int64_t marked_ns;      /* `issued_ns` after the last mark */
+    int64_t synced_ns;      /* `issued_ns` at the last wait for the stream */
+    unsigned synced_stalls;
+    int forced; /* launches to time whatever their chance */
+    uint32_t random;
+    struct release release;
+    unsigned release_tail;
+    unsigned reclaimed; /* events of marks before this are back in `spares` */
+    int spare_count;
+    atomic_uint head;
+    atomic_bool timing; /* a timed launch is under way, and its mark is not in the ring yet */
+    atomic_bool owned;
+
+    _Atomic int64_t spent_ns; /* how much of `issued_ns` has left the purse */
+
+    /* Written under meter_lock. */
+    atomic_uint tail;
+    _Atomic int64_t settled_ns; /* how much of `issued_ns` is billed */
+    atomic_bool overdue;
+    struct progress {
+        int64_t cursor_ns; /* the stream's work up to here is billed */
+        unsigned stalls;   /* when the last mark was begun */
+        bool started; /* the oldest mark's launch is running, and the stretch before is billed */
+        int64_t running_ns;    /* what that launch has been billed so far */
+        int64_t unfinished_ns; /* when the oldest mark was last seen unfinished */
+        int64_t due_ns; /* when the oldest mark becomes overdue; 0 until we have waited for it */
+    } progress;
+    struct lane *next;
+
+    struct mark marks[LANE_MARKS];
+    CUevent spares[2 * LANE_MARKS];
+};
+
+struct thread {
+    struct lane *lanes[THREAD_LANES];
+    int count;
+    unsigned evictions;
+    int64_t step_ns;     /* the cost of its last step, while all its lanes rest; else 0 */
+    int64_t stepping_ns; /* the cost of the step so far */
+};
+
+/* The preloaded library is there from the start, so its variables can be in static TLS. */
+#define STATIC_TLS _Thread_local __attribute__((tls_model("initial-exec")))
+extern STATIC_TLS struct lane *recent_lane;
+extern STATIC_TLS struct thread *this_thread;
+
+/* Lanes that have a thread or unbilled work; under meter_lock. */
+extern struct lane *lanes;
+
+/* These two handles mean a different stream in each context. */
+static inline bool stream_is_default(CUstream stream)
+{
+    return stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+}
+
+static inline bool lane_serves(const struct lane *lane, CUstream stream)
+{
+    if (lane->stream != stream)
+        return false;
+    CUcontext current = NULL;
+    return !stream_is_default(stream) ||
+           (driver.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current == lane->handle);
+}
+
+static inline int64_t lane_issued_ns(const struct lane *lane)
+{
+    return atomic_load_explicit(&lane->issued_ns, memory_order_relaxed);
+}
+
+/* Whether there are untimed launches since the last mark. For the owner. */
+static inline bool lane_is_open(const struct lane *lane)
+{
+    return lane_issued_ns(lane) > lane->marked_ns;
+}
+
+/* This thread's lane for a stream, made on first use. With NULL, *refusal says whether to fail the
+ * call or to leave it to the driver. */
+struct lane *lane_get(CUstream stream, CUresult *refusal);
+
+/* Takes what was launched since the last call out of the purse. */
+void lane_spend(struct lane *lane);
+
+/* The caller holds meter_lock for these two. Retires the lanes of a context, or of a stream. */
+void lanes_retire(const struct context *context, CUstream stream);
+/* Puts lanes that have no thread and nothing to bill aside for reuse. */
+void lanes_collect(void);
+
+CUresult lane_destroy_stream(cuStreamDestroy_v2_fn real, CUstream stream);
+
+#endif

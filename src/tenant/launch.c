@@ -1,0 +1,152 @@
+#include "tenant/launch.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "tenant/gate.h"
+#include "tenant/helper.h"
+#include "tenant/mark.h"
+#include "tenant/session.h"
+#include "tenant/settle.h"
+
+enum {
+    BLANKS_FOR_A_CONTEXT = 3,
+    BLIND_BEFORE_WARNING = 3
+};
+
+/* Whether to time this launch. One that is timed for certain stands only for itself. */
+static bool draw(struct lane *lane, struct prediction *prediction)
+{
+    if (lane->forced > 0) {
+        prediction->chance = CHANCE_ALWAYS;
+        /* A stride of nothing keeps launches on the slow path. */
+        lane->stride = --lane->forced > 0 ? 0 : cost_next_stride(&lane->random);
+    }
+    if (prediction->chance == CHANCE_ALWAYS)
+        return true;
+    lane->stride -= prediction->chance;
+    if (lane->stride > 0)
+        return false;
+    lane->stride = (int32_t)max_i64(lane->stride + cost_next_stride(&lane->random), 1);
+    return true;
+}
+
+static void start_run(struct lane *lane)
+{
+    if (atomic_load(&lane->settled_ns) >= lane_issued_ns(lane) || !lane_is_open(lane))
+        atomic_store_explicit(&lane->run_ns, clock_now_ns(), memory_order_relaxed);
+    int resting = LANE_RESTING;
+    atomic_compare_exchange_strong(&lane->state, &resting, LANE_RUNNING);
+    helper_wake();
+}
+
+static void start_timing(struct launch *launch, enum work_kind kind, uint64_t hash,
+                         struct prediction prediction)
+{
+    struct lane *lane = launch->lane;
+    if (atomic_load_explicit(&lane->context->blanks, memory_order_relaxed) < BLANKS_FOR_A_CONTEXT) {
+        atomic_fetch_add(&lane->context->blanks, 1);
+        mark_add(lane, MARK_BLANK);
+    }
+    struct mark *mark = mark_begin(lane, MARK_TIMED);
+    if (!mark) {
+        launch->blind = atomic_load(&lane->head) - atomic_load(&lane->tail) < LANE_MARKS;
+        return;
+    }
+    mark->hash = hash;
+    mark->prediction = prediction;
+    mark->runs_while_call = kind == WORK_GRAPH || session.launches_block;
+    atomic_store_explicit(&lane->timing, true, memory_order_release);
+    mark->called_ns = clock_now_ns();
+    launch->mark = mark;
+}
+
+CUresult launch_begin_slowly(struct launch *launch, enum work_kind kind, uint64_t key,
+                             CUstream stream)
+{
+    *launch = (struct launch){0};
+    if (capture_possible() && capture_involves(stream))
+        return CUDA_SUCCESS;
+    CUresult refusal = CUDA_SUCCESS;
+    struct lane *lane = lane_get(stream, &refusal);
+    launch->blind = !lane;
+    if (!lane)
+        return refusal;
+
+    uint64_t hash = costs_hash(key, lane->ordinal);
+    struct prediction prediction = launch_predict(hash);
+    bool resting = atomic_load_explicit(&lane->state, memory_order_relaxed) == LANE_RESTING;
+    bool timed = draw(lane, &prediction);
+    /* A capture may have begun by a call that we do not know, and no event of ours may enter it. */
+    if (timed && capture_involves(stream))
+        return CUDA_SUCCESS;
+
+    if ((timed || resting) && lane->context->device->capped && gate_pass(lane, hash, prediction)) {
+        /* Much may have been learned meanwhile, and a thread just woken is no fair sample. */
+        prediction = launch_predict(hash);
+        timed = prediction.chance == CHANCE_ALWAYS;
+        resting = true;
+    }
+    if (resting)
+        start_run(lane);
+    *launch = (struct launch){.lane = lane, .predicted_ns = prediction.cost_ns};
+    if (timed)
+        start_timing(launch, kind, hash, prediction);
+    return CUDA_SUCCESS;
+}
+
+/* The driver takes the program's launches but not our events. */
+static void note_blind_launch(void)
+{
+    static atomic_uint count;
+    if (atomic_fetch_add(&count, 1) + 1 == BLIND_BEFORE_WARNING)
+        log_line(session.limited ? LOG_ERROR : LOG_WARN,
+                 "the driver will not time this program's launches, so GPU time is under-counted "
+                 "and a cap on it may not hold");
+}
+
+void launch_end_slowly(const struct launch *launch, CUresult result)
+{
+    struct lane *lane = launch->lane;
+    struct mark *mark = launch->mark;
+    if (mark)
+        mark->returned_ns = clock_now_ns();
+    if (result == CUDA_SUCCESS && lane)
+        lane_issue(lane, launch->predicted_ns);
+    if (!mark) {
+        if (result == CUDA_SUCCESS)
+            note_blind_launch();
+        return;
+    }
+    if (result != CUDA_SUCCESS)
+        mark_drop(lane, mark);
+    else if (!mark_end(lane, mark))
+        note_blind_launch();
+    atomic_store_explicit(&lane->timing, false, memory_order_release);
+    lane_spend(lane);
+    settle_if_due(mark->returned_ns);
+}
+
+CUresult launch_multi_device(cuLaunchCooperativeKernelMultiDevice_fn real, CUDA_LAUNCH_PARAMS *list,
+                             unsigned count, unsigned flags)
+{
+    struct launch launches[MOST_DEVICES];
+    unsigned begun = 0;
+    CUresult result = CUDA_SUCCESS;
+    /* The driver rejects a list that names a stream twice, and a lane has one launch at a time. */
+    while (list && begun < count && begun < MOST_DEVICES && result == CUDA_SUCCESS) {
+        const CUDA_LAUNCH_PARAMS *one = &list[begun];
+        struct work work =
+            work_kernel(one->function, one->gridDimX, one->gridDimY, one->gridDimZ, one->hStream);
+        for (unsigned i = 0; i < begun; i++) {
+            if (list[i].hStream == one->hStream)
+                work = work_stall();
+        }
+        result = launch_begin(&launches[begun], work, CU_STREAM_LEGACY);
+        begun += result == CUDA_SUCCESS;
+    }
+    if (result == CUDA_SUCCESS)
+        result = real(list, count, flags);
+    for (unsigned i = 0; i < begun; i++)
+        launch_end(&launches[i], result);
+    return result;
+}

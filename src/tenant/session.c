@@ -1,0 +1,168 @@
+#include "tenant/session.h"
+
+#include "base/log.h"
+#include "config/config.h"
+#include "tenant/helper.h"
+#include "tenant/identity.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct session session = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static CUresult refusal; /* set before the state becomes SESSION_REFUSED */
+
+static void give_up(const struct error *error, CUresult result)
+{
+    if (session.limited) {
+        log_line(LOG_ERROR, "%s", error->text);
+        refusal = result;
+    } else {
+        log_line(LOG_WARN, "%s. No limit is set, so this program runs on unmetered", error->text);
+    }
+    atomic_store(&session.state, session.limited ? SESSION_REFUSED : SESSION_UNMETERED);
+}
+
+static void after_fork_in_child(void)
+{
+    int saved_errno = errno;
+    pthread_mutex_init(&session.lock, NULL);
+    if (session_attached()) {
+        for (int level = 0; level < session.levels; level++)
+            presence_abandon(&session.presences[level]);
+        atomic_store(&session.state, SESSION_FORKED);
+    }
+    errno = saved_errno;
+}
+
+static void at_exit(void)
+{
+    if (session_attached())
+        helper_finish();
+}
+
+/* Opens our tenant, and then each one that it is nested in. */
+static bool open_ledgers(const char *directory, struct tenant_spec spec, struct error *error)
+{
+    for (session.levels = 0; spec.name[0];) {
+        if (session.levels == LEDGER_MOST_LEVELS)
+            return fail(error, "tenants are nested more than %d deep", LEDGER_MOST_LEVELS);
+        struct ledger *ledger = &session.presences[session.levels].ledger;
+        bool is_parent = session.levels > 0;
+        bool absent = false;
+        /* A parent that has ended binds nobody, and our own limits are at least as tight. */
+        if (!ledger_open(ledger, directory, &spec, is_parent ? LEDGER_JOIN : LEDGER_JOIN_OR_CREATE,
+                         &absent, error))
+            return absent;
+
+        struct tenant_spec recorded = ledger_spec(ledger);
+        if (!is_parent && limits_any(&spec.limits) &&
+            memcmp(&spec.limits, &recorded.limits, sizeof spec.limits) != 0)
+            log_line(LOG_WARN,
+                     "tenant '%s' is running with other limits than this process's "
+                     "variables ask for; the tenant's limits apply",
+                     spec.name);
+        session.limits[session.levels++] = recorded.limits;
+        memcpy(spec.name, recorded.parent, sizeof spec.name);
+    }
+    return true;
+}
+
+static void join(void)
+{
+    struct config config;
+    struct error error;
+    session.limited = true;
+    if (!config_from_environment(&config, &error)) {
+        give_up(&error, CUDA_ERROR_INVALID_VALUE);
+        return;
+    }
+    log_set_level(config.log_level);
+    /* A named tenant may have limits on record that we cannot see yet. */
+    session.limited = limits_any(&config.limits) || config.name[0];
+
+    const char *missing = driver_missing();
+    if (missing) {
+        fail(&error, "the CUDA driver lacks %s; Tranche needs one for CUDA 11.3 or newer", missing);
+        give_up(&error, CUDA_ERROR_NOT_SUPPORTED);
+        return;
+    }
+
+    struct tenant_spec spec = {.limits = config.limits};
+    if (config.name[0])
+        memcpy(spec.name, config.name, sizeof spec.name);
+    else
+        identity_name(spec.name);
+    if (!open_ledgers(ledger_directory(config.state_dir), spec, &error)) {
+        give_up(&error, CUDA_ERROR_OPERATING_SYSTEM);
+        return;
+    }
+
+    session.limited = false;
+    for (int level = 0; level < session.levels; level++)
+        session.limited |= limits_any(&session.limits[level]);
+    const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
+    session.launches_block = blocking && blocking[0] && strcmp(blocking, "0") != 0;
+    atomic_store(&session.state, SESSION_JOINED);
+}
+
+static void attach(void)
+{
+    struct error error;
+    for (int level = 0; level < session.levels; level++) {
+        if (!presence_enter(&session.presences[level], &error)) {
+            give_up(&error, CUDA_ERROR_OPERATING_SYSTEM);
+            return;
+        }
+    }
+    /* Registered after the driver's own handlers, so it runs while the driver is still whole. */
+    (void)atexit(at_exit);
+    log_line(LOG_INFO, "attached to tenant '%s'", ledger_spec(&session.presences[0].ledger).name);
+    atomic_store(&session.state, SESSION_ATTACHED);
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, after_fork_in_child);
+}
+
+/* Takes one step if the session is in the state that the step starts from. */
+static CUresult advance(enum session_state from, void (*step)(void))
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    int saved_errno = errno;
+    int cancel_state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pthread_once(&once, watch_forks);
+    pthread_mutex_lock(&session.lock);
+    if (atomic_load(&session.state) == (int)from)
+        step();
+    pthread_mutex_unlock(&session.lock);
+    pthread_setcancelstate(cancel_state, NULL);
+    errno = saved_errno;
+    return atomic_load(&session.state) == SESSION_REFUSED ? refusal : CUDA_SUCCESS;
+}
+
+/* Joining comes first, so that a refusal leaves the driver unstarted and every other call fails by
+ * itself. The lock is not held across the driver's start, in which profilers call back into us. */
+CUresult session_init(cuInit_fn real, unsigned flags)
+{
+    if (session_attached())
+        return real(flags);
+    CUresult result = advance(SESSION_NEW, join);
+    if (result == CUDA_SUCCESS)
+        result = real(flags);
+    return result == CUDA_SUCCESS ? advance(SESSION_JOINED, attach) : result;
+}
+
+CUresult session_catch_up(void)
+{
+    int state = atomic_load(&session.state);
+    CUcontext current = NULL;
+    if (state == SESSION_UNMETERED || state == SESSION_FORKED || !driver.cuCtxGetCurrent ||
+        driver.cuCtxGetCurrent(&current) != CUDA_SUCCESS)
+        return CUDA_SUCCESS;
+    advance(SESSION_NEW, join);
+    return advance(SESSION_JOINED, attach);
+}

@@ -1,0 +1,45 @@
+/* This process's membership of a tenant, from cuInit on. */
+#ifndef TRANCHE_TENANT_SESSION_H
+#define TRANCHE_TENANT_SESSION_H
+
+#include "driver/driver.h"
+#include "ledger/presence.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum session_state {
+    SESSION_NEW,
+    SESSION_JOINED, /* it holds the leases, and the driver has not started yet */
+    SESSION_ATTACHED,
+    SESSION_UNMETERED, /* it cannot keep accounts, and no limit was asked for */
+    SESSION_REFUSED,
+    SESSION_FORKED /* a child of an attached process, in which the driver refuses all work */
+};
+
+struct session {
+    atomic_int state;
+    pthread_mutex_t lock; /* guards changes of state, the presences and the memory book */
+
+    /* Constant once attached. */
+    int levels; /* our tenant, then those that it is nested in */
+    struct presence presences[LEDGER_MOST_LEVELS];
+    struct limits limits[LEDGER_MOST_LEVELS];
+    bool limited;
+    bool launches_block; /* CUDA_LAUNCH_BLOCKING */
+};
+
+extern struct session session;
+
+static inline bool session_attached(void)
+{
+    return atomic_load_explicit(&session.state, memory_order_acquire) == SESSION_ATTACHED;
+}
+
+CUresult session_init(cuInit_fn real, unsigned flags);
+
+/* For a call that arrives while we are not attached: attaches if the driver was started by a route
+ * that we did not see. Returns an error when the call must be refused. */
+CUresult session_catch_up(void);
+
+#endif

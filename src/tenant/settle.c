@@ -1,0 +1,198 @@
+#include "tenant/settle.h"
+
+#include "base/clock.h"
+#include "tenant/bill.h"
+#include "tenant/capture.h"
+
+/* Launching threads settle this often, which keeps the helper out of the driver's locks. */
+#define SETTLE_EVERY_NS (1 * MILLISECOND_NS)
+/* Work is billed before its end is known after this long, well within the timeline's memory. */
+#define BILL_EARLY_NS (10 * MILLISECOND_NS)
+#define UNMARKED_NS (25 * MILLISECOND_NS)
+/* The driver gives elapsed times as floats, which are fine enough only near the base event. */
+#define REBASE_NS (100 * MILLISECOND_NS)
+/* How long a finished event may take to show as finished. */
+#define SHOWS_WITHIN_NS (50 * MICROSECOND_NS)
+
+static _Atomic int64_t last_settled_ns;
+
+int64_t settled_at_ns(void)
+{
+    return atomic_load_explicit(&last_settled_ns, memory_order_relaxed);
+}
+
+static CUresult elapsed_ns(CUevent from, CUevent to, int64_t *ns)
+{
+    float ms = 0;
+    CUresult result = driver.cuEventElapsedTime(&ms, from, to);
+    *ns = (int64_t)((double)ms * (double)MILLISECOND_NS);
+    return result;
+}
+
+/* The first mark of a context gives up its last event to be the base. */
+static CUresult since_base_ns(struct context *context, CUevent event, int64_t *ns)
+{
+    *ns = 0;
+    return context->base ? elapsed_ns(context->base, event, ns) : driver.cuEventQuery(event);
+}
+
+/* Places a finished mark's events on the host's clock. */
+static CUresult read_mark(struct lane *lane, struct mark *mark, int64_t *start_ns, int64_t *end_ns)
+{
+    struct context *context = lane->context;
+    int64_t offset_ns = 0;
+    int64_t reading_ns = 0;
+    CUresult result = since_base_ns(context, mark->end, &offset_ns);
+    if (result == CUDA_SUCCESS && mark->start)
+        result = elapsed_ns(mark->start, mark->end, &reading_ns);
+    if (result != CUDA_SUCCESS)
+        return result;
+
+    int64_t earliest_ns =
+        max_i64(mark->made_ns + reading_ns, lane->progress.unfinished_ns - SHOWS_WITHIN_NS);
+    if (!context->base)
+        context->clock.base_ns = earliest_ns;
+    gpu_clock_bound(&context->clock, offset_ns, earliest_ns, clock_now_ns());
+    *end_ns = gpu_clock_read(&context->clock, offset_ns);
+    *start_ns = *end_ns - reading_ns;
+
+    if (!context->base || offset_ns > REBASE_NS) {
+        CUevent old = context->base;
+        context->base = mark->end;
+        context->clock.base_ns = *end_ns;
+        mark->end = old;
+    }
+    if (mark->kind == MARK_BLANK && reading_ns > 0 &&
+        (context->event_ns == 0 || reading_ns < context->event_ns))
+        context->event_ns = reading_ns;
+    return CUDA_SUCCESS;
+}
+
+static int64_t all_in_flight_ns(void)
+{
+    int64_t sum_ns = 0;
+    for (const struct lane *lane = lanes; lane; lane = lane->next)
+        sum_ns += lane_issued_ns(lane) - atomic_load(&lane->settled_ns);
+    return sum_ns;
+}
+
+/* The oldest mark has not finished. It may be waiting for any of the process's other work. */
+static void watch_unfinished(struct lane *lane, const struct mark *mark, int64_t now_ns)
+{
+    struct progress *progress = &lane->progress;
+    struct context *context = lane->context;
+    progress->unfinished_ns = now_ns;
+    if (progress->due_ns == 0)
+        progress->due_ns = now_ns + queue_patience_ns(all_in_flight_ns());
+    if (now_ns > progress->due_ns) {
+        atomic_store(&lane->overdue, true);
+        for (int level = 0; level < context->device->levels; level++)
+            account_set_overdue(&context->device->accounts[level], now_ns);
+    }
+
+    int64_t offset_ns = 0;
+    if (mark->kind == MARK_TIMED && context->base &&
+        now_ns - max_i64(progress->cursor_ns, mark->closed_ns) > BILL_EARLY_NS &&
+        elapsed_ns(context->base, mark->start, &offset_ns) == CUDA_SUCCESS) {
+        gpu_clock_bound(&context->clock, offset_ns, mark->made_ns, clock_now_ns());
+        bill_running(lane, mark, gpu_clock_read(&context->clock, offset_ns), now_ns);
+    }
+}
+
+/* A mark with no events, or one whose events were lost with their context or to a kernel's fault.
+ */
+static void settle_unread(struct lane *lane, const struct mark *mark, int64_t now_ns)
+{
+    if (lane->progress.started) {
+        bill_mark(lane, mark, lane->progress.cursor_ns, lane->progress.cursor_ns, now_ns);
+        return;
+    }
+    bill_predicted(lane, mark->before_ns + mark->prediction.cost_ns, mark->run_ns,
+                   mark->kind == MARK_DRAINED ? mark->made_ns : now_ns, now_ns);
+    lane->progress =
+        (struct progress){.cursor_ns = lane->progress.cursor_ns, .stalls = mark->stalls_before};
+}
+
+/* Returns false at a mark that has not finished. */
+static bool settle_mark(struct lane *lane, struct mark *mark, bool readable, int64_t now_ns)
+{
+    int64_t start_ns = 0;
+    int64_t end_ns = 0;
+    CUresult result = readable && mark->kind != MARK_DRAINED
+                          ? read_mark(lane, mark, &start_ns, &end_ns)
+                          : CUDA_ERROR_NOT_FOUND;
+    if (result == CUDA_ERROR_NOT_READY) {
+        watch_unfinished(lane, mark, now_ns);
+        return false;
+    }
+    if (result == CUDA_SUCCESS)
+        bill_mark(lane, mark, start_ns, end_ns, now_ns);
+    else
+        settle_unread(lane, mark, now_ns);
+    return true;
+}
+
+static void settle_marks(struct lane *lane, unsigned head)
+{
+    struct visit visit;
+    bool readable = !lane->context->dead && visit_begin(&visit, lane->handle);
+    int64_t now_ns = clock_now_ns();
+    for (unsigned tail = atomic_load(&lane->tail);
+         tail != head && settle_mark(lane, &lane->marks[tail % LANE_MARKS], readable, now_ns);) {
+        atomic_store_explicit(&lane->overdue, false, memory_order_relaxed);
+        atomic_store_explicit(&lane->tail, ++tail, memory_order_release);
+    }
+    if (readable)
+        visit_end(&visit);
+}
+
+/* Returns whether the lane has work left to bill. */
+static bool settle_lane(struct lane *lane, enum settle_depth depth, int64_t now_ns)
+{
+    /* In this order, a timed launch in `issued_ns` shows in `timing` or in the ring. */
+    int64_t issued_ns = atomic_load(&lane->issued_ns);
+    bool timing = atomic_load(&lane->timing);
+    unsigned head = atomic_load(&lane->head);
+    if (head != atomic_load(&lane->tail) && (!lane->context->ending || lane->context->dead))
+        settle_marks(lane, head);
+    if (head != atomic_load(&lane->tail) || timing)
+        return true;
+    if (issued_ns <= atomic_load(&lane->settled_ns))
+        return false;
+
+    int64_t from_ns = max_i64(lane->progress.cursor_ns, atomic_load(&lane->run_ns));
+    if (depth == SETTLE_FINISHED && now_ns - from_ns < UNMARKED_NS)
+        return true;
+    bill_predicted(lane, issued_ns, from_ns, now_ns, now_ns);
+    return false;
+}
+
+bool settle_locked(enum settle_depth depth)
+{
+    bool unbilled = false;
+    int64_t now_ns = clock_now_ns();
+    uint64_t devices = 0;
+    for (struct lane *lane = lanes; lane; lane = lane->next) {
+        unbilled |= settle_lane(lane, depth, now_ns);
+        devices |= UINT64_C(1) << lane->ordinal;
+    }
+    for (; devices != 0; devices &= devices - 1)
+        purse_square(&device_peek(__builtin_ctzll(devices))->purse, false, now_ns);
+    lanes_collect();
+    atomic_store_explicit(&last_settled_ns, now_ns, memory_order_relaxed);
+    return unbilled;
+}
+
+void settle_try(void)
+{
+    if (pthread_mutex_trylock(&meter_lock) == 0) {
+        settle_locked(SETTLE_FINISHED);
+        pthread_mutex_unlock(&meter_lock);
+    }
+}
+
+void settle_if_due(int64_t now_ns)
+{
+    if (now_ns - settled_at_ns() >= SETTLE_EVERY_NS)
+        settle_try();
+}
