@@ -1,6 +1,5 @@
 """Choosing GPUs."""
 
-import os
 import re
 
 import pytest
@@ -23,7 +22,7 @@ def uuids(machine):
 
 
 def test_the_list_becomes_uuids_in_its_own_order(machine, uuids):
-    unique = uuids[1][: len(os.path.commonprefix(uuids)) + 8]
+    unique = uuids[1][: len("GPU-12345678")]
     for words in (f"2,{uuids[0]},{unique}", f" 2, 0 ,{uuids[1].upper()}"):
         inside = environment_inside(machine, "--gpu", words, env={"CUDA_VISIBLE_DEVICES": "0"})
         assert inside["CUDA_VISIBLE_DEVICES"].split(",") == [uuids[2], uuids[0], uuids[1]]
