@@ -24,6 +24,9 @@ class Load:
     memory_gib: int = 4
     # Its work may run on a copy engine, which the activity counters do not see.
     may_use_copy_engine: bool = False
+    # The load that runs bare in its place. Two bare processes lose time to switching that the
+    # activity counter shows as busy, so their work is counted against one process's.
+    bare_stand_in: str | None = None
 
     @property
     def is_framework(self) -> bool:
@@ -46,7 +49,7 @@ _ALL = (
     Load("cooperative", "Cooperative launches"),
     Load("threads", "Per-thread streams of four threads"),
     Load("two-contexts", "Two contexts in turn"),
-    Load("two-processes", "Two processes, in sum"),
+    Load("two-processes", "Two processes in sum, against one", bare_stand_in="kernels-200us"),
     Load("fills", "Fills of 256 MiB", may_use_copy_engine=True),
     Load("copies", "Copies of 256 MiB within the card", may_use_copy_engine=True),
     Load("host-copies", "Kernels between pinned host copies"),

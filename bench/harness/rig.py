@@ -108,7 +108,7 @@ class Rig:
         bare_s: float = 1.5,
     ) -> Share:
         """Runs a load bare, then for `seconds` under the prefix, and compares finished work."""
-        bare = self.run(name, [], bare_s)
+        bare = self.run(LOADS[name].bare_stand_in or name, [], bare_s)
         limited = self.run(name, prefix, seconds)
         return share_of(limited.progress, bare.bare_rate(), settle_s, limited.seconds)
 

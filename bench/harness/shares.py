@@ -9,7 +9,7 @@ from .activity import ActivityCounter, busy_percent
 from .arithmetic import right_share, share_of
 from .job import LoadError, LoadSkippedError, Message
 from .limiters import own_state_prefix, tranche_prefix
-from .loads import Load
+from .loads import LOADS, Load
 from .plan import Case, judge
 from .rig import Rig, Trial
 
@@ -55,7 +55,7 @@ class ShareBench:
 
     def _start(self, subject: Case | Load) -> Trial:
         if isinstance(subject, Load):
-            return self._rig.start(subject)
+            return self._rig.start(LOADS[subject.bare_stand_in or subject.name])
         load, percent = subject.load, subject.cap_percent
         if subject.peer and percent:
             prefix = subject.peer.prefix(percent, load.memory_gib, self._scratch)

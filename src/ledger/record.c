@@ -42,7 +42,7 @@ int ledger_add_gpu(struct ledger *ledger, const struct gpu_uuid *uuid, uint64_t 
 {
     uint64_t words[2];
     memcpy(words, uuid->bytes, sizeof words);
-    uint64_t key = hash_u64(hash_u64(words[0]) ^ words[1]) | 1;
+    uint64_t key = (hash_u64(words[0]) + (3 * hash_u64(~words[1]))) | 1;
 
     for (int i = 0; i < LEDGER_MOST_GPUS; i++) {
         struct record_gpu *gpu = &ledger->record->gpus[i];

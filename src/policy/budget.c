@@ -1,7 +1,5 @@
 #include "policy/budget.h"
 
-#define LONGEST_STEP_NS (5 * BUDGET_TURN_NS)
-
 /* Far beyond any real debt, and small enough that sums of such times cannot overflow. */
 #define FOREVER_NS (INT64_MAX / 4)
 
@@ -17,15 +15,4 @@ int64_t budget_charge(int64_t paid_until_ns, int64_t now_ns, int64_t gpu_ns, uin
     int64_t fullest_ns = now_ns - budget_wall_ns(BUDGET_SAVINGS_NS, cap_ppm);
     int64_t from_ns = clamp_i64(paid_until_ns, fullest_ns, FOREVER_NS);
     return clamp_i64(from_ns + budget_wall_ns(gpu_ns, cap_ppm), fullest_ns, FOREVER_NS);
-}
-
-int64_t budget_need_ns(int64_t launch_ns, int64_t step_ns)
-{
-    return step_ns <= LONGEST_STEP_NS ? max_i64(launch_ns, step_ns) : launch_ns;
-}
-
-int64_t budget_turn_ns(int64_t need_ns)
-{
-    /* The margin covers a step that is a little dearer than the last. */
-    return max_i64(BUDGET_TURN_NS, need_ns + (min_i64(need_ns, LONGEST_STEP_NS) / 16));
 }

@@ -18,11 +18,4 @@ int64_t budget_wall_ns(int64_t gpu_ns, uint32_t cap_ppm);
 /* The new paid-until moment after a charge, or after a refund when `gpu_ns` is negative. */
 int64_t budget_charge(int64_t paid_until_ns, int64_t now_ns, int64_t gpu_ns, uint32_t cap_ppm);
 
-/* How much a process should have in hand before a launch. At the start of a step it is the whole
- * step if that is short, so that waits fall where the GPU has none of the process's work. */
-int64_t budget_need_ns(int64_t launch_ns, int64_t step_ns);
-
-/* The turn that covers a need. */
-int64_t budget_turn_ns(int64_t need_ns);
-
 #endif

@@ -2,9 +2,10 @@
 
 #include "base/clock.h"
 #include "tenant/capture.h"
+#include "tenant/gate.h"
 #include "tenant/mark.h"
 
-/* Less work than this on a lone stream is left to run on into the next step. */
+/* A shorter step on a lone stream runs on into the next, to keep tight loops on the fast path. */
 #define WORTH_A_MARK_NS (50 * MICROSECOND_NS)
 /* A wait that outlasts the predictions earns one timed launch for each such length. */
 #define UNEXPLAINED_NS (500 * MICROSECOND_NS)
@@ -33,7 +34,7 @@ static void close_before_waiting(const struct wait *wait, const struct thread *t
     bool held = false;
     for (int i = 0; i < thread->count; i++) {
         struct lane *lane = thread->lanes[i];
-        if (!is_running(lane) || !atomic_load(&lane->context->device->purse.in_turns))
+        if (!is_running(lane) || !atomic_load(&lane->context->device->purse.held))
             continue;
         held = true;
         if (wait->kind == WAIT_CONTEXT ? lane == recent_lane && stream_is_default(lane->stream) &&
@@ -75,16 +76,16 @@ static void doubt_predictions(struct lane *lane, int64_t waited_ns)
     lane->synced_stalls = stalls_now;
 }
 
-static void note_drained(struct thread *thread, struct lane *lane, int64_t waited_ns)
+static void note_drained(const struct thread *thread, struct lane *lane, int64_t waited_ns)
 {
     doubt_predictions(lane, waited_ns);
-    thread->stepping_ns += lane_issued_ns(lane) - lane->synced_ns;
+    int64_t drained_ns = lane_issued_ns(lane) - lane->synced_ns;
     lane->synced_ns = lane_issued_ns(lane);
-
-    int64_t open_ns = lane_issued_ns(lane) - lane->marked_ns;
-    if (open_ns > 0 && open_ns < WORTH_A_MARK_NS && thread->count == 1)
+    if (drained_ns < WORTH_A_MARK_NS && thread->count == 1)
         return;
-    if (open_ns > 0)
+
+    gate_note_drained(lane, drained_ns);
+    if (lane_is_open(lane))
         mark_add(lane, MARK_DRAINED);
     int running = LANE_RUNNING;
     atomic_compare_exchange_strong(&lane->state, &running, LANE_RESTING);
@@ -114,18 +115,20 @@ static void ask_other_streams(struct thread *thread, int64_t waited_ns)
     pthread_mutex_unlock(&meter_lock);
 }
 
-static int count_running(const struct thread *thread)
+/* A bit for each device on which the thread has a running lane. */
+static uint64_t running_devices(const struct thread *thread)
 {
-    int running = 0;
+    uint64_t devices = 0;
     for (int i = 0; i < thread->count; i++)
-        running += is_running(thread->lanes[i]);
-    return running;
+        devices |= (uint64_t)is_running(thread->lanes[i]) << thread->lanes[i]->ordinal;
+    return devices;
 }
 
 void drain_end(const struct drain *drain, CUresult result)
 {
     struct thread *thread = this_thread;
-    if (drain->began_ns == 0 || result != CUDA_SUCCESS || count_running(thread) == 0)
+    uint64_t busy = drain->began_ns != 0 && result == CUDA_SUCCESS ? running_devices(thread) : 0;
+    if (busy == 0)
         return;
 
     int64_t now_ns = clock_now_ns();
@@ -142,8 +145,6 @@ void drain_end(const struct drain *drain, CUresult result)
     if (others > 0 && waited_ns >= WORTH_A_MARK_NS / 2)
         ask_other_streams(thread, waited_ns);
 
-    if (count_running(thread) == 0) {
-        thread->step_ns = thread->stepping_ns;
-        thread->stepping_ns = 0;
-    }
+    for (uint64_t idle = busy & ~running_devices(thread); idle != 0; idle &= idle - 1)
+        gate_end_step(__builtin_ctzll(idle), now_ns);
 }

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "policy/budget.h"
 #include "tenant/mark.h"
 #include "tenant/settle.h"
 
@@ -13,6 +12,8 @@
 #define LONGEST_SLEEP_NS (25 * MILLISECOND_NS)
 /* Overdue work is reported anew at every settling, so an older report is over. */
 #define OVERDUE_LASTS_NS (50 * MILLISECOND_NS)
+/* A grant that a thread has not used for this long is no longer covered by the budget. */
+#define GRANT_LASTS_NS (100 * MILLISECOND_NS)
 #define WARN_OVERDUE_NS (5 * SECOND_NS)
 
 static atomic_int sleepers;
@@ -119,13 +120,20 @@ static int64_t wait_for_room(struct waiting *waiting, uint64_t hash, struct pred
     return now_ns;
 }
 
-static int64_t wait_for_turn(struct waiting *waiting, int64_t need_ns, int64_t now_ns)
+static int64_t wait_for_grant(struct waiting *waiting, struct thread_on_device *own,
+                              int64_t launch_ns, int64_t now_ns)
 {
     struct device *device = waiting->lane->context->device;
+    struct grant grant = grant_for(own->last_step, launch_ns);
+    own->last_step = (struct step){0};
+    own->granted_ns = 0;
     for (;;) {
-        int64_t turn_ns = purse_ask(&device->purse, need_ns, now_ns);
-        if (turn_ns <= now_ns)
+        int64_t turn_ns = purse_ask(&device->purse, grant, &own->last_cover, now_ns);
+        if (turn_ns == 0) {
+            own->granted_ns = grant.predicted_ns;
+            own->grant_ends_ns = now_ns + GRANT_LASTS_NS;
             return now_ns;
+        }
         if (tenant_is_overdue(device, now_ns)) {
             note_out_of_turn(now_ns);
             return now_ns;
@@ -141,17 +149,41 @@ static int64_t wait_for_turn(struct waiting *waiting, int64_t need_ns, int64_t n
 bool gate_pass(struct lane *lane, uint64_t hash, struct prediction prediction)
 {
     struct waiting waiting = {.lane = lane};
+    struct thread_on_device *own = &this_thread->on[lane->ordinal];
     lane_spend(lane);
-    int64_t now_ns = wait_for_room(&waiting, hash, prediction, clock_now_ns());
-    if (waiting.slept)
-        prediction = costs_predict(hash);
+    own->granted_ns -= lane_issued_ns(lane) - lane->gated_ns;
+    lane->gated_ns = lane_issued_ns(lane);
 
-    int64_t need_ns = budget_need_ns(prediction.cost_ns, this_thread->step_ns);
-    this_thread->step_ns = 0;
-    now_ns = wait_for_turn(&waiting, need_ns, now_ns);
+    int64_t came_ns = clock_now_ns();
+    int64_t now_ns = wait_for_room(&waiting, hash, prediction, came_ns);
+    int64_t launch_ns = costs_predict(hash).cost_ns;
+    if (own->granted_ns <= launch_ns / 2 || now_ns > own->grant_ends_ns)
+        now_ns = wait_for_grant(&waiting, own, launch_ns, now_ns);
+    own->step_began_ns = own->step_began_ns ? own->step_began_ns + (now_ns - came_ns) : now_ns;
+
     if (waiting.slept) {
         atomic_store(&opened_ns, now_ns);
         atomic_fetch_sub(&sleepers, 1);
     }
     return waiting.slept;
+}
+
+void gate_note_drained(struct lane *lane, int64_t drained_ns)
+{
+    struct step *step = &this_thread->on[lane->ordinal].step;
+    step->predicted_ns += drained_ns;
+    step->busiest_stream_ns = max_i64(step->busiest_stream_ns, drained_ns);
+    lane->gated_ns = lane_issued_ns(lane);
+}
+
+void gate_end_step(CUdevice ordinal, int64_t now_ns)
+{
+    struct thread_on_device *own = &this_thread->on[ordinal];
+    if (own->step_began_ns == 0)
+        return;
+    own->last_step = own->step;
+    own->last_step.wall_ns = now_ns - own->step_began_ns;
+    own->step = (struct step){0};
+    own->step_began_ns = 0;
+    own->granted_ns = 0;
 }

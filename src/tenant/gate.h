@@ -7,6 +7,10 @@
 /* Returns when the launch may go, and whether the thread slept. */
 bool gate_pass(struct lane *lane, uint64_t hash, struct prediction prediction);
 
+/* The thread has seen a lane finish this much predicted work; and all its lanes on a device. */
+void gate_note_drained(struct lane *lane, int64_t drained_ns);
+void gate_end_step(CUdevice ordinal, int64_t now_ns);
+
 /* Whether any thread is asleep at the gate. */
 bool gate_is_busy(void);
 

@@ -79,7 +79,7 @@ static void start_lane(struct lane *lane, CUstream stream)
     lane->random = (uint32_t)hash_u64((uint64_t)clock_now_ns()) | 1;
     /* Anywhere in a stride, so that lanes which live for a few launches are sampled fairly. */
     lane->stride = cost_next_stride(&lane->random) - (CHANCE_ALWAYS / 2) + 1;
-    lane->marked_ns = lane->synced_ns = lane_issued_ns(lane);
+    lane->marked_ns = lane->gated_ns = lane->synced_ns = lane_issued_ns(lane);
     lane->progress = (struct progress){0};
     atomic_store(&lane->state, LANE_RESTING);
     atomic_store(&lane->owned, true);

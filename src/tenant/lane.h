@@ -63,6 +63,7 @@ struct lane {
     /* Written by the owner. */
     _Atomic int64_t run_ns; /* nothing since the last mark was launched before this */
     int64_t marked_ns;      /* `issued_ns` after the last mark */
+    int64_t gated_ns;       /* `issued_ns` when it was last taken from the thread's grant */
     int64_t synced_ns;      /* `issued_ns` at the last wait for the stream */
     unsigned synced_stalls;
     int forced; /* launches to time whatever their chance */
@@ -99,8 +100,14 @@ struct thread {
     struct lane *lanes[THREAD_LANES];
     int count;
     unsigned evictions;
-    int64_t step_ns;     /* the cost of its last step, while all its lanes rest; else 0 */
-    int64_t stepping_ns; /* the cost of the step so far */
+    struct thread_on_device {
+        struct step step;      /* so far */
+        int64_t step_began_ns; /* moved on by the time held back; 0 between steps */
+        struct step last_step; /* until the next one has its grant */
+        int64_t granted_ns;    /* what is left of its grant, in predictions */
+        int64_t grant_ends_ns;
+        unsigned last_cover;
+    } on[MOST_DEVICES];
 };
 
 /* The preloaded library is there from the start, so its variables can be in static TLS. */

@@ -1,6 +1,6 @@
 #include "tenant/purse.h"
 
-#include "policy/budget.h"
+#include "base/units.h"
 
 void purse_init(struct purse *purse, const struct account *accounts, int levels)
 {
@@ -23,7 +23,7 @@ static void empty(struct purse *purse, int64_t now_ns)
     int64_t credit_ns = atomic_exchange(&purse->credit_ns, 0);
     if (credit_ns != 0)
         charge(purse, -credit_ns, now_ns);
-    atomic_store(&purse->in_turns, false);
+    purse->in_turn = false;
 }
 
 static bool savings_cover(const struct purse *purse, int64_t need_ns, int64_t now_ns)
@@ -35,34 +35,47 @@ static bool savings_cover(const struct purse *purse, int64_t need_ns, int64_t no
     return true;
 }
 
-/* A turn bought for a need is good for that need even if it has since shrunk a little. */
-static bool turn_covers(const struct purse *purse, int64_t need_ns)
+static bool turn_covers(const struct purse *purse, int64_t gpu_ns)
 {
-    return atomic_load(&purse->in_turns) &&
-           atomic_load(&purse->credit_ns) > need_ns - (need_ns / 8);
+    return purse->in_turn && atomic_load(&purse->credit_ns) > gpu_ns / 2;
 }
 
-int64_t purse_ask(struct purse *purse, int64_t need_ns, int64_t now_ns)
+static bool pay_for(struct purse *purse, struct grant grant, int64_t now_ns)
+{
+    if (now_ns < purse->turn_begins_ns)
+        return false;
+    if (turn_covers(purse, grant.gpu_ns))
+        return true;
+    empty(purse, now_ns);
+    atomic_store(&purse->held, !savings_cover(purse, grant.gpu_ns, now_ns));
+    if (!atomic_load(&purse->held))
+        return true;
+    purse->turn_begins_ns = charge(purse, grant_turn_ns(grant), now_ns);
+    purse_spend(purse, -grant_turn_ns(grant));
+    purse->in_turn = true;
+    return now_ns >= purse->turn_begins_ns;
+}
+
+int64_t purse_ask(struct purse *purse, struct grant grant, unsigned *last_cover, int64_t now_ns)
 {
     pthread_mutex_lock(&purse->lock);
-    if (now_ns >= purse->turn_begins_ns && !turn_covers(purse, need_ns)) {
-        empty(purse, now_ns);
-        if (!savings_cover(purse, need_ns, now_ns)) {
-            int64_t turn_ns = budget_turn_ns(need_ns);
-            purse->turn_begins_ns = charge(purse, turn_ns, now_ns);
-            purse_spend(purse, -turn_ns);
-            atomic_store(&purse->in_turns, true);
-        }
+    bool given = cover_join(&purse->cover, grant, now_ns, last_cover);
+    if (!given && pay_for(purse, grant, now_ns)) {
+        given = true;
+        cover_start(&purse->cover, grant, now_ns);
+        *last_cover = purse->cover.number;
     }
-    int64_t begins_ns = purse->turn_begins_ns;
+    int64_t again_ns = given ? 0 : purse->turn_begins_ns;
     pthread_mutex_unlock(&purse->lock);
-    return begins_ns;
+    return again_ns;
 }
 
 void purse_square(struct purse *purse, bool idle, int64_t now_ns)
 {
     pthread_mutex_lock(&purse->lock);
-    if (idle || !atomic_load(&purse->in_turns) || atomic_load(&purse->credit_ns) < 0)
+    if (idle)
+        atomic_store(&purse->held, false);
+    if (idle || !purse->in_turn || atomic_load(&purse->credit_ns) < 0)
         empty(purse, now_ns);
     pthread_mutex_unlock(&purse->lock);
 }

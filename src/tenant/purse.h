@@ -8,6 +8,7 @@
 #define TRANCHE_TENANT_PURSE_H
 
 #include "ledger/account.h"
+#include "policy/grant.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -16,9 +17,11 @@ struct purse {
     const struct account *accounts;
     int levels;
     _Atomic int64_t credit_ns;
-    atomic_bool in_turns; /* `credit_ns` is what remains of a turn; changed under `lock` */
+    atomic_bool held; /* the savings had run out when it last asked */
     pthread_mutex_t lock;
+    bool in_turn; /* `credit_ns` is what remains of a turn */
     int64_t turn_begins_ns;
+    struct cover cover;
 };
 
 void purse_init(struct purse *purse, const struct account *accounts, int levels);
@@ -29,8 +32,9 @@ static inline void purse_spend(struct purse *purse, int64_t gpu_ns)
     atomic_fetch_sub_explicit(&purse->credit_ns, gpu_ns, memory_order_relaxed);
 }
 
-/* The moment from which work of this size may be launched. Ask again when it comes. */
-int64_t purse_ask(struct purse *purse, int64_t need_ns, int64_t now_ns);
+/* Returns 0 when the grant is given, and else the moment at which to ask again. `last_cover` is
+ * the calling thread's own (policy/grant.h). */
+int64_t purse_ask(struct purse *purse, struct grant grant, unsigned *last_cover, int64_t now_ns);
 
 /* Passes spending on to the shared budget. An `idle` process also hands back its unused turn. */
 void purse_square(struct purse *purse, bool idle, int64_t now_ns);

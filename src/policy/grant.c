@@ -1,0 +1,42 @@
+#include "policy/grant.h"
+
+#include "policy/budget.h"
+
+#define LONGEST_STEP_NS (5 * BUDGET_TURN_NS)
+/* Bounds the debt when work that joined a cover turns out not to overlap. */
+#define MOST_JOINED_NS (8 * BUDGET_TURN_NS)
+
+/* Room for a step that is a little dearer than the last. */
+static int64_t with_margin(int64_t ns)
+{
+    return ns + (min_i64(ns, LONGEST_STEP_NS) / 8);
+}
+
+struct grant grant_for(struct step last, int64_t launch_ns)
+{
+    int64_t step_ns = clamp_i64(last.wall_ns, last.busiest_stream_ns, last.predicted_ns);
+    if (step_ns >= launch_ns / 2 && step_ns > 0 && step_ns <= LONGEST_STEP_NS)
+        return (struct grant){step_ns, with_margin(last.predicted_ns)};
+    int64_t piece_ns = max_i64(launch_ns, BUDGET_TURN_NS);
+    return (struct grant){piece_ns, piece_ns};
+}
+
+int64_t grant_turn_ns(struct grant grant)
+{
+    return max_i64(grant.gpu_ns, BUDGET_TURN_NS);
+}
+
+void cover_start(struct cover *cover, struct grant grant, int64_t now_ns)
+{
+    *cover = (struct cover){.until_ns = now_ns + grant.gpu_ns, .number = cover->number + 1};
+}
+
+bool cover_join(struct cover *cover, struct grant grant, int64_t now_ns, unsigned *last_number)
+{
+    if (*last_number == cover->number || now_ns + (grant.gpu_ns / 2) > cover->until_ns ||
+        cover->joined_ns + grant.gpu_ns > MOST_JOINED_NS)
+        return false;
+    cover->joined_ns += grant.gpu_ns;
+    *last_number = cover->number;
+    return true;
+}
