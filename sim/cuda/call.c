@@ -9,6 +9,11 @@
 #include <pthread.h>
 #include <string.h>
 
+enum {
+    FIRST_PER_THREAD_VERSION = 7000,
+    KNOWN_LOOKUP_FLAGS = 3
+};
+
 _Thread_local const struct export *this_call;
 
 static bool settings_read, settings_good, initialised, forked;
@@ -43,26 +48,31 @@ CUresult call_enter(const struct export *function)
 {
     this_call = function;
     if (forked)
-        return function->needs == NOTHING ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
+        return call_check(function->needs);
     driver_lock();
     if (!settings_read) {
         settings_good = settings_load(&settings_error) && check_failing_function(&settings_error);
         settings_read = true;
     }
     TRY(planned_failure(function));
-    if (function->needs == NOTHING)
+    return call_check(function->needs);
+}
+
+CUresult call_check(enum needs needs)
+{
+    if (needs == NOTHING)
         return CUDA_SUCCESS;
-    if (!initialised)
+    if (!initialised || forked)
         return CUDA_ERROR_NOT_INITIALIZED;
     if (in_host_callback()) {
         note_misuse("the driver from a host function");
         return CUDA_ERROR_NOT_PERMITTED;
     }
-    if (function->needs == INIT)
+    if (needs == INIT)
         return CUDA_SUCCESS;
     struct context *context = NULL;
     TRY(context_find(NULL, &context));
-    return function->needs == UNSAFE ? capture_allow_unsafe_call() : CUDA_SUCCESS;
+    return needs == UNSAFE ? capture_allow_unsafe_call() : CUDA_SUCCESS;
 }
 
 bool call_enter_uncounted(void)
@@ -110,16 +120,22 @@ CUresult call_init(unsigned flags)
     return CUDA_SUCCESS;
 }
 
-/* The newest ABI that the version knows. Twins follow their legacy rows in the table. */
-static const struct export *choose(const char *name, int version, bool per_thread, bool *named)
+static int first_version(const struct export *row)
+{
+    bool early_twin = row->stream0 == PER_THREAD && row->since < FIRST_PER_THREAD_VERSION;
+    return early_twin ? FIRST_PER_THREAD_VERSION : row->since;
+}
+
+/* The newest ABI that the version knows. `named` says whether any version has one. */
+static const struct export *choose(const char *name, int version, enum stream0 stream0, bool *named)
 {
     const struct export *best = NULL;
     for (const struct export *row = exports; row < exports + export_count; row++) {
-        if (row->since > settings.driver_version || strcmp(row->base, name) != 0)
+        if (row->stream0 != stream0 || row->since > settings.driver_version ||
+            strcmp(row->base, name) != 0)
             continue;
         *named = true;
-        if (row->since <= version && (per_thread || row->stream0 == LEGACY) &&
-            (!best || row->since >= best->since))
+        if (first_version(row) <= version && (!best || row->since > best->since))
             best = row;
     }
     return best;
@@ -128,12 +144,14 @@ static const struct export *choose(const char *name, int version, bool per_threa
 CUresult call_find_function(const char *name, void **address, int version, cuuint64_t flags,
                             CUdriverProcAddressQueryResult *status)
 {
-    if (!name || !address || version > settings.driver_version ||
-        flags > CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
+    if (!name || !address || version > settings.driver_version || flags > KNOWN_LOOKUP_FLAGS)
         return CUDA_ERROR_INVALID_VALUE;
     bool named = false;
-    bool per_thread = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
-    const struct export *row = choose(name, version, per_thread, &named);
+    const struct export *row = NULL;
+    if (flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
+        row = choose(name, version, PER_THREAD, &named);
+    if (!named)
+        row = choose(name, version, LEGACY, &named);
     *address = row ? (void *)row->address : NULL;
     if (status && row)
         *status = CU_GET_PROC_ADDRESS_SUCCESS;
@@ -141,4 +159,10 @@ CUresult call_find_function(const char *name, void **address, int version, cuuin
         *status = named ? CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT
                         : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     return CUDA_SUCCESS;
+}
+
+CUresult call_require_function(const char *name, void **address, int version, cuuint64_t flags)
+{
+    TRY(call_find_function(name, address, version, flags, NULL));
+    return *address ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }

@@ -50,12 +50,16 @@ extern _Thread_local const struct export *this_call;
 CUresult call_enter(const struct export *function);
 CUresult call_leave(CUresult result);
 
+/* The last step of call_enter, for the functions that check an argument first. */
+CUresult call_check(enum needs needs);
+
 /* call_enter for the test extension: it never fails on purpose. True after cuInit. */
 bool call_enter_uncounted(void);
 
 CUresult call_init(unsigned flags);
 CUresult call_find_function(const char *name, void **address, int version, cuuint64_t flags,
                             CUdriverProcAddressQueryResult *status);
+CUresult call_require_function(const char *name, void **address, int version, cuuint64_t flags);
 
 CUresult error_name(CUresult code, const char **text);
 CUresult error_description(CUresult code, const char **text);

@@ -125,7 +125,7 @@ CUresult capture_status(const struct stream *stream, CUstreamCaptureStatus *stat
 
 CUresult capture_exchange_mode(CUstreamCaptureMode *mode)
 {
-    if (!mode || (unsigned)*mode > CU_STREAM_CAPTURE_MODE_RELAXED)
+    if (!mode)
         return CUDA_ERROR_INVALID_VALUE;
     CUstreamCaptureMode before = thread_mode;
     thread_mode = *mode;

@@ -10,7 +10,7 @@
 
 #include <stdlib.h>
 
-#define CONTEXT_BYTES (520 * MIB)
+#define CONTEXT_BYTES UINT64_C(552402944) /* 527 MiB, as on an H100 */
 
 enum {
     STACK_DEPTH = 64,
@@ -245,8 +245,10 @@ CUresult context_pop(CUcontext *handle)
 
 CUresult context_device(CUdevice *device, CUcontext handle)
 {
-    struct context *context = NULL;
-    TRY(context_find(handle, &context));
+    /* A primary context knows its device even while it is not active. */
+    struct context *context = object_peek(HANDLE_CONTEXT, handle ? handle : top());
+    if (!context)
+        TRY(context_find(handle, &context));
     return ANSWER(device, context->device);
 }
 

@@ -125,9 +125,13 @@ CUresult event_elapsed(float *ms, CUevent from, CUevent to)
 {
     struct event *first = NULL;
     struct event *last = NULL;
-    TRY(find_real_event(from, &first));
-    TRY(find_real_event(to, &last));
-    if (!first->timed || !last->timed || !first->mark || !last->mark ||
+    TRY(find_event(from, &first));
+    TRY(find_event(to, &last));
+    if (capture_with_id(first->capture_id) || capture_with_id(last->capture_id))
+        return CUDA_ERROR_CAPTURED_EVENT;
+    if (first->capture_id || last->capture_id)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!ms || !first->timed || !last->timed || !first->mark || !last->mark ||
         first->object.owner != last->object.owner)
         return CUDA_ERROR_INVALID_HANDLE;
     if (!mark_reached(first->mark) || !mark_reached(last->mark)) {
@@ -137,7 +141,8 @@ CUresult event_elapsed(float *ms, CUevent from, CUevent to)
     if (!mark_reached(first->mark) || !mark_reached(last->mark))
         return CUDA_ERROR_NOT_READY;
     double span_ns = (double)(last->mark->time_ns - first->mark->time_ns);
-    return ANSWER(ms, (float)(span_ns / MILLISECOND_NS));
+    *ms = (float)(span_ns / MILLISECOND_NS);
+    return CUDA_SUCCESS;
 }
 
 CUresult event_wait_in_stream(struct stream *stream, CUevent handle, unsigned flags)

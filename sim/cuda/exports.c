@@ -22,6 +22,8 @@
 #define IN(handle, action) ((found = stream_find(handle, &on)) ? found : (action))
 #define ON(handle, action) ((found = stream_find_for_work(handle, &on)) ? found : (action))
 
+#define AFTER_INIT(action) ((found = call_check(INIT)) ? found : (action))
+
 #define INDEX(symbol, ...) INDEX_##symbol,
 enum {
     EXPORTS(INDEX) EXPORT_COUNT

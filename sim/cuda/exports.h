@@ -26,7 +26,7 @@
         ANSWER(version, settings.driver_version)) \
     ONE(X, cuGetProcAddress, , 11030, NOTHING, \
         (const char *name, void **address, int version, cuuint64_t flags), \
-        call_find_function(name, address, version, flags, NULL)) \
+        call_require_function(name, address, version, flags)) \
     ONE(X, cuGetProcAddress, _v2, 12000, NOTHING, \
         (const char *name, void **address, int version, cuuint64_t flags, \
          CUdriverProcAddressQueryResult *status), \
@@ -65,7 +65,8 @@
         params && (params->numExecAffinityParams || params->cigParams) \
             ? UNMODELLED : context_create(ctx, flags, dev)) \
     ONE(X, cuCtxDestroy, , 2000, INIT, (CUcontext ctx), context_destroy(ctx)) \
-    ONE(X, cuCtxDestroy, _v2, 4000, INIT, (CUcontext ctx), context_destroy(ctx)) \
+    ONE(X, cuCtxDestroy, _v2, 4000, NOTHING, (CUcontext ctx), \
+        ctx ? AFTER_INIT(context_destroy(ctx)) : CUDA_ERROR_INVALID_VALUE) \
     ONE(X, cuCtxAttach, , 2000, CONTEXT, (CUcontext *ctx, unsigned flags), \
         context_attach(ctx, flags)) \
     ONE(X, cuCtxDetach, , 2000, CONTEXT, (CUcontext ctx), context_detach(ctx)) \
@@ -158,7 +159,8 @@
     PTSZ(X, cuEventRecordWithFlags, , 11010, INIT, \
         (CUevent event, CUstream stream, unsigned flags), \
         ON(stream, event_record(on, event, flags))) \
-    ONE(X, cuEventQuery, , 2000, INIT, (CUevent event), event_query(event)) \
+    ONE(X, cuEventQuery, , 2000, NOTHING, (CUevent event), \
+        event ? AFTER_INIT(event_query(event)) : CUDA_ERROR_INVALID_HANDLE) \
     ONE(X, cuEventSynchronize, , 2000, INIT, (CUevent event), event_synchronize(event)) \
     ONE(X, cuEventElapsedTime, , 2000, INIT, (float *ms, CUevent from, CUevent to), \
         event_elapsed(ms, from, to)) \

@@ -13,19 +13,19 @@
     ONE(X, cuMemAllocManaged, , 6000, UNSAFE, \
         (CUdeviceptr *address, size_t bytes, unsigned flags), \
         memory_allocate_managed(address, bytes, flags)) \
-    ONE(X, cuMemFree, _v2, 3020, UNSAFE, (CUdeviceptr address), memory_free(address)) \
+    ONE(X, cuMemFree, _v2, 3020, INIT, (CUdeviceptr address), memory_free(address)) \
     ONE(X, cuMemGetInfo, _v2, 3020, CONTEXT, (size_t *free_bytes, size_t *total_bytes), \
         memory_info(free_bytes, total_bytes)) \
     ONE(X, cuMemAllocHost, _v2, 3020, UNSAFE, (void **address, size_t bytes), \
         memory_allocate_host(address, bytes, 0)) \
     ONE(X, cuMemHostAlloc, , 2020, UNSAFE, (void **address, size_t bytes, unsigned flags), \
         memory_allocate_host(address, bytes, flags)) \
-    ONE(X, cuMemFreeHost, , 2000, UNSAFE, (void *address), memory_free_host(address)) \
+    ONE(X, cuMemFreeHost, , 2000, INIT, (void *address), memory_free_host(address)) \
     ONE(X, cuMemHostRegister, , 4000, UNSAFE, (void *address, size_t bytes, unsigned flags), \
         memory_register(address, bytes, flags)) \
     ONE(X, cuMemHostRegister, _v2, 6050, UNSAFE, (void *address, size_t bytes, unsigned flags), \
         memory_register(address, bytes, flags)) \
-    ONE(X, cuMemHostUnregister, , 4000, UNSAFE, (void *address), memory_unregister(address)) \
+    ONE(X, cuMemHostUnregister, , 4000, CONTEXT, (void *address), memory_unregister(address)) \
     ONE(X, cuMemHostGetDevicePointer, _v2, 3020, CONTEXT, \
         (CUdeviceptr *address, void *host, unsigned flags), \
         pointer_on_device(address, host, flags)) \

@@ -154,7 +154,8 @@ static struct block *find_shared_room(const struct context *context, uint64_t by
 CUresult memory_allocate(CUdeviceptr *address, size_t bytes)
 {
     const struct context *context = context_current();
-    if (!address || bytes == 0)
+    TRY(ANSWER(address, 0));
+    if (bytes == 0)
         return CUDA_ERROR_INVALID_VALUE;
     if (bytes > settings.model->total_bytes)
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -183,10 +184,8 @@ CUresult memory_allocate_pitched(CUdeviceptr *address, size_t *pitch, size_t wid
     if (!pitch || (element_bytes != 4 && element_bytes != 8 && element_bytes != 16))
         return CUDA_ERROR_INVALID_VALUE;
     size_t row_bytes = round_up(width, ALIGNMENT_BYTES);
-    size_t bytes = 0;
-    if (row_bytes < width || __builtin_mul_overflow(row_bytes, height, &bytes))
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    TRY(memory_allocate(address, bytes));
+    /* The real driver's answers to huge sizes are those of arithmetic that wraps. */
+    TRY(memory_allocate(address, row_bytes * height));
     *pitch = row_bytes;
     return CUDA_SUCCESS;
 }
@@ -218,6 +217,7 @@ static struct allocation *starting_at(uint64_t address, unsigned kinds)
 /* A free waits for the owner's queued work, which may be using the memory. */
 static CUresult release(uint64_t address, unsigned kinds)
 {
+    TRY(capture_allow_unsafe_call());
     struct allocation *allocation = starting_at(address, kinds);
     if (allocation && allocation->owner) {
         context_drain(allocation->owner);

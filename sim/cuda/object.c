@@ -20,7 +20,8 @@ void *object_new(enum handle_kind kind, size_t bytes, struct context *owner,
     struct object *object = must_allocate(bytes);
     last_handle += HANDLE_STRIDE;
     *object = (struct object){as_pointer(last_handle), owner, destroy};
-    if (!map_put(&objects, (struct map_entry){last_handle, kind, object})) {
+    if (!map_put(&objects,
+                 (struct map_entry){.key = last_handle, .number = kind, .pointer = object})) {
         complain("out of host memory");
         abort();
     }

@@ -59,7 +59,7 @@ static CUresult describe(void *value, int which, const struct allocation *found,
     case ATTRIBUTE_DEVICE_POINTER:
         return put_word(value, found ? address : 0);
     case ATTRIBUTE_HOST_POINTER:
-        return put_word(value, found && !found->block ? address : 0);
+        return put_word(value, found && found->block ? 0 : address);
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
         return put_int(value, found && found->kind == MEMORY_MANAGED);
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:

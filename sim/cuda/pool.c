@@ -1,6 +1,7 @@
 #include "cuda/pool.h"
 
 #include "base/units.h"
+#include "cuda/capture.h"
 #include "cuda/device.h"
 #include "cuda/memory.h"
 #include "machine/machine.h"
@@ -254,6 +255,8 @@ static CUresult allocate(struct stream *stream, CUdeviceptr *address, size_t byt
         return CUDA_SUCCESS;
     if (stream->capture)
         pool = built_in(for_graphs, pool->device);
+    else
+        TRY(capture_allow_unsafe_call());
     TRY(place(pool, bytes));
     *address = memory_add_pooled(pool, pool->device, bytes);
     return note_in_capture(stream);
@@ -277,8 +280,12 @@ CUresult pool_free(struct stream *stream, CUdeviceptr address)
     if (!address)
         return CUDA_SUCCESS;
     struct allocation *found = memory_at(address);
+    if (found && found->kind == MEMORY_MANAGED)
+        return CUDA_ERROR_NOT_SUPPORTED;
     if (!found || found->address != address || !found->block)
         return CUDA_ERROR_INVALID_VALUE;
+    if (!stream->capture)
+        TRY(capture_allow_unsafe_call());
     memory_remove(found);
     return note_in_capture(stream);
 }

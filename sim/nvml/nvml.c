@@ -19,7 +19,7 @@ enum result {
     NOT_FOUND = 6,
     INSUFFICIENT_SIZE = 7,
     DRIVER_NOT_LOADED = 9,
-    VERSION_MISMATCH = 25,
+    FUNCTION_NOT_FOUND = 13,
     UNKNOWN = 999
 };
 
@@ -144,7 +144,7 @@ static enum result memory_v2_of(int card, struct memory_v2 *memory)
     if (!memory)
         return INVALID_ARGUMENT;
     if (memory->version != MEMORY_V2_VERSION)
-        return VERSION_MISMATCH;
+        return FUNCTION_NOT_FOUND;
     memory->total = settings.model->physical_bytes;
     memory->reserved = memory->total - settings.model->total_bytes;
     memory->used = machine_used_bytes(card);
@@ -249,7 +249,7 @@ const char *nvmlErrorString(enum result result)
         [NOT_FOUND] = "Not Found",
         [INSUFFICIENT_SIZE] = "Insufficient Size",
         [DRIVER_NOT_LOADED] = "Driver Not Loaded",
-        [VERSION_MISMATCH] = "Argument Version Mismatch",
+        [FUNCTION_NOT_FOUND] = "Function Not Found",
     };
     return result < COUNT_OF(texts) && texts[result] ? texts[result] : "Unknown Error";
 }

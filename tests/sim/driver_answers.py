@@ -170,7 +170,8 @@ DEVICE_CALLS = [
     ("cuDevicePrimaryCtxRetain", 0, 0), ("cuDevicePrimaryCtxRetain", ..., 99),
     ("cuDevicePrimaryCtxRelease_v2", 99), ("cuDevicePrimaryCtxReset_v2", 99),
     ("cuDevicePrimaryCtxGetState", 0, 0, 0), ("cuDevicePrimaryCtxGetState", 99, ..., ...),
-    ("cuCtxCreate_v2", 0, 0, 0), ("cuCtxCreate_v2", ..., 0, 99), ("cuCtxCreate_v2", ..., 1 << 20, 0),
+    ("cuCtxCreate_v2", 0, 0, 0), ("cuCtxCreate_v2", ..., 0, 99),
+    ("cuCtxCreate_v2", ..., 1 << 20, 0),
     ("cuCtxGetCurrent", 0), ("cuCtxGetDevice", 0), ("cuGetErrorName", 12345, ...),
     ("cuGetErrorString", 12345, ...), ("cuDeviceGetDefaultMemPool", ..., 99),
     ("cuDeviceGetDefaultMemPool", 0, 0), ("cuStreamCreate", 0, 0), ("cuStreamCreate", ..., 8),
@@ -186,9 +187,9 @@ DEVICE_CALLS = [
     ("cuStreamEndCapture", 0, ...), ("cuThreadExchangeStreamCaptureMode", 0),
 ]
 SIZES = (0, 1, 1 << 40, 1 << 47, 1 << 63, ALL_ONES - MIB, ALL_ONES)
-PITCHES = [(0, 1, 4), (1, 0, 4), (1, 1, 0), (1, 1, 1), (1, 1, 3), (1, 1, 4), (1, 1, 32), (512, 2, 8),
-           (513, 2, 16), (100000, 3, 4), (1 << 31, 1, 4), (1 << 32, 1 << 32, 4), (ALL_ONES, 1, 4),
-           (1, ALL_ONES, 4), (MIB, MIB, 4)]
+PITCHES = [(0, 1, 4), (1, 0, 4), (1, 1, 0), (1, 1, 1), (1, 1, 3), (1, 1, 4), (1, 1, 32),
+           (512, 2, 8), (513, 2, 16), (100000, 3, 4), (1 << 31, 1, 4), (1 << 32, 1 << 32, 4),
+           (ALL_ONES, 1, 4), (1, ALL_ONES, 4), (MIB, MIB, 4)]
 MEMORY_CALLS = [
     *(("cuMemAlloc_v2", ..., n) for n in SIZES), *(("cuMemAllocAsync", ..., n, 0) for n in SIZES),
     ("cuMemAlloc_v2", 0, MIB), ("cuMemAlloc_v2", 0, 0), ("cuMemAlloc_v2", 0, 1 << 40),

@@ -102,8 +102,16 @@ def test_an_old_driver_lacks_newer_functions(machine):
 
 @pytest.mark.parametrize(
     "setting",
-    ["GPUS=many", "GPUS=99", "CARD=h1", "DRIVER=13", "NVML_PIDS=x", "FAIL=0", "FAIL=cuNothing:1"]
-    + ["DIR=/dev/null/sim"],
+    [
+        "GPUS=many",
+        "GPUS=99",
+        "CARD=h1",
+        "DRIVER=13",
+        "NVML_PIDS=x",
+        "FAIL=0",
+        "FAIL=cuNothing:1",
+        "DIR=/dev/null/sim",
+    ],
 )
 def test_a_bad_setting_fails_initialisation_with_its_name(machine, setting):
     name, value = f"TRANCHE_SIM_{setting}".split("=")

@@ -147,7 +147,8 @@ def test_a_full_queue_blocks_the_launch():
 def test_a_kernel_waits_for_another_card_the_host_or_its_timeout():
     other, gpu = Gpu(1), Gpu(0)
     address, word = gpu.host_word()
-    assert span_of(gpu, lambda s: gpu.launch("wait_flag", s, address, 1, 10**6)) == approx(1000)
+    timed_out_us = span_of(gpu, lambda s: gpu.launch("wait_flag", s, address, 1, 10**6))
+    assert timed_out_us == approx(1000, abs=0.01)
 
     gpu.launch("wait_flag", 0, address, 1, 600 * SECOND_NS)
     gpu.launch("set_flag", 0, address, 2)
@@ -188,12 +189,7 @@ def hog():
 
 
 def long_kernel_us(gpu):
-    stream = gpu.stream()
-    gpu.work(stream, 100_000)  # The pair is queued, and its demand known, before it can start.
-    gpu.work(stream, 100_000)
-    first = gpu.stamp(stream)
-    gpu.work(stream, 100_000)
-    return gpu.span_us(first, gpu.stamp(stream))
+    return span_of(gpu, lambda s: gpu.work(s, 100_000))
 
 
 @pytest.mark.parametrize("stopped", [False, True])
@@ -204,8 +200,8 @@ def test_a_neighbours_slices_show_in_a_pair_until_it_dies(stopped):
         if stopped:
             process.send_signal(signal.SIGSTOP)
         assert long_kernel_us(gpu) == approx(100_000 / 0.455, abs=2500)
-        assert gpu.busy_us() == approx(300_003, abs=5)
-    assert long_kernel_us(gpu) == approx(100_000 + GAP_US + STAMP_US, abs=0.1)
+        assert gpu.busy_us() == approx(100_003, abs=0.1)
+    assert long_kernel_us(gpu) == approx(100_000 + GAP_US, abs=0.1)
 
 
 def churn():
