@@ -1,6 +1,8 @@
 """Fixtures that run the shipped binaries, on the simulator or (with --gpu) on a real card."""
 
+import functools
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -12,6 +14,23 @@ ROOT = Path(__file__).resolve().parent.parent
 def pytest_addoption(parser):
     parser.addoption("--build-dir", default=str(ROOT / "build"), help="the build to test")
     parser.addoption("--gpu", action="store_true", help="use the real driver, not the simulator")
+
+
+@functools.cache
+def sanitizer_runtime(build):
+    """The path of the sanitizer runtime that the build's library needs, or None."""
+    library = build / "lib" / "libtranche.so"
+    cache = build / "CMakeCache.txt"
+    if not cache.exists() or not re.search(r"^TRANCHE_SANITIZE:\w+=.", cache.read_text(), re.M):
+        return None
+    needed = subprocess.run(["ldd", library], capture_output=True, text=True, check=True).stdout
+    return re.search(r"lib(?:a|t|ub)san\S* => (\S+)", needed)[1]
+
+
+def pytest_runtest_setup(item):
+    marker = item.get_closest_marker("no_sanitizer")
+    if marker and sanitizer_runtime(Path(item.config.getoption("--build-dir")).resolve()):
+        pytest.skip(marker.kwargs.get("reason") or marker.args[0])
 
 
 def pytest_collection_modifyitems(config, items):
@@ -43,11 +62,21 @@ class Machine:
             self.env.pop("CUDA_VISIBLE_DEVICES", None)
             self.env["LD_LIBRARY_PATH"] = str(build / "sim")
             self.env["TRANCHE_SIM_DIR"] = str(scratch / "sim")
+        self.sanitizer = sanitizer_runtime(build)
+        if self.sanitizer:
+            # Reports go to files, so that one from any process fails the test. `tranche run` puts
+            # the library ahead of the runtime, which is harmless: it defines no allocator.
+            log = f"log_path={scratch / 'sanitizer'}"
+            self.env["ASAN_OPTIONS"] = f"{log}:verify_asan_link_order=0"
+            self.env["UBSAN_OPTIONS"] = f"{log}:print_stacktrace=1"
+            self.env["TSAN_OPTIONS"] = f"{log}:die_after_fork=0:atexit_sleep_ms=0"
         self._started = []
 
     def environment(self, changes=None):
         """The machine's environment with changes; None removes a variable."""
         merged = self.env | (changes or {})
+        if self.sanitizer and merged.get("LD_PRELOAD"):
+            merged["LD_PRELOAD"] = f"{self.sanitizer}:{merged['LD_PRELOAD']}"
         return {k: str(v) for k, v in merged.items() if v is not None}
 
     def run(self, *command, env=None, timeout=60, **options):
@@ -93,3 +122,5 @@ def machine(build, tmp_path, request):
     machine = Machine(build, tmp_path, request.config.getoption("--gpu"))
     yield machine
     machine.stop_all()
+    reports = [path.read_text() for path in tmp_path.glob("sanitizer.*")]
+    assert not any(reports), "\n".join(reports)
