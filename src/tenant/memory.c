@@ -105,11 +105,20 @@ static CUresult finish(const struct block *block, const CUdeviceptr *address, CU
     return result;
 }
 
+/* The driver clears the address when an allocation fails, and programs free it unchecked. */
+static CUresult refuse(CUdeviceptr *address, CUresult result)
+{
+    *address = 0;
+    return result;
+}
+
 CUresult memory_alloc(cuMemAlloc_v2_fn real, CUdeviceptr *address, size_t bytes)
 {
     struct block block = {0};
     CUresult result = reserve_in_context(&block, address, bytes);
-    return result != CUDA_SUCCESS ? result : finish(&block, address, real(address, bytes));
+    if (result != CUDA_SUCCESS)
+        return refuse(address, result);
+    return finish(&block, address, real(address, bytes));
 }
 
 CUresult memory_alloc_managed(cuMemAllocManaged_fn real, CUdeviceptr *address, size_t bytes,
@@ -117,7 +126,9 @@ CUresult memory_alloc_managed(cuMemAllocManaged_fn real, CUdeviceptr *address, s
 {
     struct block block = {0};
     CUresult result = reserve_in_context(&block, address, bytes);
-    return result != CUDA_SUCCESS ? result : finish(&block, address, real(address, bytes, flags));
+    if (result != CUDA_SUCCESS)
+        return refuse(address, result);
+    return finish(&block, address, real(address, bytes, flags));
 }
 
 static uint64_t product_or_most(uint64_t a, uint64_t b)
@@ -134,7 +145,7 @@ CUresult memory_alloc_pitch(cuMemAllocPitch_v2_fn real, CUdeviceptr *address, si
     uint64_t guess_bytes = product_or_most(product_or_most(units, USUAL_PITCH_BYTES), height);
     CUresult result = reserve_in_context(&block, pitch ? address : NULL, guess_bytes);
     if (result != CUDA_SUCCESS)
-        return result;
+        return refuse(address, result);
 
     result = real(address, pitch, width, height, element);
     if (result == CUDA_SUCCESS && block.device && *pitch * height != block.bytes) {
@@ -142,8 +153,7 @@ CUresult memory_alloc_pitch(cuMemAllocPitch_v2_fn real, CUdeviceptr *address, si
         block.bytes = *pitch * height;
         if (!book_reserve(&block)) {
             driver.cuMemFree_v2(*address);
-            *address = 0;
-            return CUDA_ERROR_OUT_OF_MEMORY;
+            return refuse(address, CUDA_ERROR_OUT_OF_MEMORY);
         }
     }
     return finish(&block, address, result);
@@ -154,7 +164,9 @@ CUresult memory_alloc_async(cuMemAllocAsync_fn real, CUstream stream0, CUdevicep
 {
     struct block block = {0};
     CUresult result = reserve_in_stream(&block, address, bytes, NULL, stream ? stream : stream0);
-    return result != CUDA_SUCCESS ? result : finish(&block, address, real(address, bytes, stream));
+    if (result != CUDA_SUCCESS)
+        return refuse(address, result);
+    return finish(&block, address, real(address, bytes, stream));
 }
 
 CUresult memory_alloc_from_pool(cuMemAllocFromPoolAsync_fn real, CUstream stream0,
@@ -164,8 +176,9 @@ CUresult memory_alloc_from_pool(cuMemAllocFromPoolAsync_fn real, CUstream stream
     struct block block = {0};
     CUresult result =
         reserve_in_stream(&block, pool ? address : NULL, bytes, pool, stream ? stream : stream0);
-    return result != CUDA_SUCCESS ? result
-                                  : finish(&block, address, real(address, bytes, pool, stream));
+    if (result != CUDA_SUCCESS)
+        return refuse(address, result);
+    return finish(&block, address, real(address, bytes, pool, stream));
 }
 
 CUresult memory_free(cuMemFree_v2_fn real, CUdeviceptr address)
