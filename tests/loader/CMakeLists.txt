@@ -1,0 +1,52 @@
+# The environment alone chooses the driver, so nothing here gets a path to one.
+set(CMAKE_SKIP_BUILD_RPATH ON)
+link_libraries(${CMAKE_DL_LIBS})
+add_link_options(LINKER:--no-as-needed)
+
+function(loader_driver folder result)
+  add_library(loader_${folder} SHARED odd_driver.c)
+  target_compile_definitions(loader_${folder} PRIVATE RESULT=${result})
+  target_link_options(loader_${folder} PRIVATE LINKER:-Bsymbolic)
+  set_target_properties(loader_${folder} PROPERTIES
+    OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
+endfunction()
+loader_driver(odd 0)
+loader_driver(stub 34)
+
+function(loader_library name source)
+  add_library(loader_${name} SHARED ${source})
+  set_target_properties(loader_${name} PROPERTIES OUTPUT_NAME ${name} PREFIX "")
+endfunction()
+
+# probe_NAME and plugin_NAME.so, built from steps.c with the same options.
+function(loader_pair name)
+  cmake_parse_arguments(pair "" "" "COMPILE;LINK" ${ARGN})
+  add_executable(loader_probe_${name} probe.c steps.c)
+  set_target_properties(loader_probe_${name} PROPERTIES OUTPUT_NAME probe_${name} ENABLE_EXPORTS ON)
+  loader_library(plugin_${name} steps.c)
+  foreach(kind probe plugin)
+    target_compile_definitions(loader_${kind}_${name} PRIVATE OWNER="${kind}")
+    target_compile_options(loader_${kind}_${name} PRIVATE ${pair_COMPILE})
+    target_link_libraries(loader_${kind}_${name} PRIVATE ${pair_LINK})
+  endforeach()
+endfunction()
+loader_pair(plain)
+loader_pair(unoptimised COMPILE -O0 -U_FORTIFY_SOURCE)
+loader_pair(early COMPILE -DEARLY)
+loader_pair(runpath LINK "-Wl,--enable-new-dtags,-rpath,'$ORIGIN/private'")
+loader_pair(lazy COMPILE -DLINKED LINK loader_stub -Wl,-z,lazy)
+loader_pair(now COMPILE -DLINKED LINK loader_stub -Wl,-z,now,-z,relro)
+loader_pair(noplt COMPILE -DLINKED -fno-plt LINK loader_stub -Wl,-z,relro)
+
+loader_library(hidden empty.c)
+target_link_libraries(loader_hidden PRIVATE loader_plugin_lazy)
+set_target_properties(loader_hidden PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/private)
+
+# plugin_plain.so sees the driver only because the library that brought it in links the driver.
+loader_library(parent empty.c)
+target_link_libraries(loader_parent PRIVATE loader_plugin_plain loader_stub)
+
+loader_library(neighbour neighbour.c)
+loader_library(dlsym_neighbour dlsym_neighbour.c)
+target_link_options(loader_dlsym_neighbour PRIVATE LINKER:--hash-style=sysv)

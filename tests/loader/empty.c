@@ -1,0 +1,3 @@
+/* A library that matters only for where it lies or what it links. */
+extern const int empty;
+const int empty = 0;
