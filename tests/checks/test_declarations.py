@@ -1,0 +1,180 @@
+"""Our declarations of CUDA and NVML, held against NVIDIA's headers."""
+
+import importlib.metadata
+import re
+import subprocess
+
+import pytest
+from source_tools import SOURCE, hooks, output_of, table_rows
+
+# With these macros the headers declare every exported variant under its own name.
+CUDA = "#define __CUDA_API_VERSION_INTERNAL\n#include <cuda.h>\n"
+CUDA_TYPEDEFS = "#define __CUDA_API_VERSION_INTERNAL\n#include <cudaTypedefs.h>\n"
+NVML = "#define NVML_NO_UNVERSIONED_FUNC_DEFS\n#include <nvml.h>\n"
+FIRST_WITH_PER_THREAD_STREAMS = 7000
+
+
+def header_folder(package, header):
+    try:
+        files = importlib.metadata.files(package)
+    except importlib.metadata.PackageNotFoundError:
+        pytest.skip(f"{package} is not installed; `make test` installs it")
+    return next(file.locate().parent for file in files if file.name == header)
+
+
+@pytest.fixture(scope="module")
+def cuda():
+    return header_folder("nvidia-cuda-runtime", "cuda.h")
+
+
+@pytest.fixture(scope="module")
+def nvml():
+    return header_folder("nvidia-nvml-dev", "nvml.h")
+
+
+def compile_errors(folder, text):
+    command = ["cc", "-fsyntax-only", "-w", f"-I{folder}", "-x", "c", "-"]
+    done = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
+    errors = re.findall(r"error: (.*)", done.stderr)
+    assert bool(errors) == bool(done.returncode), done.stderr
+    return errors
+
+
+def members(body):
+    """The paths of a struct's members, nested ones included."""
+    paths = [[]]
+    inner = None
+    for text, mark in re.findall(r"([^{};]*)([{};])", body):
+        if mark == "{":
+            paths.append([])
+        elif mark == "}":
+            inner = paths.pop()
+        else:
+            for declarator in text.split(","):
+                name = re.search(r"(\w+)\s*(\[.*\])?\s*$", declarator)[1]
+                paths[-1] += [name] + [f"{name}.{path}" for path in inner or []]
+            inner = None
+    return paths[0]
+
+
+def facts(header):
+    """An integer expression for each constant, size and offset that a header declares."""
+    header = re.sub(r"/\*.*?\*/", "", header, flags=re.S)
+    found = re.findall(r"^#define (\w+) \(", header, re.M)
+    for body in re.findall(r"enum \{(.*?)\}", header, re.S):
+        found += re.findall(r"(\w+) =", body)
+    found += [f"sizeof({name})" for name in re.findall(r"^\} (\w+);", header, re.M)]
+    for body, name in re.findall(r"^typedef struct \{(.*?)^\} (\w+);", header, re.S | re.M):
+        for member in members(body):
+            found += [f"offsetof({name}, {member})", f"sizeof((({name} *)0)->{member})"]
+    return found
+
+
+def values(prelude, expressions, folder, scratch):
+    lines = "".join(f'printf("%lld\\n", (long long)({each}));\n' for each in expressions)
+    text = f"{prelude}#include <stddef.h>\n#include <stdio.h>\nint main(void) {{\n{lines}}}\n"
+    output_of("cc", "-w", f"-I{folder}", "-x", "c", "-", "-o", scratch / "values", text=text)
+    return output_of(scratch / "values").split()
+
+
+def type_problems(header, prelude, folder, scratch):
+    expressions = facts(header)
+    ours = values(header, expressions, SOURCE, scratch)
+    theirs = values(prelude, expressions, folder, scratch)
+    differing = [each for each, a, b in zip(expressions, ours, theirs, strict=True) if a != b]
+    # C allows a typedef to be repeated only if it names the same type.
+    one_line_typedefs = re.findall(r"^typedef [^{\n]*;$", header, re.M)
+    return differing + compile_errors(folder, prelude + "\n".join(one_line_typedefs))
+
+
+def same_type(theirs, result, params, label):
+    condition = f"__builtin_types_compatible_p({theirs}, {result} (*){params})"
+    return f'_Static_assert({condition}, "{label}");\n'
+
+
+def signature_problems(functions, prelude, folder):
+    text = prelude
+    for result, symbol, params in functions:
+        text += f"#undef {symbol}\n" + same_type(f"__typeof__(&{symbol})", result, params, symbol)
+    return compile_errors(folder, text)
+
+
+def typedef_name(hook):
+    if not hook.per_thread:
+        return f"PFN_{hook.base}_v{hook.since}"
+    return f"PFN_{hook.base}_v{max(hook.since, FIRST_WITH_PER_THREAD_STREAMS)}{hook.symbol[-5:]}"
+
+
+def version_problems(table, folder):
+    """Each row is the ABI of its version, and no later ABI of a hooked name is left out."""
+    text = CUDA_TYPEDEFS
+    oldest = {}
+    for hook in table:
+        text += same_type(typedef_name(hook), "CUresult", hook.params, hook.symbol)
+        oldest[hook.base] = min(hook.since, oldest.get(hook.base, hook.since))
+
+    listed = {typedef_name(hook) for hook in table}
+    pattern = r"\*\s*(PFN_(\w+?)_v(\d+)(?:_pt..)?)\)"
+    declared = re.findall(pattern, (folder / "cudaTypedefs.h").read_text())
+    assert len(declared) > len(table)
+    return compile_errors(folder, text) + [
+        f"{name} has no row"
+        for name, base, version in declared
+        if base in oldest and int(version) >= oldest[base] and name not in listed
+    ]
+
+
+def test_cuda_types(cuda, tmp_path):
+    header = (SOURCE / "driver" / "cuda_types.h").read_text()
+    assert type_problems(header, CUDA, cuda, tmp_path) == []
+
+
+def test_nvml_types(nvml, tmp_path):
+    header = (SOURCE / "driver" / "nvml_types.h").read_text()
+    assert type_problems(header, NVML, nvml, tmp_path) == []
+
+
+def test_cuda_signatures(cuda):
+    calls = table_rows("driver/hooks.h", "CALLS", "need, symbol, params", ["symbol", "params"])
+    functions = [("CUresult", hook.symbol, hook.params) for hook in hooks()]
+    functions += [("CUresult", symbol, params) for symbol, params in calls]
+    assert signature_problems(functions, CUDA, cuda) == []
+
+
+def test_nvml_signatures(nvml):
+    fields = ["result", "symbol", "params"]
+    functions = table_rows(
+        "driver/nvml_types.h", "NVML_CALLS", f"need, {', '.join(fields)}", fields
+    )
+    assert functions
+    assert signature_problems(functions, NVML, nvml) == []
+
+
+def test_hook_versions(cuda):
+    assert version_problems(hooks(), cuda) == []
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "named"),
+    [
+        ("CUDA_ERROR_NOT_READY = 600", "CUDA_ERROR_NOT_READY = 601", "CUDA_ERROR_NOT_READY"),
+        ("size_t rowLength, layerHeight;", "size_t layerHeight, rowLength;", "op.ptr.rowLength"),
+        ("((CUstream)0x2)", "((CUstream)0x3)", "CU_STREAM_PER_THREAD"),
+        ("typedef int CUdevice;", "typedef long CUdevice;", "CUdevice"),
+    ],
+)
+def test_a_wrong_type_is_found(cuda, tmp_path, right, wrong, named):
+    header = (SOURCE / "driver" / "cuda_types.h").read_text().replace(right, wrong)
+    assert named in " ".join(type_problems(header, CUDA, cuda, tmp_path))
+
+
+def test_a_wrong_signature_is_found(cuda):
+    (problem,) = signature_problems([("CUresult", "cuInit", "(long flags)")], CUDA, cuda)
+    assert "cuInit" in problem
+
+
+def test_a_wrong_or_missing_version_is_found(cuda):
+    late = [hook._replace(since=2010) if hook.symbol == "cuInit" else hook for hook in hooks()]
+    assert "PFN_cuInit_v2010" in " ".join(version_problems(late, cuda))
+    short = [hook for hook in hooks() if hook.symbol != "cuCtxCreate_v4"]
+    assert "PFN_cuCtxCreate_v12050 has no row" in version_problems(short, cuda)
