@@ -1,0 +1,86 @@
+#!/usr/bin/env bash
+# Usage: dependencies.sh check|install GROUP...
+#
+# Finds what the groups (build, python, test, lint) need and this machine lacks. `check` says how to
+# install it, and `install` does so with apt. It looks for the tools themselves, not for packages,
+# so any system that already has them passes.
+set -euo pipefail
+
+python=${PYTHON:-python3}
+missing=()
+
+has() { command -v "$1"; }
+has_header() { "${CC:-cc}" -E -x c -include "$1" /dev/null; }
+
+# need PACKAGE PROBE...
+need() {
+    local package=$1
+    shift
+    "$@" >/dev/null 2>&1 || missing+=("$package")
+}
+
+find_missing() {
+    case $1 in
+    build)
+        need gcc has "${CC:-cc}"
+        need libc6-dev has_header stdio.h
+        need make has make
+        need cmake has cmake
+        need libjansson-dev has_header jansson.h
+        ;;
+    python)
+        need python3 "$python" -c 'import ctypes, json, statistics'
+        ;;
+    test)
+        need python3-venv "$python" -c 'import ensurepip, venv'
+        need libcmocka-dev has_header cmocka.h
+        need musl-tools has musl-gcc
+        ;;
+    lint)
+        need git has git
+        need clang-format has clang-format
+        need clang-tidy has clang-tidy
+        need shellcheck has shellcheck
+        ;;
+    *)
+        echo "dependencies.sh: no group is named '$1'" >&2
+        exit 2
+        ;;
+    esac
+}
+
+explain_and_stop() {
+    echo "Missing: ${missing[*]}" >&2
+    echo "On Debian or Ubuntu: sudo apt-get install ${missing[*]}" >&2
+    exit 1
+}
+
+install_missing() {
+    has apt-get >/dev/null || explain_and_stop
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=120)
+    if ((EUID != 0)); then
+        has sudo >/dev/null || explain_and_stop
+        apt=(sudo "${apt[@]}")
+    fi
+    echo "Installing ${missing[*]}"
+    # One broken third-party source fails the update, though the install may still work.
+    "${apt[@]}" update || true
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" || explain_and_stop
+}
+
+action=${1:-}
+if [[ $action != check && $action != install ]]; then
+    echo "usage: dependencies.sh check|install GROUP..." >&2
+    exit 2
+fi
+for group in "${@:2}"; do
+    find_missing "$group"
+done
+
+if ((${#missing[@]} == 0)); then
+    exit 0
+elif [[ $action == check ]]; then
+    explain_and_stop
+else
+    install_missing
+fi
