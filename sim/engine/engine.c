@@ -10,9 +10,9 @@
 #define WORK_LATENCY_NS 5000
 #define STAMP_LATENCY_NS 700
 
-/* Timing every launch adds 3.6 us to each, of which 1.3 us falls inside the pair. */
-#define STAMP_NS 1300
-#define STAMP_AFTER_STAMP_NS 2300
+/* A pair around a kernel reads the first too much, and an empty pair reads the second. */
+#define STAMP_NS 2100
+#define STAMP_AFTER_STAMP_NS 1280
 
 /* Added to a demand, to cover the latencies that it leaves out. */
 #define LINGER_NS 6000

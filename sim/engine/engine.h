@@ -8,7 +8,7 @@
 #include "engine/storage.h"
 
 /* Between queued kernels. It is part of the cost of each, and counts as GPU time. */
-#define GAP_NS 1000
+#define GAP_NS 1800
 
 /* The end of one operation. */
 struct mark {

@@ -9,7 +9,19 @@ import time
 import pytest
 from cuda.bindings import driver as cu
 from pytest import approx
-from sim_support import GAP_US, GIB, SECOND_NS, STAMP_US, Gpu, error, in_child, neighbour, ok, stay
+from sim_support import (
+    EMPTY_PAIR_US,
+    GAP_US,
+    GIB,
+    SECOND_NS,
+    STAMP_US,
+    Gpu,
+    error,
+    in_child,
+    neighbour,
+    ok,
+    stay,
+)
 
 WAVE = 132 * 16
 
@@ -29,8 +41,8 @@ def test_kernels_take_their_iterations_for_each_wave():
     for blocks, waves in ((1, 1), (WAVE, 1), (WAVE + 1, 2), (46080, 22)):
         span = span_of(gpu, lambda s, blocks=blocks: gpu.work(s, 100, blocks))
         assert span == approx(100 * waves + GAP_US, abs=0.01)
-    assert span_of(gpu, lambda s: gpu.launch("work_too", s, 5000)) == approx(11, abs=0.01)
-    assert span_of(gpu, lambda s: gpu.launch("empty", s)) == approx(2, abs=0.01)
+    assert span_of(gpu, lambda s: gpu.launch("work_too", s, 5000)) == approx(10 + GAP_US, abs=0.01)
+    assert span_of(gpu, lambda s: gpu.launch("empty", s)) == approx(1 + GAP_US, abs=0.01)
 
 
 @in_child(TRANCHE_SIM_CARD="p4")
@@ -48,20 +60,21 @@ def test_timing_every_launch_adds_to_each():
             stamps.append(gpu.stamp(stream))
             gpu.work(stream, 10)
             stamps.append(gpu.stamp(stream))
-    assert gpu.span_us(stamps[2], stamps[3]) == approx(10 + GAP_US + 1.3, abs=0.01)
-    assert gpu.span_us(stamps[2], stamps[4]) == approx(10 + GAP_US + 3.6, abs=0.01)
+    assert gpu.span_us(stamps[2], stamps[3]) == approx(10 + GAP_US + STAMP_US, abs=0.01)
+    assert gpu.span_us(stamps[3], stamps[4]) == approx(EMPTY_PAIR_US, abs=0.01)
 
 
 @in_child()
 def test_streams_overlap_as_room_allows_and_count_once():
     gpu = Gpu()
-    for blocks, expected_us in ((16, 10 * 201), (WAVE // 2, 20 * 201), (WAVE, 40 * 201)):
+    for blocks, in_turn in ((16, 10), (WAVE // 2, 20), (WAVE, 40)):
         streams, before_us = [gpu.stream() for _ in range(4)], gpu.busy_us()
         with gpu.held(*streams):
             for index in range(40):
                 gpu.work(streams[index % 4], 200, blocks)
         ok(cu.cuCtxSynchronize())
-        assert gpu.busy_us() - before_us == approx(expected_us + 2, abs=0.1)
+        expected_us = in_turn * (200 + GAP_US) + 1 + GAP_US
+        assert gpu.busy_us() - before_us == approx(expected_us, abs=0.1)
 
 
 @in_child()
@@ -74,7 +87,7 @@ def test_the_legacy_stream_orders_blocking_streams_only():
         gpu.work(0, 1000)
         per_thread, unordered = gpu.stamp(cu.CU_STREAM_PER_THREAD), gpu.stamp(apart)
         assert error(cu.cuStreamQuery(0)) == "NOT_READY"
-    assert gpu.span_us(start, per_thread) == approx(2002 + STAMP_US, abs=0.01)
+    assert gpu.span_us(start, per_thread) == approx(2 * (1000 + GAP_US) + STAMP_US, abs=0.01)
     assert gpu.span_us(start, unordered) == 0
 
 
@@ -93,7 +106,7 @@ def test_a_graph_replays_its_branches_side_by_side():
     executable = ok(cu.cuGraphInstantiate(graph, 0))
     ok(cu.cuGraphDestroy(graph))
     span = span_of(gpu, lambda s: [ok(cu.cuGraphLaunch(executable, s)) for _ in range(2)])
-    assert span == approx(2 * 303, abs=0.01)
+    assert span == approx(2 * (300 + 1 + 2 * GAP_US), abs=0.01)
     assert gpu.read(counter) == b"\2\0\0\0"
 
 
@@ -200,7 +213,7 @@ def test_a_neighbours_slices_show_in_a_pair_until_it_dies(stopped):
         if stopped:
             process.send_signal(signal.SIGSTOP)
         assert long_kernel_us(gpu) == approx(100_000 / 0.455, abs=2500)
-        assert gpu.busy_us() == approx(100_003, abs=0.1)
+        assert gpu.busy_us() == approx(100_001 + 2 * GAP_US, abs=0.1)
     assert long_kernel_us(gpu) == approx(100_000 + GAP_US, abs=0.1)
 
 
@@ -223,7 +236,7 @@ def test_a_process_stopped_or_killed_anywhere_holds_nobody_up():
             ok(cu.cuMemFree(ok(cu.cuMemAlloc(GIB))))
             process.send_signal(signal.SIGCONT)
             time.sleep(0.001)
-    assert gpu.busy_us() == approx(50 * 11, abs=0.1)
+    assert gpu.busy_us() == approx(50 * (10 + GAP_US), abs=0.1)
     assert gpu.free_bytes() == free_bytes
 
 
