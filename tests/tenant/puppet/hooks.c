@@ -1,0 +1,3 @@
+#include "puppet.h"
+
+const Command hook_commands[] = {{0}};

@@ -1,0 +1,147 @@
+"""The cap on GPU time, judged by finished work."""
+
+import time
+
+import pytest
+from harness.rig import Rig
+from tenant_support import SECOND_NS, Puppet, assert_near_cap, run_prefix, under
+
+CAP = 33
+CAPPED = ("--compute", f"{CAP}%")
+
+
+def share_of_bare(machine, load, **variables):
+    rig = Rig(machine.build, machine.environment(variables))
+    prefix = run_prefix(machine, *CAPPED)
+    return rig.measure_share(load, prefix, seconds=1.7, settle_s=0.5, bare_s=0.6).percent
+
+
+@pytest.mark.scenario
+@pytest.mark.parametrize(
+    "load",
+    [
+        "kernels-200us",
+        "launch-ex",
+        "cooperative",
+        "graph",
+        "fills",
+        "copies",
+        "threads",
+        "streams",
+        "two-contexts",
+        "two-processes",
+        "deep-queue",
+        "mixed-durations",
+    ],
+)
+def test_a_busy_load_gets_its_cap(machine, load):
+    assert_near_cap(share_of_bare(machine, load), CAP)
+
+
+@pytest.mark.parametrize("card", ["p4", "large"])
+def test_the_share_does_not_depend_on_the_card_or_the_grid(machine, card):
+    assert_near_cap(share_of_bare(machine, "mixed-grids", TRANCHE_SIM_CARD=card), CAP)
+
+
+@pytest.mark.scenario
+@pytest.mark.parametrize("step", ["new-stream", "new-thread", "new-graph", "event-polling"])
+def test_the_cap_holds_when_nothing_lasts_longer_than_a_step(machine, step):
+    assert_near_cap(under(machine, *CAPPED).open().busy_percent(step), CAP)
+
+
+@pytest.mark.scenario
+def test_a_nested_run_is_held_by_its_parents_cap_too(machine):
+    family = run_prefix(machine, "--name", "family", "--compute", "30%")
+    children = [Puppet(machine, family + run_prefix(machine, "--compute", "25%")) for _ in "abc"]
+    iterations = children[0].iterations(1000)
+    for child in children:
+        child.open()
+    for milliseconds in (400, 1200):
+        for child in children:
+            child.send("keep_busy", "main-stream", iterations, milliseconds)
+        answers = [child.receive() for child in children]
+    assert_near_cap(sum(100 * kernels * 1e6 / wall_ns for kernels, wall_ns, _ in answers), 30)
+
+
+def test_each_gpu_has_the_whole_cap(machine):
+    flags = ("--name", "wide", *CAPPED)
+    puppets = [under(machine, *flags, env={"TRANCHE_SIM_GPUS": 2}).open(i) for i in range(2)]
+    for milliseconds in (400, 1000):
+        for puppet in puppets:
+            puppet.send("keep_busy", "main-stream", puppet.iterations(1000), milliseconds)
+        answers = [puppet.receive() for puppet in puppets]
+    for kernels, wall_ns, _ in answers:
+        assert_near_cap(100 * kernels * 1e6 / wall_ns, CAP)
+
+
+@pytest.mark.scenario
+@pytest.mark.parametrize("microseconds", [500, 20_000])
+def test_a_queue_of_kernels_never_seen_before_cannot_outrun_the_cap(machine, microseconds):
+    puppet = under(machine, *CAPPED).open()
+    # 0.5 s of work, of which savings and work in flight may each cover 0.1 s.
+    assert puppet.work(500_000 // microseconds, microseconds) > 0.3 / 0.33
+
+
+@pytest.mark.scenario
+def test_a_kernel_that_turns_long_cannot_outrun_the_cap(machine):
+    puppet = under(machine, *CAPPED).open()
+    puppet.work(2000, 5)
+    assert puppet.work(600, 1000) + puppet.work(1, 1000) > 0.4 / 0.33
+
+
+@pytest.mark.scenario
+def test_idleness_saves_a_short_burst_and_no_more(machine):
+    puppet = under(machine, "--compute", "20%").open()
+    puppet.work(5, 1000)
+    time.sleep(1.5)
+    # With no savings the first would take 0.3 s, and with unbounded savings the second 0.24 s.
+    assert puppet.work(60, 1000) < 0.2
+    assert puppet.work(240, 1000) > 0.6
+
+
+@pytest.mark.scenario
+def test_short_processes_in_turn_share_one_budget(machine):
+    flags = ("--name", "script", "--compute", "10%")
+    puppets = [under(machine, *flags).open() for _ in range(5)]
+    began = time.monotonic()
+    for puppet in puppets:
+        puppet.work(5, 10_000)
+        puppet.finish()
+    assert time.monotonic() - began > 1
+
+
+@pytest.mark.scenario
+def test_a_throttled_thread_sleeps(machine):
+    puppet = under(machine, "--compute", "5%").open()
+    puppet.keep_busy(0.3)
+    busy = puppet.keep_busy(1)
+    assert busy.cpu_ns < 0.25 * busy.wall_ns
+
+
+@pytest.mark.scenario
+@pytest.mark.parametrize(("behind", "before"), [(0, 0), (0, 200), (200, 0)])
+def test_a_kernel_that_waits_for_a_later_launch_is_released(machine, behind, before):
+    timeout_ns = 8 * SECOND_NS
+    puppet = under(machine, "--compute", "10%").open()
+    puppet.work(100, 1000)
+    assert puppet.do("handshake", behind, before, puppet.iterations(200), timeout_ns) < timeout_ns
+
+
+@pytest.mark.scenario
+@pytest.mark.parametrize("mode", [0, 1, 2], ids=["global", "thread-local", "relaxed"])
+@pytest.mark.parametrize("bystander", [False, True], ids=["alone", "beside-a-thread"])
+def test_an_open_capture_is_not_disturbed(machine, mode, bystander):
+    puppet = under(machine, "--compute", "20%").open()
+    puppet.do("prepare_capture")
+    puppet.do("count_up", 100)
+    puppet.launch(110, 1000)
+    if bystander:
+        puppet.do("start_bystander", puppet.iterations(500))
+    puppet.do("begin_capture", mode)
+    for _ in range(5):
+        puppet.do("count_up", 1000)
+        time.sleep(0.08)
+    nodes, counted, launched_meanwhile = puppet.do("end_capture", 2)
+    assert (nodes, counted) == (5000, 100 + 2 * 5000)
+    assert (launched_meanwhile > 0) == bystander
+    assert puppet.said() == []

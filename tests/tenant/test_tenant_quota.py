@@ -1,0 +1,262 @@
+"""The memory quota of one process."""
+
+import pytest
+from tenant_support import (
+    GIB,
+    MIB,
+    OUT_OF_MEMORY,
+    SUCCESS,
+    Puppet,
+    assert_one_line,
+    only_tenant,
+    tenants,
+    under,
+)
+
+IMMEDIATE = ["plain", "pitched", "managed"]
+STREAM_ORDERED = ["async", "async-per-thread", "default-pool", "own-pool"]
+KINDS = IMMEDIATE + STREAM_ORDERED
+TWO_GPUS = {"TRANCHE_SIM_GPUS": 2}
+
+
+@pytest.mark.scenario
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_of_allocation_counts_until_it_is_freed(machine, kind):
+    puppet = under(machine, "--memory", "96M").open()
+    first = puppet.take(64 * MIB, kind)
+    assert puppet.memory().free == 32 * MIB
+    assert puppet.ask_for(34 * MIB, kind) == OUT_OF_MEMORY
+    puppet.take(32 * MIB, kind)
+    assert puppet.memory().free == 0
+    assert puppet.ask_for(1) == OUT_OF_MEMORY
+
+    puppet.do("synchronize")
+    assert puppet.do("free" if kind in IMMEDIATE else "free_async", first) == SUCCESS
+    puppet.do("synchronize")
+    assert puppet.memory().free == 64 * MIB
+    puppet.take(64 * MIB, kind)
+    puppet.finish()
+
+
+@pytest.mark.scenario
+@pytest.mark.parametrize(("kind", "free"), [("async", "free"), ("plain", "free_async")])
+def test_either_call_frees_either_kind(machine, kind, free):
+    puppet = under(machine, "--memory", "1G").open()
+    address = puppet.take(256 * MIB, kind)
+    puppet.do("synchronize")
+    result = puppet.do(free, address)
+    puppet.do("synchronize")
+    assert puppet.memory().free == (GIB if result == SUCCESS else 768 * MIB)
+
+
+@pytest.mark.scenario
+@pytest.mark.parametrize("kind", ["plain", "pitched", "async", "default-pool"])
+def test_a_refusal_looks_like_a_full_card(machine, kind):
+    bare = Puppet(machine).open()
+    full_card = bare.do("allocate", kind, 2 * bare.memory().total)
+    assert full_card[0] == OUT_OF_MEMORY
+    puppet = under(machine, "--memory", "1G").open()
+    assert puppet.do("allocate", kind, 2 * GIB) == full_card
+
+
+@pytest.mark.scenario
+def test_a_refusal_zeroes_the_address_and_is_explained_once(machine):
+    puppet = under(machine, "--memory", "1G", "--name", "small").open()
+    answers = [puppet.do("allocate", "plain", 2 * GIB) for _ in range(5)]
+    assert_one_line(puppet.said(), "small", "quota")
+    puppet.take(256 * MIB)
+    assert answers == [[OUT_OF_MEMORY, 0]] * 5
+
+
+@pytest.mark.scenario
+@pytest.mark.parametrize("kind", ["plain", "pitched", "async"])
+def test_the_largest_sizes_do_not_wrap_around(machine, kind):
+    puppet = under(machine, "--memory", "1G").open()
+    puppet.take(256 * MIB)
+    for size in (-1, -128 * MIB, 2**63 - 1):
+        assert puppet.ask_for(size, kind) != SUCCESS
+    assert puppet.memory().free == 768 * MIB
+
+
+@pytest.mark.scenario
+def test_the_quota_is_the_total(machine):
+    assert under(machine, "--memory", "3G").open().memory() == (3 * GIB,) * 3
+
+
+@pytest.mark.scenario
+def test_a_percentage_is_of_the_bare_total(machine):
+    quota = Puppet(machine).open().memory().total * 25 // 1000
+    assert under(machine, "--memory", "2.5%").open().memory() == (quota,) * 3
+    assert only_tenant(machine)["memory_limit_bytes"] == quota
+
+
+@pytest.mark.scenario
+def test_without_a_quota_the_totals_are_the_cards(machine):
+    bare = Puppet(machine).open().memory()
+    capped = under(machine, "--compute", "50%").open().memory()
+    assert (capped.total, capped.device_total) == (bare.total, bare.device_total)
+
+
+@pytest.mark.scenario
+def test_a_neighbour_does_not_move_the_figures(machine):
+    puppet = under(machine, "--memory", "2G").open()
+    under(machine, "--memory", "2G").open().take(GIB)
+    assert puppet.memory() == (2 * GIB,) * 3
+
+
+def test_free_memory_is_no_more_than_the_card_has(machine):
+    puppet = under(machine, "--memory", "8G").open()
+    neighbour = Puppet(machine).open()
+    neighbour.take(neighbour.memory().free - GIB)
+    assert puppet.memory().free == neighbour.memory().free <= GIB
+    assert puppet.ask_for(2 * GIB) == OUT_OF_MEMORY
+    neighbour.kill()
+    assert puppet.memory().free == 8 * GIB
+
+
+@pytest.mark.scenario
+def test_bad_calls_get_the_drivers_answer_and_cost_nothing(machine):
+    def answers(puppet):
+        address = puppet.take(256 * MIB)
+        results = [puppet.ask_for(0, kind) for kind in KINDS]
+        return results + [puppet.do("free", at) for at in (0, address + 4096, address, address)]
+
+    puppet = under(machine, "--memory", "1G").open()
+    assert answers(puppet) == answers(Puppet(machine).open())
+    assert puppet.memory().free == GIB
+
+
+@pytest.mark.parametrize(
+    ("kind", "function"),
+    [
+        ("plain", "cuMemAlloc"),
+        ("pitched", "cuMemAllocPitch"),
+        ("managed", "cuMemAllocManaged"),
+        ("async", "cuMemAllocAsync"),
+        ("own-pool", "cuMemAllocFromPoolAsync"),
+    ],
+)
+def test_an_allocation_that_the_driver_fails_costs_nothing(machine, kind, function):
+    puppet = under(machine, "--memory", "1G", env={"TRANCHE_SIM_FAIL": f"{function}:1"}).open()
+    assert puppet.ask_for(GIB, kind) == OUT_OF_MEMORY
+    puppet.take(GIB, kind)
+    assert only_tenant(machine)["refused_allocations"] == 0
+
+
+def test_a_free_that_the_driver_fails_refunds_nothing(machine):
+    puppet = under(machine, "--memory", "1G", env={"TRANCHE_SIM_FAIL": "cuMemFree:1"}).open()
+    address = puppet.take(GIB)
+    assert puppet.do("free", address) != SUCCESS
+    assert puppet.memory().free == 0
+    assert puppet.do("free", address) == SUCCESS
+    assert puppet.memory().free == GIB
+
+
+@pytest.mark.scenario
+@pytest.mark.parametrize("ending", ["reset_primary", "release_primary"])
+def test_the_end_of_the_primary_context_refunds_its_memory(machine, ending):
+    puppet = under(machine, "--memory", "1G")
+    for _ in range(3 if machine.real else 20):
+        puppet.open().take(GIB)
+        puppet.do(ending)
+    assert only_tenant(machine)["memory_used_bytes"] == 0
+
+
+@pytest.mark.scenario
+def test_a_release_that_is_not_the_last_refunds_nothing(machine):
+    puppet = under(machine, "--memory", "1G").open().open()
+    puppet.take(GIB)
+    puppet.do("release_primary")
+    assert puppet.memory().free == 0
+
+
+@pytest.mark.scenario
+def test_destroying_a_context_refunds_only_its_own_memory(machine):
+    puppet = under(machine, "--memory", "1G").open()
+    puppet.take(256 * MIB)
+    puppet.do("create_context")
+    puppet.take(512 * MIB)
+    puppet.do("destroy_context")
+    assert puppet.memory().free == 768 * MIB
+
+
+@pytest.mark.scenario
+def test_pool_memory_outlives_its_context_and_stays_counted(machine):
+    puppet = under(machine, "--memory", "1G").open()
+    puppet.do("create_context")
+    address = puppet.take(512 * MIB, "async")
+    puppet.do("synchronize")
+    puppet.do("destroy_context")
+    assert puppet.memory().free == 512 * MIB
+    assert puppet.do("free", address) == SUCCESS
+    assert puppet.memory().free == GIB
+
+
+@pytest.mark.scenario
+def test_threads_that_free_each_others_blocks_return_to_zero(machine):
+    puppet = under(machine, "--memory", "1G").open()
+    puppet.do("trade", 2000 if machine.sanitizer else 12_500)
+    tenant = only_tenant(machine)
+    assert tenant["memory_used_bytes"] == 0
+    assert 0 < tenant["memory_peak_bytes"] < MIB
+    assert puppet.memory().free == GIB
+
+
+@pytest.mark.scenario
+def test_status_shows_the_use(machine):
+    puppet = under(machine, "--memory", "1G", "--compute", "40%", "--name", "shown").open()
+    puppet.take(256 * MIB)
+    puppet.do("free", puppet.take(512 * MIB))
+    puppet.ask_for(GIB)
+    expected = {
+        "name": "shown",
+        "pids": [puppet.process.pid],
+        "memory_limit_bytes": GIB,
+        "memory_used_bytes": 256 * MIB,
+        "memory_peak_bytes": 768 * MIB,
+        "refused_allocations": 1,
+        "compute_limit_percent": 40,
+    }
+    assert expected.items() <= only_tenant(machine).items()
+    puppet.finish()
+    assert tenants(machine) == []
+
+
+@pytest.mark.scenario
+@pytest.mark.parametrize(
+    ("command", "named"),
+    [("take_virtual", "cuMemCreate"), ("take_array", "arrays"), ("take_in_graph", "graphs")],
+)
+def test_memory_that_is_not_counted_warns_once_under_a_quota(machine, command, named):
+    with_quota = under(machine, "--memory", "1G").open()
+    without = under(machine, "--compute", "50%").open()
+    for puppet in (with_quota, without) * 2:
+        puppet.do(command)
+    assert_one_line(with_quota.said(), named, "does not count")
+    assert without.said() == []
+
+
+def test_each_gpu_has_the_whole_quota(machine):
+    puppet = under(machine, "--memory", "2G", env=TWO_GPUS)
+    puppet.open(0).take(2 * GIB)
+    puppet.open(1).take(GIB)
+    assert puppet.memory().free == GIB
+    assert puppet.open(0).ask_for(MIB) == OUT_OF_MEMORY
+    machine.env |= TWO_GPUS
+    used = {tenant["gpu_index"]: tenant["memory_used_bytes"] for tenant in tenants(machine)}
+    assert used == {0: 2 * GIB, 1: GIB}
+
+
+def test_memory_counts_on_the_gpu_of_its_pool(machine):
+    puppet = under(machine, "--memory", "2G", env=TWO_GPUS).open(0)
+    assert puppet.do("allocate_from_device", 1, 2 * GIB) == SUCCESS
+    assert puppet.memory().free == 2 * GIB
+    assert puppet.open(1).memory().free == 0
+
+
+def test_a_block_freed_from_another_gpu_refunds_its_own(machine):
+    puppet = under(machine, "--memory", "2G", env=TWO_GPUS)
+    address = puppet.open(0).take(GIB)
+    puppet.open(1).take(GIB)
+    assert puppet.do("free", address) == SUCCESS
+    assert (puppet.memory().free, puppet.open(0).memory().free) == (GIB, 2 * GIB)
