@@ -1,11 +1,13 @@
 # A thin front on CMake. docs/development.md describes the targets.
 
-BUILD ?= build
-JOBS ?= $(shell nproc)
+# Only the command line changes these, because conda's compilers export a BUILD of their own.
+BUILD = build
+JOBS = $(shell nproc)
+CMAKE_FLAGS =
+PYTEST_FLAGS =
+VENV = $(BUILD)/venv
+
 PYTHON ?= python3
-CMAKE_FLAGS ?=
-PYTEST_FLAGS ?=
-VENV ?= $(BUILD)/venv
 
 export PYTHON
 MAKEFLAGS += --no-print-directory
@@ -26,7 +28,7 @@ test-programs:
 test: test-programs
 	@bash scripts/venv.sh $(VENV) scripts/requirements-test.txt
 	cd $(BUILD) && ctest --output-on-failure --no-tests=error
-	$(VENV)/bin/python -m pytest --build-dir=$(BUILD) $(PYTEST_FLAGS)
+	$(VENV)/bin/python -m pytest --timeout=300 --build-dir=$(BUILD) $(PYTEST_FLAGS)
 
 demo:
 	@bash scripts/dependencies.sh install build python

@@ -14,7 +14,8 @@ enum {
     PAGE_BYTES = 4096
 };
 
-VISIBLE const char *owner = OWNER;
+/* Weak, or the address sanitizer objects to its being defined in program and plugin alike. */
+VISIBLE __attribute__((weak)) const char *owner = OWNER;
 
 #if defined(LINKED)
 VISIBLE CUresult cuInit(unsigned flags);
