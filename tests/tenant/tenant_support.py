@@ -14,9 +14,15 @@ SUCCESS, OUT_OF_MEMORY = 0, 2
 ANSWER_TIMEOUT_S = 30
 
 MemoryInfo = namedtuple("MemoryInfo", "free total device_total")
-Busy = namedtuple("Busy", "kernels wall_ns cpu_ns")
 
 _calibrations = {}
+
+
+class Busy(namedtuple("Busy", "kernels wall_ns cpu_ns")):
+    @property
+    def percent(self):
+        """The part of the time that its finished kernels fill, at a millisecond each."""
+        return 100 * self.kernels * 1e6 / self.wall_ns
 
 
 class Puppet:
@@ -99,16 +105,18 @@ class Puppet:
         self.do("synchronize")
         return time.monotonic() - began
 
-    def keep_busy(self, seconds, step="main-stream", microseconds=1000):
-        return Busy(
-            *self.do("keep_busy", step, self.iterations(microseconds), round(seconds * 1000))
-        )
-
     def busy_percent(self, step="main-stream"):
-        """The share of a second that its finished kernels fill, once its savings are spent."""
-        self.keep_busy(0.4, step)
-        busy = self.keep_busy(1, step)
-        return 100 * busy.kernels * 1e6 / busy.wall_ns
+        return keep_busy([self], step)[0].percent
+
+
+def keep_busy(puppets, step="main-stream"):
+    """What each gets done in a second, side by side, once savings are spent."""
+    iterations = puppets[0].iterations(1000)
+    for milliseconds in (400, 1000):
+        for puppet in puppets:
+            puppet.send("keep_busy", step, iterations, milliseconds)
+        results = [Busy(*puppet.receive()) for puppet in puppets]
+    return results
 
 
 def iterations_per_us(machine):

@@ -4,7 +4,7 @@ import time
 
 import pytest
 from harness.rig import Rig
-from tenant_support import SECOND_NS, Puppet, assert_near_cap, run_prefix, under
+from tenant_support import SECOND_NS, Puppet, assert_near_cap, keep_busy, run_prefix, under
 
 CAP = 33
 CAPPED = ("--compute", f"{CAP}%")
@@ -53,25 +53,20 @@ def test_the_cap_holds_when_nothing_lasts_longer_than_a_step(machine, step):
 def test_a_nested_run_is_held_by_its_parents_cap_too(machine):
     family = run_prefix(machine, "--name", "family", "--compute", "30%")
     children = [Puppet(machine, family + run_prefix(machine, "--compute", "25%")) for _ in "abc"]
-    iterations = children[0].iterations(1000)
-    for child in children:
-        child.open()
-    for milliseconds in (400, 1200):
-        for child in children:
-            child.send("keep_busy", "main-stream", iterations, milliseconds)
-        answers = [child.receive() for child in children]
-    assert_near_cap(sum(100 * kernels * 1e6 / wall_ns for kernels, wall_ns, _ in answers), 30)
+    results = keep_busy([child.open() for child in children])
+    assert_near_cap(sum(busy.percent for busy in results), 30)
 
 
 def test_each_gpu_has_the_whole_cap(machine):
     flags = ("--name", "wide", *CAPPED)
     puppets = [under(machine, *flags, env={"TRANCHE_SIM_GPUS": 2}).open(i) for i in range(2)]
-    for milliseconds in (400, 1000):
-        for puppet in puppets:
-            puppet.send("keep_busy", "main-stream", puppet.iterations(1000), milliseconds)
-        answers = [puppet.receive() for puppet in puppets]
-    for kernels, wall_ns, _ in answers:
-        assert_near_cap(100 * kernels * 1e6 / wall_ns, CAP)
+    for busy in keep_busy(puppets):
+        assert_near_cap(busy.percent, CAP)
+
+
+@pytest.mark.scenario
+def test_a_load_that_needs_less_than_its_cap_is_not_slowed(machine):
+    assert share_of_bare(machine, "request") > 75
 
 
 @pytest.mark.scenario
@@ -113,8 +108,8 @@ def test_short_processes_in_turn_share_one_budget(machine):
 @pytest.mark.scenario
 def test_a_throttled_thread_sleeps(machine):
     puppet = under(machine, "--compute", "5%").open()
-    puppet.keep_busy(0.3)
-    busy = puppet.keep_busy(1)
+    puppet.work(100, 1000)
+    (busy,) = keep_busy([puppet])
     assert busy.cpu_ns < 0.25 * busy.wall_ns
 
 

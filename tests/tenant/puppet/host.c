@@ -101,6 +101,24 @@ static void fork_and_wait(void)
     }
 }
 
+/* As `fork`, but the commands go to a grandchild whose parent has ended. */
+static void fork_orphan(void)
+{
+    int ends[2];
+    char byte = 0;
+    require(pipe(ends) == 0, "cannot make a pipe");
+    if (fork() != 0) {
+        close(ends[1]);
+        require(read(ends[0], &byte, 1) == 0, "cannot wait for the orphan");
+        return;
+    }
+    pid_t parent = getpid();
+    if (fork() != 0)
+        _exit(0);
+    while (getppid() == parent)
+        sched_yield();
+}
+
 /* Starts this program afresh in the same process. */
 static void exec_again(void)
 {
@@ -159,6 +177,7 @@ const Command host_commands[] = {{"handle", handle},
                                  {"pid", own_pid},
                                  {"await_moment", await_moment},
                                  {"fork", fork_and_wait},
+                                 {"fork_orphan", fork_orphan},
                                  {"exec", exec_again},
                                  {"fork_idler", fork_idler},
                                  {"exit", exit_now},
