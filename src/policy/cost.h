@@ -9,11 +9,13 @@
 /* A launch is timed with probability chance / CHANCE_ALWAYS. */
 enum {
     CHANCE_ALWAYS = 1 << 15,
-    CHANCE_LEAST = CHANCE_ALWAYS / 128
+    CHANCE_LEAST = CHANCE_ALWAYS / 256
 };
 
 /* About one launch is timed in this much steady work. */
 #define COST_SAMPLE_EVERY_NS (2 * MILLISECOND_NS)
+/* Steady launches up to this long have the least chance. */
+#define COST_SHORTEST_NS (COST_SAMPLE_EVERY_NS * CHANCE_LEAST / CHANCE_ALWAYS)
 
 /* Zeroed, it means "never measured". */
 struct cost {

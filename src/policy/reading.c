@@ -63,12 +63,13 @@ int64_t stretch_cost_ns(const struct stretch *stretch, int64_t *owed_ns)
     return cost_ns;
 }
 
-void stretch_correct(const struct stretch *stretch, int64_t cost_ns, int64_t correction_ns,
-                     int64_t *owed_ns)
+void stretch_correct(const struct stretch *next, struct sample sample, int64_t *owed_ns)
 {
-    double predicted_part = cost_ns > 0 ? 1 - ((double)solid_of(stretch) / (double)cost_ns) : 1;
-    *owed_ns = clamp_i64(*owed_ns + (int64_t)((double)correction_ns * predicted_part),
-                         -MOST_OWED_NS, MOST_OWED_NS);
+    int64_t length_ns = max_i64(sample.to_ns - sample.from_ns, 1);
+    int64_t unseen_ns = clamp_i64(next->solid_from_ns - sample.from_ns, 0, length_ns);
+    double part = (double)unseen_ns / (double)length_ns;
+    *owed_ns = clamp_i64(*owed_ns + (int64_t)((double)sample.correction_ns * part), -MOST_OWED_NS,
+                         MOST_OWED_NS);
 }
 
 int64_t gpu_clock_read(const struct gpu_clock *clock, int64_t since_base_ns)

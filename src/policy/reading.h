@@ -36,10 +36,16 @@ struct stretch {
  * what the timestamps allow. What was spent of the corrections leaves *owed_ns. */
 int64_t stretch_cost_ns(const struct stretch *stretch, int64_t *owed_ns);
 
-/* Adds a sample's correction to *owed_ns, to the degree that the stretch before the sample, which
- * cost `cost_ns`, rested on predictions. */
-void stretch_correct(const struct stretch *stretch, int64_t cost_ns, int64_t correction_ns,
-                     int64_t *owed_ns);
+/* When a timed launch ran, and the error that it reveals in the untimed ones it stands for. */
+struct sample {
+    int64_t from_ns;
+    int64_t to_ns;
+    int64_t correction_ns;
+};
+
+/* Adds the correction to *owed_ns, given the stretch that follows the sample. Untimed, the launch
+ * would have been in that stretch, and only its part before the solid time needs correcting. */
+void stretch_correct(const struct stretch *next, struct sample sample, int64_t *owed_ns);
 
 /* The host time of a context's base event. Others are placed by their distance from it. */
 struct gpu_clock {

@@ -17,18 +17,20 @@ static void replace_prediction(struct lane *lane, int64_t predicted_ns, int64_t 
     purse_spend(&device_of(lane)->purse, billed_ns - predicted_ns);
 }
 
-static int64_t bill_stretch(struct lane *lane, const struct stretch *stretch, int64_t now_ns)
+static void bill_stretch(struct lane *lane, const struct stretch *stretch, int64_t now_ns)
 {
+    struct device *device = device_of(lane);
+    stretch_correct(stretch, lane->progress.sample, &device->owed_ns);
+    lane->progress.sample = (struct sample){0};
     lane->progress.cursor_ns = max_i64(lane->progress.cursor_ns, stretch->to_ns);
     if (stretch->predicted_ns == 0)
-        return 0;
-    struct device *device = device_of(lane);
+        return;
     int64_t cost_ns = stretch_cost_ns(stretch, &device->owed_ns);
     int64_t billed_ns =
         device_bill(device, (struct interval){stretch->from_ns, stretch->to_ns, cost_ns}, now_ns);
     replace_prediction(lane, stretch->predicted_ns, billed_ns);
-    atomic_fetch_add(&lane->settled_ns, stretch->predicted_ns);
-    return cost_ns;
+    atomic_fetch_add(&lane->settled_ns, stretch->predicted_ns - lane->progress.adopted_ns);
+    lane->progress.adopted_ns = 0;
 }
 
 static int64_t unbilled_ns(const struct lane *lane, int64_t issued_ns)
@@ -36,13 +38,47 @@ static int64_t unbilled_ns(const struct lane *lane, int64_t issued_ns)
     return max_i64(issued_ns - atomic_load(&lane->settled_ns), 0);
 }
 
+/* The predictions in the stretch that ends where the lane's sum was `issued_ns`. */
+static int64_t stretch_predicted_ns(const struct lane *lane, int64_t issued_ns)
+{
+    return unbilled_ns(lane, issued_ns) + lane->progress.adopted_ns;
+}
+
+static int64_t stretch_from_ns(const struct lane *lane, int64_t run_ns)
+{
+    const struct progress *progress = &lane->progress;
+    if (progress->adopted_ns > 0)
+        run_ns = min_i64(run_ns, progress->adopted_from_ns);
+    return max_i64(progress->cursor_ns, run_ns);
+}
+
+void bill_adopt(struct lane *lane, const struct handover *handover)
+{
+    struct progress *progress = &lane->progress;
+    struct lane *other = handover->lane;
+    if (other->progress.cursor_ns > progress->cursor_ns) {
+        progress->cursor_ns = other->progress.cursor_ns;
+        progress->stalls = other->progress.stalls;
+        struct sample older = progress->sample;
+        progress->sample = other->progress.sample;
+        other->progress.sample = older;
+    }
+    int64_t left_ns = unbilled_ns(other, handover->issued_ns);
+    if (left_ns > 0) {
+        lane_spend(other);
+        atomic_fetch_add(&other->settled_ns, left_ns);
+        progress->adopted_ns += left_ns;
+        progress->adopted_from_ns = handover->run_ns;
+    }
+}
+
 void bill_predicted(struct lane *lane, int64_t issued_ns, int64_t from_ns, int64_t to_ns,
                     int64_t now_ns)
 {
-    struct stretch stretch = {.from_ns = max_i64(from_ns, lane->progress.cursor_ns),
+    struct stretch stretch = {.from_ns = stretch_from_ns(lane, from_ns),
                               .to_ns = to_ns,
                               .solid_from_ns = to_ns,
-                              .predicted_ns = unbilled_ns(lane, issued_ns)};
+                              .predicted_ns = stretch_predicted_ns(lane, issued_ns)};
     bill_stretch(lane, &stretch, now_ns);
 }
 
@@ -52,9 +88,9 @@ static struct stretch stretch_before(const struct lane *lane, const struct mark 
                                      int64_t reached_ns)
 {
     const struct progress *progress = &lane->progress;
-    struct stretch stretch = {.from_ns = max_i64(progress->cursor_ns, mark->run_ns),
+    struct stretch stretch = {.from_ns = stretch_from_ns(lane, mark->run_ns),
                               .to_ns = reached_ns - lane->context->event_ns,
-                              .predicted_ns = unbilled_ns(lane, mark->before_ns)};
+                              .predicted_ns = stretch_predicted_ns(lane, mark->before_ns)};
     bool unstalled = mark->stalls_after == progress->stalls;
     stretch.solid_from_ns =
         unstalled ? (mark->called_ns ? mark->called_ns : mark->closed_ns) : stretch.to_ns;
@@ -122,13 +158,17 @@ static int64_t finish_launch(struct lane *lane, const struct mark *mark, int64_t
 void bill_mark(struct lane *lane, const struct mark *mark, int64_t start_ns, int64_t end_ns,
                int64_t now_ns)
 {
-    struct stretch stretch = stretch_before(lane, mark, start_ns);
-    int64_t stretch_ns = lane->progress.started ? 0 : bill_stretch(lane, &stretch, now_ns);
+    if (!lane->progress.started) {
+        struct stretch stretch = stretch_before(lane, mark, start_ns);
+        bill_stretch(lane, &stretch, now_ns);
+    }
+    struct sample sample = {0};
     if (mark->kind == MARK_TIMED) {
         int64_t cost_ns = finish_launch(lane, mark, start_ns, end_ns, now_ns);
-        int64_t correction_ns =
-            cost_correction_ns(mark->prediction.cost_ns, cost_ns, mark->prediction.chance);
-        stretch_correct(&stretch, stretch_ns, correction_ns, &device_of(lane)->owed_ns);
+        sample = (struct sample){
+            end_ns - cost_ns, end_ns,
+            cost_correction_ns(mark->prediction.cost_ns, cost_ns, mark->prediction.chance)};
     }
-    lane->progress = (struct progress){.cursor_ns = end_ns, .stalls = mark->stalls_before};
+    lane->progress =
+        (struct progress){.cursor_ns = end_ns, .stalls = mark->stalls_before, .sample = sample};
 }

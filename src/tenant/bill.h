@@ -11,6 +11,9 @@ void bill_mark(struct lane *lane, const struct mark *mark, int64_t start_ns, int
 /* A timed launch that began at `start_ns` and is still running. */
 void bill_running(struct lane *lane, const struct mark *mark, int64_t start_ns, int64_t now_ns);
 
+/* Moves what another thread had launched on the stream into the lane's next stretch. */
+void bill_adopt(struct lane *lane, const struct handover *handover);
+
 /* Predictions alone, for the lane's launches up to `issued_ns`, which ran between two moments. */
 void bill_predicted(struct lane *lane, int64_t issued_ns, int64_t from_ns, int64_t to_ns,
                     int64_t now_ns);

@@ -5,11 +5,16 @@
 #include "policy/reading.h"
 #include "tenant/device.h"
 
+enum {
+    CONTEXT_STREAM_HASHES = 64
+};
+
 /* Under meter_lock, except where noted. */
 struct context {
     CUcontext handle;      /* constant */
     struct device *device; /* constant */
-    atomic_int blanks;     /* empty pairs of events recorded so far; no lock */
+    atomic_uint samples;   /* timed launches, counted while event_ns is being learned; no lock */
+    struct lane *_Atomic last_marked[CONTEXT_STREAM_HASHES]; /* by a hash of the stream; no lock */
     struct context *next;
     int references; /* one for each lane, and one while it lives */
     int ending; /* calls under way that may destroy it, during which its events are left alone */

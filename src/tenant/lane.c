@@ -152,6 +152,15 @@ void lanes_retire(const struct context *context, CUstream stream)
     }
 }
 
+/* Marks may point to any lane of their context. */
+static bool has_lanes(const struct context *context)
+{
+    const struct lane *lane = lanes;
+    while (lane && lane->context != context)
+        lane = lane->next;
+    return lane != NULL;
+}
+
 void lanes_collect(void)
 {
     for (struct lane **link = &lanes; *link;) {
@@ -167,7 +176,7 @@ void lanes_collect(void)
     }
     for (struct lane **link = &unused_lanes; *link;) {
         struct lane *lane = *link;
-        if (!lane->context->dead) {
+        if (!lane->context->dead || has_lanes(lane->context)) {
             link = &lane->next;
             continue;
         }

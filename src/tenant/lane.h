@@ -29,6 +29,16 @@ enum mark_kind {
     MARK_TIMED    /* two events around a launch */
 };
 
+/* Where another thread's lane stood when a mark was made on the same stream. The mark ends that
+ * lane's untimed launches too, as when PyTorch passes a stream between its forward and backward
+ * threads. */
+struct handover {
+    struct lane *lane; /* NULL for none. It may turn out to be on another stream */
+    int64_t issued_ns;
+    int64_t run_ns;
+    unsigned head;
+};
+
 struct mark {
     enum mark_kind kind;
     CUevent start, end; /* an edge has only `end` */
@@ -36,6 +46,7 @@ struct mark {
     int64_t run_ns;     /* the lane's `run_ns` */
     int64_t before_ns;  /* the lane's `issued_ns`, without the timed launch */
     unsigned stalls_before, stalls_after;
+    struct handover handover;
 
     /* For a timed launch. */
     uint64_t hash;
@@ -89,6 +100,9 @@ struct lane {
         int64_t running_ns;    /* what that launch has been billed so far */
         int64_t unfinished_ns; /* when the oldest mark was last seen unfinished */
         int64_t due_ns; /* when the oldest mark becomes overdue; 0 until we have waited for it */
+        struct sample sample;    /* the last mark's, until the next stretch weighs it */
+        int64_t adopted_ns;      /* predictions taken over from another lane for the next stretch */
+        int64_t adopted_from_ns; /* none of those was launched before this */
     } progress;
     struct lane *next;
 

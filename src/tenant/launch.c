@@ -9,7 +9,10 @@
 #include "tenant/settle.h"
 
 enum {
-    BLANKS_FOR_A_CONTEXT = 3,
+    /* An empty pair reads true only on a busy stream or a quick host, so many are tried. */
+    FIRST_BLANKS = 3,
+    BLANK_EVERY_SAMPLES = 16,
+    BLANKS_UNTIL_SAMPLE = 1024,
     BLIND_BEFORE_WARNING = 3
 };
 
@@ -39,17 +42,36 @@ static void start_run(struct lane *lane)
     helper_wake();
 }
 
+static bool blank_is_due(struct context *context)
+{
+    if (atomic_load_explicit(&context->samples, memory_order_relaxed) >= BLANKS_UNTIL_SAMPLE)
+        return false;
+    unsigned sample = atomic_fetch_add(&context->samples, 1);
+    return sample < FIRST_BLANKS || sample % BLANK_EVERY_SAMPLES == 0;
+}
+
+/* When kernels are about as short as the launch call, the one before would hold the first event up
+ * by a microsecond or two, too little for the clocks to show, and the pair would read that much too
+ * little. Only such kernels have the least chance, so this is a rare wait of microseconds. */
+static void let_short_work_finish(struct prediction prediction)
+{
+    if (prediction.chance != CHANCE_LEAST)
+        return;
+    int64_t until_ns = clock_now_ns() + min_i64(prediction.cost_ns, COST_SHORTEST_NS);
+    while (clock_now_ns() < until_ns) {
+    }
+}
+
 static void start_timing(struct launch *launch, enum work_kind kind, uint64_t hash,
                          struct prediction prediction)
 {
     struct lane *lane = launch->lane;
-    if (atomic_load_explicit(&lane->context->blanks, memory_order_relaxed) < BLANKS_FOR_A_CONTEXT) {
-        atomic_fetch_add(&lane->context->blanks, 1);
+    if (blank_is_due(lane->context))
         mark_add(lane, MARK_BLANK);
-    }
+    let_short_work_finish(prediction);
     struct mark *mark = mark_begin(lane, MARK_TIMED);
     if (!mark) {
-        launch->blind = atomic_load(&lane->head) - atomic_load(&lane->tail) < LANE_MARKS;
+        launch->blind = mark_fits(lane, MARK_TIMED);
         return;
     }
     mark->hash = hash;

@@ -4,6 +4,22 @@
 #include "tenant/capture.h"
 #include "tenant/helper.h"
 
+/* Places that pairs leave free, so that a stretch can always be closed. */
+enum {
+    KEPT_FOR_EDGES = 8
+};
+
+static bool has_pair(enum mark_kind kind)
+{
+    return kind == MARK_BLANK || kind == MARK_TIMED;
+}
+
+bool mark_fits(const struct lane *lane, enum mark_kind kind)
+{
+    unsigned used = atomic_load_explicit(&lane->head, memory_order_relaxed) - lane->reclaimed;
+    return used + (has_pair(kind) ? KEPT_FOR_EDGES : 0) < LANE_MARKS;
+}
+
 void mark_drop(struct lane *lane, const struct mark *mark)
 {
     if (mark->start)
@@ -28,21 +44,41 @@ static bool get_event(struct lane *lane, CUevent *event)
     return *event != NULL;
 }
 
+static struct handover take_handover(struct lane *lane)
+{
+    struct lane *_Atomic *last =
+        &lane->context->last_marked[hash_u64((uintptr_t)lane->stream) % CONTEXT_STREAM_HASHES];
+    struct lane *other = atomic_load(last);
+    if (other == lane || lane->stream == CU_STREAM_PER_THREAD)
+        return (struct handover){0};
+    atomic_store(last, lane);
+    if (!other)
+        return (struct handover){0};
+
+    /* In this order, a timed launch in `issued_ns` shows in `timing` or in the ring. */
+    struct handover handover = {.issued_ns = atomic_load(&other->issued_ns),
+                                .run_ns = atomic_load(&other->run_ns)};
+    handover.lane = atomic_load(&other->timing) ? NULL : other;
+    handover.head = atomic_load(&other->head);
+    return handover;
+}
+
 struct mark *mark_begin(struct lane *lane, enum mark_kind kind)
 {
     unsigned head = atomic_load_explicit(&lane->head, memory_order_relaxed);
     unsigned tail = atomic_load_explicit(&lane->tail, memory_order_acquire);
     while (lane->reclaimed != tail)
         mark_drop(lane, &lane->marks[lane->reclaimed++ % LANE_MARKS]);
-    if (head - tail == LANE_MARKS)
+    if (!mark_fits(lane, kind))
         return NULL;
 
     struct mark *mark = &lane->marks[head % LANE_MARKS];
     *mark = (struct mark){.kind = kind,
                           .run_ns = atomic_load_explicit(&lane->run_ns, memory_order_relaxed),
                           .stalls_before = atomic_load_explicit(&stalls, memory_order_relaxed),
-                          .before_ns = lane_issued_ns(lane)};
-    bool is_pair = kind == MARK_BLANK || kind == MARK_TIMED;
+                          .before_ns = lane_issued_ns(lane),
+                          .handover = take_handover(lane)};
+    bool is_pair = has_pair(kind);
     bool ok = (kind == MARK_DRAINED || get_event(lane, &mark->end)) &&
               (!is_pair || get_event(lane, &mark->start));
     mark->made_ns = clock_now_ns();

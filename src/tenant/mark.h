@@ -8,6 +8,9 @@
  * full or the driver fails. The caller knows that the stream is not being captured. */
 struct mark *mark_begin(struct lane *lane, enum mark_kind kind);
 
+/* Whether the ring had room at the last mark_begin. */
+bool mark_fits(const struct lane *lane, enum mark_kind kind);
+
 /* Records the last event, and hands the mark over to be billed. */
 bool mark_end(struct lane *lane, struct mark *mark);
 

@@ -113,9 +113,24 @@ static void settle_unread(struct lane *lane, const struct mark *mark, int64_t no
         (struct progress){.cursor_ns = lane->progress.cursor_ns, .stalls = mark->stalls_before};
 }
 
-/* Returns false at a mark that has not finished. */
+/* Returns false while the other lane still has earlier marks to settle. */
+static bool finish_handover(struct lane *lane, struct mark *mark)
+{
+    const struct lane *other = mark->handover.lane;
+    if (other && other->stream == lane->stream) {
+        if ((int)(mark->handover.head - atomic_load(&other->tail)) > 0)
+            return false;
+        bill_adopt(lane, &mark->handover);
+    }
+    mark->handover.lane = NULL;
+    return true;
+}
+
+/* Returns false at a mark that has to wait. */
 static bool settle_mark(struct lane *lane, struct mark *mark, bool readable, int64_t now_ns)
 {
+    if (!finish_handover(lane, mark))
+        return false;
     int64_t start_ns = 0;
     int64_t end_ns = 0;
     CUresult result = readable && mark->kind != MARK_DRAINED
@@ -132,30 +147,46 @@ static bool settle_mark(struct lane *lane, struct mark *mark, bool readable, int
     return true;
 }
 
-static void settle_marks(struct lane *lane, unsigned head)
+/* Returns how many it settled. Sets *waits if it stopped at one that waits for another lane. */
+static unsigned settle_marks(struct lane *lane, bool *waits)
 {
+    unsigned head = atomic_load(&lane->head);
+    unsigned first = atomic_load(&lane->tail);
+    if (head == first || (lane->context->ending && !lane->context->dead))
+        return 0;
+
     struct visit visit;
     bool readable = !lane->context->dead && visit_begin(&visit, lane->handle);
     int64_t now_ns = clock_now_ns();
-    for (unsigned tail = atomic_load(&lane->tail);
-         tail != head && settle_mark(lane, &lane->marks[tail % LANE_MARKS], readable, now_ns);) {
+    unsigned tail = first;
+    while (tail != head && settle_mark(lane, &lane->marks[tail % LANE_MARKS], readable, now_ns)) {
         atomic_store_explicit(&lane->overdue, false, memory_order_relaxed);
         atomic_store_explicit(&lane->tail, ++tail, memory_order_release);
     }
     if (readable)
         visit_end(&visit);
+    *waits |= tail != head && lane->marks[tail % LANE_MARKS].handover.lane;
+    return tail - first;
 }
 
-/* Returns whether the lane has work left to bill. */
-static bool settle_lane(struct lane *lane, enum settle_depth depth, int64_t now_ns)
+static void settle_all_marks(void)
+{
+    bool again = true;
+    for (int round = 0; again && round < LANE_MARKS; round++) {
+        bool waits = false;
+        unsigned settled = 0;
+        for (struct lane *lane = lanes; lane; lane = lane->next)
+            settled += settle_marks(lane, &waits);
+        again = waits && settled > 0;
+    }
+}
+
+/* Launches since the last mark. Returns whether the lane has work left to bill. */
+static bool settle_unmarked(struct lane *lane, enum settle_depth depth, int64_t now_ns)
 {
     /* In this order, a timed launch in `issued_ns` shows in `timing` or in the ring. */
     int64_t issued_ns = atomic_load(&lane->issued_ns);
-    bool timing = atomic_load(&lane->timing);
-    unsigned head = atomic_load(&lane->head);
-    if (head != atomic_load(&lane->tail) && (!lane->context->ending || lane->context->dead))
-        settle_marks(lane, head);
-    if (head != atomic_load(&lane->tail) || timing)
+    if (atomic_load(&lane->timing) || atomic_load(&lane->head) != atomic_load(&lane->tail))
         return true;
     if (issued_ns <= atomic_load(&lane->settled_ns))
         return false;
@@ -169,11 +200,12 @@ static bool settle_lane(struct lane *lane, enum settle_depth depth, int64_t now_
 
 bool settle_locked(enum settle_depth depth)
 {
+    settle_all_marks();
     bool unbilled = false;
     int64_t now_ns = clock_now_ns();
     uint64_t devices = 0;
     for (struct lane *lane = lanes; lane; lane = lane->next) {
-        unbilled |= settle_lane(lane, depth, now_ns);
+        unbilled |= settle_unmarked(lane, depth, now_ns);
         devices |= UINT64_C(1) << lane->ordinal;
     }
     for (; devices != 0; devices &= devices - 1)
