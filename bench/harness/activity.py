@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 _GRAPHICS_ACTIVITY = 1
 _GPM_VERSION = 1
+_SM_CLOCK = 1
 _LEAST_GPM_INTERVAL_S = 0.11
 # The request's array has grown between drivers while its version stayed, so leave ample room.
 _METRIC_SLOTS = 1024
@@ -32,10 +33,11 @@ class _MetricsRequest(ctypes.Structure):
 
 @dataclass(frozen=True)
 class Activity:
-    """Percentages; None where the card does not give one."""
+    """Two percentages and a clock; None where the card does not give one."""
 
     graphics: float | None = None
     utilization: float | None = None
+    sm_clock_mhz: float | None = None
 
 
 class ActivityCounter:
@@ -81,7 +83,15 @@ class ActivityCounter:
         sampled = sampled and self._sample(1)
         rates = (ctypes.c_uint * 2)()
         has_rates = self._call("nvmlDeviceGetUtilizationRates", self._device, rates)
-        return Activity(self._graphics() if sampled else None, rates[0] if has_rates else None)
+        clock = ctypes.c_uint()
+        has_clock = self._call(
+            "nvmlDeviceGetClockInfo", self._device, _SM_CLOCK, ctypes.byref(clock)
+        )
+        return Activity(
+            self._graphics() if sampled else None,
+            rates[0] if has_rates else None,
+            clock.value if has_clock else None,
+        )
 
     def _graphics(self) -> float | None:
         request = _MetricsRequest(_GPM_VERSION, 1, *self._samples)

@@ -48,6 +48,7 @@ _ALL = (
     Load("launch-ex", "cuLaunchKernelEx"),
     Load("cooperative", "Cooperative launches"),
     Load("threads", "Per-thread streams of four threads"),
+    Load("handover", "One stream, passed between two threads"),
     Load("two-contexts", "Two contexts in turn"),
     Load("two-processes", "Two processes in sum, against one", bare_stand_in="kernels-200us"),
     Load("fills", "Fills of 256 MiB", may_use_copy_engine=True),

@@ -48,6 +48,7 @@ def progress_line(row: Message) -> str:
         figures = (
             f"{row['percent']:5.1f} right {row['right_percent']:5.1f}"
             f" worst second {row['worst_second_percent']:5.1f}"
+            f" active {_figure(row, 'active_percent') or 'unknown':>5}"
         )
     elif "steps_per_s" in row:
         figures = (
@@ -71,11 +72,11 @@ def _table(title: str, head: Sequence[str], body: Sequence[Sequence[str]]) -> li
 
 
 def _figure(row: Message, key: str) -> str:
-    return f"{row[key]:.1f}" if key in row else ""
+    return f"{row[key]:.1f}" if row.get(key) is not None else ""
 
 
 def _share_table(title: str, rows: Sequence[Message]) -> list[str]:
-    figures = ("right_percent", "percent", "worst_second_percent")
+    figures = ("right_percent", "percent", "worst_second_percent", "active_percent")
     body = [
         [
             LOADS[row["load"]].title,
@@ -86,7 +87,7 @@ def _share_table(title: str, rows: Sequence[Message]) -> list[str]:
         ]
         for row in rows
     ]
-    head = ("Load", "Cap", "Right", "Achieved", "Worst second", "Target", "Result")
+    head = ("Load", "Cap", "Right", "Achieved", "Worst second", "GPU active", "Target", "Result")
     return _table(title, head, body)
 
 

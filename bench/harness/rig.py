@@ -57,13 +57,15 @@ class Trial:
             raise self._ready
         return self._ready
 
-    def run(self, seconds: float, counter: ActivityCounter | None = None) -> Run:
+    def run(
+        self, seconds: float, counter: ActivityCounter | None = None, settle_s: float = 0
+    ) -> Run:
         self.await_ready()
         start_s = time.monotonic()
         self._job.send(str(seconds))
         activity = Activity()
         if counter:
-            from_s = start_s + _BARE_SKIPPED_FRACTION * seconds
+            from_s = start_s + (settle_s or _BARE_SKIPPED_FRACTION * seconds)
             activity = counter.watch(from_s, start_s + seconds - 0.05)
         result = self._job.receive(seconds + 20)
         self._job.close(patience_s=3)

@@ -107,6 +107,7 @@ class ShareBench:
             "busy_percent": busy,
             "busy_source": source,
             "activity": asdict(run.activity),
+            "sm_clock_mhz": run.activity.sm_clock_mhz,
             "digest": ready.get("digest"),
             "version": ready.get("version"),
             "step_ends_s": run.progress.timelines,
@@ -127,7 +128,7 @@ class ShareBench:
         try:
             with self._take(case) as trial:
                 digest = trial.await_ready().get("digest")
-                run = trial.run(settle_s + self._durations.measured_s)
+                run = trial.run(settle_s + self._durations.measured_s, self._counter, settle_s)
             share = share_of(run.progress, bare["steps_per_s"], settle_s, run.seconds)
         except (LoadError, ValueError) as error:
             return row | failure(error)
@@ -140,6 +141,8 @@ class ShareBench:
             "percent": share.percent,
             "each_second_percent": share.each_second,
             "worst_second_percent": share.worst_second(right),
+            "active_percent": run.activity.graphics,
+            "sm_clock_mhz": run.activity.sm_clock_mhz,
             "digest": digest,
             "same_results": digest == bare["digest"] if digest else None,
             "target": target,

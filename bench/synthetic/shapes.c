@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -193,6 +194,38 @@ static void step_two_contexts(Worker *worker)
     }
 }
 
+static void *launch_when_handed_over(void *argument)
+{
+    Worker *worker = argument;
+    CHECK(cu.cuCtxSetCurrent(worker->client.context));
+    while (sem_wait(&worker->handed_over) == 0) {
+        launch_many(worker, 2 * worker->shape->launches, worker->shape->kernel_us);
+        sem_post(&worker->handed_back);
+    }
+    return NULL;
+}
+
+static void prepare_second_thread(Worker *worker)
+{
+    pthread_t thread;
+    if (sem_init(&worker->handed_over, 0, 0) != 0 || sem_init(&worker->handed_back, 0, 0) != 0 ||
+        pthread_create(&thread, NULL, launch_when_handed_over, worker) != 0) {
+        fputs("load: cannot start a thread\n", stderr);
+        exit(1);
+    }
+    pthread_detach(thread);
+}
+
+/* As in training: a forward pass, a backward pass from another thread, and an update. */
+static void step_handover(Worker *worker)
+{
+    launch_many(worker, worker->shape->launches, worker->shape->kernel_us);
+    sem_post(&worker->handed_over);
+    sem_wait(&worker->handed_back);
+    launch_many(worker, worker->shape->launches / 4, worker->shape->kernel_us);
+    finish(worker);
+}
+
 static void prepare_graph(Worker *worker)
 {
     CUgraph graph = NULL;
@@ -323,6 +356,7 @@ const Shape shapes[] = {
     {"cooperative", .step = step_cooperative, .launches = 50, .kernel_us = 200},
     {"threads", .step = step_per_thread_stream, .launches = 50, .kernel_us = 200, .blocks = 16,
      .threads = 4},
+    {"handover", prepare_second_thread, step_handover, .launches = 100, .kernel_us = 60},
     {"two-contexts", prepare_second_context, step_two_contexts, .launches = 25, .kernel_us = 200},
     {"two-processes", .step = step_plain, .launches = 50, .kernel_us = 200, .extra_processes = 1},
     {"fills", prepare_buffers, step_fills, .launches = 100},

@@ -4,6 +4,7 @@
 
 #include "client.h"
 
+#include <semaphore.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -34,6 +35,7 @@ typedef struct {
     CUdeviceptr buffers[2];
     void *pinned;
     uint32_t random;
+    sem_t handed_over, handed_back;
 } Worker;
 
 struct Shape {
