@@ -15,7 +15,7 @@ BARE = "bare"
 TRANCHE_RUN = "tranche run"
 # Every prefix but `run` begins with env, so the bare run pays for that program too.
 BARE_PREFIX = ("env",)
-_PAIRS_IN_A_PROCESS = 16
+_PAIRS_IN_A_PROCESS = 128
 _MIB = 2**20
 
 Prefixes = Mapping[str, Sequence[str]]
@@ -47,9 +47,12 @@ def _row(
 ) -> Message:
     found = estimate(values)
     row: Message = {"section": section, "limiter": limiter, "what": what, "unit": unit}
+    mean = statistics.fmean(values)
     if most is not None:
-        row |= {"target": f"at most {most:g}", "met": found.median <= most}
-    return row | asdict(found) | {"values": values}
+        # A launch's cost adds up over millions of calls, so its rare slow ones count.
+        judged = mean if section == "launch" else found.median
+        row |= {"target": f"at most {most:g}", "met": judged <= most}
+    return row | asdict(found) | {"mean": mean, "values": values}
 
 
 def _failures(section: str, errors: Mapping[str, str]) -> list[Message]:
@@ -67,8 +70,7 @@ def measure_launch(rig: Rig, prefixes: Prefixes, rounds: int) -> Iterator[Messag
         if name == BARE:
             yield _row("launch", name, "Noise: the driver against itself", added, "ns", None)
         else:
-            row = _row("launch", name, "Added to a launch", added, "ns", 150)
-            yield row | {"mean": statistics.fmean(added)}
+            yield _row("launch", name, "Added to a launch", added, "ns", 150)
 
 
 def _spans_ms(runs: Sequence[Message], until: str) -> list[float]:

@@ -58,7 +58,7 @@ def progress_line(row: Message) -> str:
     elif "median" in row:
         figures = (
             f"{row['what']}: {row['median']:.1f} {row['unit']}"
-            f" ({row['low']:.1f} to {row['high']:.1f})"
+            f" ({row['low']:.1f} to {row['high']:.1f}), mean {row['mean']:.1f}"
         )
     return plain(" ".join(filter(None, (name, figures, _verdict(row)))))
 
@@ -121,13 +121,14 @@ def _overhead_table(title: str, rows: Sequence[Message]) -> list[str]:
             row.get("what", ""),
             f"{row['median']:.1f} {row['unit']}" if "median" in row else "",
             f"{row['low']:.1f} to {row['high']:.1f}" if "median" in row else "",
+            _figure(row, "mean"),
             str(row.get("count", "")),
             row.get("target", ""),
             _verdict(row),
         ]
         for row in rows
     ]
-    head = ("Run", "Figure", "Median", "95% interval", "Samples", "Target", "Result")
+    head = ("Run", "Figure", "Median", "95% interval", "Mean", "Samples", "Target", "Result")
     return _table(title, head, body)
 
 

@@ -8,8 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Long enough that a block's mean includes what a limiter does only every few milliseconds. */
-#define BLOCK_LAUNCHES 16384
+/* Long enough that a block's mean includes what a limiter does only every few milliseconds, and
+ * short enough that the host's speed drifts little within a pair of blocks. */
+#define BLOCK_LAUNCHES 2048
 
 typedef CUresult (*LaunchFunction)(CUfunction, CLIENT_GEOMETRY, CUstream, void **, void **);
 
