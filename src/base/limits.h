@@ -21,6 +21,12 @@ static inline bool limits_any(const struct limits *limits)
     return limits->memory_bytes || limits->memory_ppm || limits->compute_ppm;
 }
 
+static inline bool limits_equal(const struct limits *a, const struct limits *b)
+{
+    return a->memory_bytes == b->memory_bytes && a->memory_ppm == b->memory_ppm &&
+           a->compute_ppm == b->compute_ppm;
+}
+
 /* The quota on a card of this size, or 0 when there is none. */
 static inline uint64_t limits_quota_bytes(const struct limits *limits, uint64_t card_bytes)
 {

@@ -77,6 +77,24 @@ static int open_removed_record(const char *path)
     return -1;
 }
 
+bool ledger_next_inherited(int *position, struct tenant_spec *spec)
+{
+    while (FILE_FIRST_FD + *position <= FILE_LAST_FD) {
+        int fd = FILE_FIRST_FD + (*position)++;
+        struct stat status = {0};
+        struct record_header header = {0};
+        struct error ignored;
+        if (file_stat(fd, &status) && S_ISREG(status.st_mode) && status.st_uid == geteuid() &&
+            status.st_size >= (off_t)sizeof(struct record) &&
+            pread(fd, &header, sizeof header, 0) > 0 &&
+            record_check(&header, status.st_size, "", &ignored)) {
+            *spec = record_spec(&header);
+            return true;
+        }
+    }
+    return false;
+}
+
 static enum outcome take_lease(int fd, const char *path, bool overrule, struct error *error)
 {
     struct stat status = {0};

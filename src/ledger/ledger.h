@@ -54,6 +54,9 @@ const char *ledger_directory(const char *chosen);
 bool ledger_open(struct ledger *ledger, const char *directory, const struct tenant_spec *spec,
                  enum ledger_mode mode, bool *absent, struct error *error);
 
+/* Steps through this user's tenants whose leases the process inherited. *position starts at 0. */
+bool ledger_next_inherited(int *position, struct tenant_spec *spec);
+
 /* Gives the lease up, and removes the record if that ended the tenant. */
 void ledger_close(struct ledger *ledger);
 

@@ -3,12 +3,15 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "config/config.h"
+#include "ledger/ledger.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+
+#define NAME_PREFIX "pid-"
 
 enum {
     MOST_ANCESTORS = 256,
@@ -95,8 +98,23 @@ static bool read_process(long pid, struct process *process)
     return at != NULL;
 }
 
-void identity_name(char name[TENANT_NAME_BYTES])
+static bool inherited_name(char name[TENANT_NAME_BYTES], const struct limits *limits)
 {
+    struct tenant_spec spec;
+    for (int position = 0; ledger_next_inherited(&position, &spec);) {
+        if (strncmp(spec.name, NAME_PREFIX, strlen(NAME_PREFIX)) == 0 &&
+            limits_equal(&spec.limits, limits)) {
+            memcpy(name, spec.name, sizeof spec.name);
+            return true;
+        }
+    }
+    return false;
+}
+
+void identity_name(char name[TENANT_NAME_BYTES], const struct limits *limits)
+{
+    if (inherited_name(name, limits))
+        return;
     struct settings ours = {0};
     for (char **entry = environ; entry && *entry; entry++)
         note_entry(&ours, *entry);
@@ -114,5 +132,6 @@ void identity_name(char name[TENANT_NAME_BYTES])
             break;
         top = parent;
     }
-    (void)snprintf(name, TENANT_NAME_BYTES, "pid-%ld-%lx", top.pid, (unsigned long)top.started);
+    (void)snprintf(name, TENANT_NAME_BYTES, NAME_PREFIX "%ld-%lx", top.pid,
+                   (unsigned long)top.started);
 }

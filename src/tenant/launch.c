@@ -71,7 +71,7 @@ static void start_timing(struct launch *launch, enum work_kind kind, uint64_t ha
     let_short_work_finish(prediction);
     struct mark *mark = mark_begin(lane, MARK_TIMED);
     if (!mark) {
-        launch->blind = mark_fits(lane, MARK_TIMED);
+        launch->mishap = mark_fits(lane, MARK_TIMED) ? LAUNCH_BLIND : LAUNCH_RING_FULL;
         return;
     }
     mark->hash = hash;
@@ -90,9 +90,10 @@ CUresult launch_begin_slowly(struct launch *launch, enum work_kind kind, uint64_
         return CUDA_SUCCESS;
     CUresult refusal = CUDA_SUCCESS;
     struct lane *lane = lane_get(stream, &refusal);
-    launch->blind = !lane;
-    if (!lane)
+    if (!lane) {
+        launch->mishap = LAUNCH_BLIND;
         return refusal;
+    }
 
     uint64_t hash = costs_hash(key, lane->ordinal);
     struct prediction prediction = launch_predict(hash);
@@ -135,8 +136,10 @@ void launch_end_slowly(const struct launch *launch, CUresult result)
     if (result == CUDA_SUCCESS && lane)
         lane_issue(lane, launch->predicted_ns);
     if (!mark) {
-        if (result == CUDA_SUCCESS)
+        if (result == CUDA_SUCCESS && launch->mishap == LAUNCH_BLIND)
             note_blind_launch();
+        else if (result == CUDA_SUCCESS)
+            mark_move_edge(lane);
         return;
     }
     if (result != CUDA_SUCCESS)

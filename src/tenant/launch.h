@@ -11,7 +11,11 @@ struct launch {
     struct lane *lane; /* NULL: nothing to bill */
     struct mark *mark; /* NULL: not timed */
     int64_t predicted_ns;
-    bool blind; /* it should have been timed or billed, and could not be */
+    enum {
+        LAUNCH_AS_PLANNED,
+        LAUNCH_RING_FULL, /* it should have been timed, and gets only an event after it */
+        LAUNCH_BLIND      /* it should have been timed or billed, and the driver would not */
+    } mishap;
 };
 
 CUresult launch_begin_slowly(struct launch *launch, enum work_kind kind, uint64_t key,
@@ -56,7 +60,7 @@ static inline CUresult launch_begin(struct launch *launch, struct work work, CUs
 
 static inline void launch_end(const struct launch *launch, CUresult result)
 {
-    if (launch->mark || launch->blind)
+    if (launch->mark || launch->mishap)
         launch_end_slowly(launch, result);
     else if (launch->lane && result == CUDA_SUCCESS)
         lane_issue(launch->lane, launch->predicted_ns);

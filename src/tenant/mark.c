@@ -111,6 +111,20 @@ void mark_add(struct lane *lane, enum mark_kind kind)
         mark_end(lane, mark);
 }
 
+void mark_move_edge(struct lane *lane)
+{
+    if (pthread_mutex_trylock(&meter_lock) == 0) {
+        unsigned head = atomic_load(&lane->head);
+        const struct mark *newest = &lane->marks[(head - 1) % LANE_MARKS];
+        if (head - atomic_load(&lane->tail) > 1 && newest->kind == MARK_EDGE) {
+            mark_drop(lane, newest);
+            atomic_store(&lane->head, head - 1);
+        }
+        pthread_mutex_unlock(&meter_lock);
+    }
+    mark_add(lane, MARK_EDGE);
+}
+
 /* The lock keeps other threads from destroying these streams or starting to capture them. Default
  * streams are left alone: an event on the legacy stream would order other streams behind it. */
 void marks_close_thread(struct lane *current)

@@ -20,6 +20,10 @@ void mark_drop(struct lane *lane, const struct mark *mark);
 /* A whole mark with no launch in it. */
 void mark_add(struct lane *lane, enum mark_kind kind);
 
+/* Adds an edge, in place of the newest mark if that is one. However deep a queue grows past the
+ * ring, an event then follows it. */
+void mark_move_edge(struct lane *lane);
+
 /* Ends this thread's open stretches with events, since it is about to stop launching. It is inside
  * a call on `current`, which may be NULL. */
 void marks_close_thread(struct lane *current);

@@ -57,8 +57,7 @@ static bool open_ledgers(const char *directory, struct tenant_spec spec, struct 
             return absent;
 
         struct tenant_spec recorded = ledger_spec(ledger);
-        if (!is_parent && limits_any(&spec.limits) &&
-            memcmp(&spec.limits, &recorded.limits, sizeof spec.limits) != 0)
+        if (!is_parent && limits_any(&spec.limits) && !limits_equal(&spec.limits, &recorded.limits))
             log_line(LOG_WARN,
                      "tenant '%s' is running with other limits than this process's "
                      "variables ask for; the tenant's limits apply",
@@ -93,7 +92,7 @@ static void join(void)
     if (config.name[0])
         memcpy(spec.name, config.name, sizeof spec.name);
     else
-        identity_name(spec.name);
+        identity_name(spec.name, &spec.limits);
     if (!open_ledgers(ledger_directory(config.state_dir), spec, &error)) {
         give_up(&error, CUDA_ERROR_OPERATING_SYSTEM);
         return;

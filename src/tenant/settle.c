@@ -118,7 +118,8 @@ static bool finish_handover(struct lane *lane, struct mark *mark)
 {
     const struct lane *other = mark->handover.lane;
     if (other && other->stream == lane->stream) {
-        if ((int)(mark->handover.head - atomic_load(&other->tail)) > 0)
+        unsigned tail = atomic_load(&other->tail);
+        if ((int)(mark->handover.head - tail) > 0 && tail != atomic_load(&other->head))
             return false;
         bill_adopt(lane, &mark->handover);
     }
