@@ -1,0 +1,222 @@
+/* What a tenant's processes hold and owe together. */
+#include "base/clock.h"
+#include "ledger/record.h"
+#include "scratch.h"
+
+#include <pthread.h>
+
+enum {
+    QUOTA_BYTES = 1000,
+    PLAYERS = 4,
+    RACE_ROUNDS = 3000
+};
+
+static const struct limits limits = {.memory_bytes = QUOTA_BYTES, .compute_ppm = WHOLE_PPM / 4};
+
+static struct account *join(unsigned char gpu)
+{
+    return &scratch_join(limits, gpu)->account;
+}
+
+static const struct usage *usage_of(const struct account *account)
+{
+    return &scratch_view(&account->presence->ledger)->gpus[account->gpu];
+}
+
+static void take(struct account *account, uint64_t bytes)
+{
+    assert_true(account_reserve(account, bytes));
+    account_commit(account, bytes);
+}
+
+struct holder {
+    struct account *account;
+    uint64_t reserved_bytes;
+    uint64_t used_bytes;
+};
+
+/* Keeps the model's `held_bytes` and `usage` for the holder's GPU. */
+static void act_at_random(struct holder *holder, uint64_t *held_bytes, struct usage *usage)
+{
+    if (one_in(2)) {
+        uint64_t bytes = one_in(4) ? QUOTA_BYTES - *held_bytes + one_in(2)
+                                   : (uint64_t)any_magnitude(1, QUOTA_BYTES / 2);
+        bool fits = *held_bytes + bytes <= QUOTA_BYTES;
+        EXPECT_EQUAL(account_reserve(holder->account, bytes), fits);
+        holder->reserved_bytes += fits ? bytes : 0;
+        *held_bytes += fits ? bytes : 0;
+        usage->refused_allocations += !fits;
+    } else if (one_in(2)) {
+        account_commit(holder->account, holder->reserved_bytes);
+        holder->used_bytes += holder->reserved_bytes;
+        usage->memory_bytes += holder->reserved_bytes;
+        usage->peak_bytes =
+            (uint64_t)max_i64((int64_t)usage->peak_bytes, (int64_t)usage->memory_bytes);
+        holder->reserved_bytes = 0;
+    } else {
+        account_cancel(holder->account, holder->reserved_bytes);
+        account_refund(holder->account, holder->used_bytes);
+        *held_bytes -= holder->reserved_bytes + holder->used_bytes;
+        usage->memory_bytes -= holder->used_bytes;
+        holder->reserved_bytes = holder->used_bytes = 0;
+    }
+}
+
+static void the_books_of_two_gpus_agree_with_a_model(void)
+{
+    struct holder holders[PLAYERS];
+    uint64_t held_bytes[2] = {0};
+    struct usage usages[2] = {0};
+    assert_int_equal(scratch_make(NULL), 0);
+    for (size_t i = 0; i < PLAYERS; i++)
+        holders[i] = (struct holder){.account = join(i % 2)};
+    for (int step = 0; step < 200; step++) {
+        size_t i = (size_t)any_between(0, PLAYERS - 1);
+        act_at_random(&holders[i], &held_bytes[i % 2], &usages[i % 2]);
+        EXPECT_EQUAL(account_held_bytes(holders[i].account), held_bytes[i % 2]);
+    }
+    for (size_t gpu = 0; gpu < 2; gpu++) {
+        const struct usage *shown = usage_of(holders[gpu].account);
+        EXPECT_EQUAL(shown->memory_bytes, usages[gpu].memory_bytes);
+        EXPECT_EQUAL(shown->peak_bytes, usages[gpu].peak_bytes);
+        EXPECT_EQUAL(shown->refused_allocations, usages[gpu].refused_allocations);
+    }
+    assert_int_equal(scratch_remove(NULL), 0);
+}
+
+static pthread_barrier_t barrier;
+static atomic_int winners[RACE_ROUNDS];
+static uint64_t race_bytes;
+
+static void *race(void *account)
+{
+    for (size_t round = 0; round < RACE_ROUNDS; round++) {
+        pthread_barrier_wait(&barrier);
+        bool won = account_reserve(account, race_bytes);
+        if (won)
+            account_commit(account, race_bytes);
+        winners[round] += won;
+        pthread_barrier_wait(&barrier);
+        account_refund(account, won ? race_bytes : 0);
+    }
+    return NULL;
+}
+
+static void exactly_as_many_racers_win_as_fit(void **state)
+{
+    (void)state;
+    pthread_t threads[PLAYERS];
+    pthread_barrier_init(&barrier, NULL, PLAYERS);
+    for (int fitting = 1; fitting <= PLAYERS; fitting++) {
+        race_bytes = QUOTA_BYTES / fitting;
+        for (size_t i = 0; i < PLAYERS; i++)
+            assert_int_equal(pthread_create(&threads[i], NULL, race, join(0)), 0);
+        for (size_t i = 0; i < PLAYERS; i++)
+            pthread_join(threads[i], NULL);
+        for (size_t round = 0; round < RACE_ROUNDS; round++)
+            assert_int_equal(atomic_exchange(&winners[round], 0), fitting);
+    }
+}
+
+static _Atomic uint64_t *claim_of(const struct account *account)
+{
+    return &account->presence->ledger.record->slots[account->slot].claimed_bytes;
+}
+
+static void hold_bytes_at_every_stage(void)
+{
+    struct account *account = join(0);
+    take(account, 300);
+    assert_true(account_reserve(account, 300));
+    *claim_of(account) = 300;
+}
+
+static void a_process_killed_at_any_stage_is_refunded_and_its_slots_reused(void **state)
+{
+    (void)state;
+    struct account *account = join(0);
+    for (int round = 0; round < 20; round++) {
+        pid_t child = scratch_start_child(hold_bytes_at_every_stage);
+        assert_int_equal(account_held_bytes(account), 600);
+        assert_int_equal(scratch_view(&account->presence->ledger)->member_count, 2);
+        scratch_kill_child(child);
+        assert_int_equal(usage_of(account)->memory_bytes, 0);
+        assert_true(account_reserve(account, QUOTA_BYTES));
+        account_cancel(account, QUOTA_BYTES);
+    }
+    assert_int_equal(record_slots_used(account->presence->ledger.record), 4);
+}
+
+static void a_process_stopped_in_a_claim_holds_nobody_up(void **state)
+{
+    (void)state;
+    struct account *earlier = join(0);
+    struct account *stopped = join(0);
+    struct account *later = join(0);
+    *claim_of(stopped) = 600;
+    int64_t began_ns = clock_now_ns();
+    assert_false(account_reserve(earlier, 600));
+    assert_false(account_reserve(later, 600));
+    assert_true(account_reserve(later, 400));
+    assert_true(clock_now_ns() - began_ns < SECOND_NS);
+}
+
+static void processes_share_one_budget_for_each_gpu(void **state)
+{
+    (void)state;
+    struct account *first = join(0);
+    struct account *second = join(0);
+    struct account *elsewhere = join(1);
+    int64_t now_ns = MILLISECOND_NS;
+    assert_true(account_can_afford(second, 50 * MILLISECOND_NS, now_ns));
+    assert_false(account_can_afford(second, 101 * MILLISECOND_NS, now_ns));
+
+    account_charge(first, SECOND_NS, now_ns);
+    int64_t paid_until_ns = account_charge(second, SECOND_NS, now_ns);
+    assert_in_range(paid_until_ns - now_ns, 3600 * MILLISECOND_NS, 4 * SECOND_NS);
+    assert_false(account_can_afford(first, 0, paid_until_ns + (4 * SECOND_NS) - 1));
+    assert_true(account_can_afford(first, 0, paid_until_ns + (4 * SECOND_NS)));
+    assert_true(account_can_afford(elsewhere, 50 * MILLISECOND_NS, now_ns));
+}
+
+static void work_and_waits_that_overlap_count_once(void **state)
+{
+    (void)state;
+    struct account *accounts[] = {join(0), join(0)};
+    for (int64_t i = 0; i < 2; i++) {
+        int64_t from_ns = (1000 + (i * 10)) * TIMELINE_BIN_NS;
+        int64_t length_ns = INT64_C(30) * TIMELINE_BIN_NS;
+        int64_t to_ns = from_ns + length_ns;
+        account_bill(accounts[i], (struct interval){from_ns, to_ns, length_ns}, to_ns);
+        account_throttled(accounts[i], from_ns, to_ns);
+    }
+    assert_int_equal(usage_of(accounts[0])->gpu_ns, 40 * TIMELINE_BIN_NS);
+    assert_int_equal(usage_of(accounts[0])->throttled_ns, 40 * TIMELINE_BIN_NS);
+}
+
+static void one_gpu_too_many_is_an_error(void **state)
+{
+    (void)state;
+    struct presence *presence = join(0)->presence;
+    struct account account;
+    struct error error;
+    for (int gpu = 1; gpu <= LEDGER_MOST_GPUS; gpu++) {
+        struct gpu_uuid uuid = {.bytes[15] = (unsigned char)gpu};
+        assert_int_equal(account_open(&account, presence, &uuid, CARD_BYTES, &error),
+                         gpu < LEDGER_MOST_GPUS);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        PROPERTY(the_books_of_two_gpus_agree_with_a_model, 50),
+        SCRATCH_TEST(exactly_as_many_racers_win_as_fit),
+        SCRATCH_TEST(a_process_killed_at_any_stage_is_refunded_and_its_slots_reused),
+        SCRATCH_TEST(a_process_stopped_in_a_claim_holds_nobody_up),
+        SCRATCH_TEST(processes_share_one_budget_for_each_gpu),
+        SCRATCH_TEST(work_and_waits_that_overlap_count_once),
+        SCRATCH_TEST(one_gpu_too_many_is_an_error),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
