@@ -26,6 +26,8 @@ int64_t pair_cost_ns(const struct pair *pair, int64_t event_ns)
     int64_t idle_ns = pair->returned_ns - max_i64(pair->start_ns, pair->called_ns);
     if (pair->runs_while_call)
         idle_ns = min_i64(idle_ns, slow_ns / 2);
+    /* The second event adds more after a kernel than it does after another event. */
+    reading_ns -= event_ns / 3;
     int64_t cost_ns = max_i64(reading_ns - max_i64(idle_ns, event_ns), 0);
     if (!pair->predicted)
         return cost_ns;
