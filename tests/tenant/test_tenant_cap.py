@@ -44,7 +44,9 @@ def test_the_share_does_not_depend_on_the_card_or_the_grid(machine, card):
 
 
 @pytest.mark.scenario
-@pytest.mark.parametrize("step", ["new-stream", "new-thread", "new-graph", "event-polling"])
+@pytest.mark.parametrize(
+    "step", ["new-stream", "new-thread", "handed-over", "new-graph", "event-polling"]
+)
 def test_the_cap_holds_when_nothing_lasts_longer_than_a_step(machine, step):
     assert_near_cap(under(machine, *CAPPED).open().busy_percent(step), CAP)
 
@@ -77,11 +79,29 @@ def test_a_queue_of_kernels_never_seen_before_cannot_outrun_the_cap(machine, mic
     assert puppet.work(500_000 // microseconds, microseconds) > 0.3 / 0.33
 
 
+def test_a_queue_spread_over_many_streams_cannot_outrun_the_cap(machine):
+    puppet = under(machine, *CAPPED).open()
+    began = time.monotonic()
+    puppet.do("launch_apart", 100, puppet.iterations(5000))
+    puppet.do("synchronize")
+    assert time.monotonic() - began > 0.3 / 0.33
+
+
 @pytest.mark.scenario
-def test_a_kernel_that_turns_long_cannot_outrun_the_cap(machine):
+@pytest.mark.parametrize(("count", "microseconds"), [(600, 1000), (30, 20_000)])
+def test_a_queue_of_a_kernel_that_turns_long_is_paid_for(machine, count, microseconds):
     puppet = under(machine, *CAPPED).open()
     puppet.work(2000, 5)
-    assert puppet.work(600, 1000) + puppet.work(1, 1000) > 0.4 / 0.33
+    # 0.8 s of work, of which savings and work in flight may each cover 0.1 s.
+    assert puppet.work(count, microseconds) + puppet.work(200, 1000) > 0.55 / 0.33
+
+
+@pytest.mark.scenario
+@pytest.mark.parametrize("step", ["main-stream", "event-polling"])
+def test_the_cap_holds_soon_after_a_kernel_turns_long(machine, step):
+    puppet = under(machine, *CAPPED).open()
+    puppet.work(2000, 2)
+    assert_near_cap(puppet.busy_percent(step), CAP)
 
 
 @pytest.mark.scenario
@@ -120,6 +140,17 @@ def test_a_kernel_that_waits_for_a_later_launch_is_released(machine, behind, bef
     puppet = under(machine, "--compute", "10%").open()
     puppet.work(100, 1000)
     assert puppet.do("handshake", behind, before, puppet.iterations(200), timeout_ns) < timeout_ns
+
+
+@pytest.mark.scenario
+def test_waiting_for_later_launches_again_and_again_does_not_snowball(machine):
+    puppet = under(machine, "--compute", "20%").open()
+    puppet.work(100, 1000)
+    began = time.monotonic()
+    for _ in range(40):
+        puppet.do("handshake", 0, 20, puppet.iterations(200), 8 * SECOND_NS)
+    # 0.16 s of work, which the cap stretches to 0.8 s.
+    assert time.monotonic() - began < 4
 
 
 @pytest.mark.scenario

@@ -140,6 +140,8 @@ def test_a_child_forked_after_cuda_starts_fares_as_bare_and_changes_nothing(mach
         puppet.do("fork")
         return puppet.do("init"), puppet.ask_for(MIB), puppet.do("exit", 0)
 
+    # The leak checker cannot work in the child of a process that has threads.
+    machine.env["ASAN_OPTIONS"] = machine.env.get("ASAN_OPTIONS", "") + ":detect_leaks=0"
     bare = childs_answers(Puppet(machine))
     puppet = under(machine, *LIMITS)
     assert childs_answers(puppet) == bare
@@ -181,6 +183,19 @@ def test_exit_with_work_in_flight_is_prompt_and_keeps_its_status(machine, from_a
     puppet.send("exit", 7)
     assert puppet.process.wait(timeout=3) == 7
     assert eventually(lambda: tenants(machine) == [])
+
+
+def test_a_kernels_fault_is_reported_as_bare(machine):
+    def answers(puppet):
+        puppet.open().launch(150, 1000)
+        return puppet.do("fault")
+
+    bare = answers(Puppet(machine))
+    assert bare[1] != SUCCESS
+    puppet = under(machine, *LIMITS)
+    assert answers(puppet) == bare
+    puppet.do("reset_primary")
+    assert_near_cap(puppet.open().busy_percent(), 30)
 
 
 @pytest.mark.parametrize("ending", ["renew_stream", "destroy_context", "reset_primary"])

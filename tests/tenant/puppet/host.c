@@ -124,7 +124,7 @@ static void exec_again(void)
 {
     require(write(STDOUT_FILENO, "\n", 1) == 1, "cannot answer");
     execl("/proc/self/exe", program_invocation_name, (char *)NULL);
-    require(false, "cannot exec");
+    give_up("cannot exec");
 }
 
 /* Leaves a child that does nothing until the input closes. */

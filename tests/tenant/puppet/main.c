@@ -18,11 +18,9 @@ static int64_t answers[MOST_ANSWERS];
 static size_t answer_count;
 static bool errno_was_kept;
 
-void require(bool holds, const char *otherwise)
+void give_up(const char *why)
 {
-    if (holds)
-        return;
-    fprintf(stderr, "puppet: %s\n", otherwise);
+    fprintf(stderr, "puppet: %s\n", why);
     exit(1);
 }
 

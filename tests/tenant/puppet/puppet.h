@@ -37,7 +37,13 @@ int64_t next_number(void);
 /* Adds a number to the running command's answer. */
 void answer(int64_t number);
 
-void require(bool holds, const char *otherwise);
+_Noreturn void give_up(const char *why);
+
+static inline void require(bool holds, const char *otherwise)
+{
+    if (!holds)
+        give_up(otherwise);
+}
 
 /* A driver function that `cu` lacks. */
 void *driver_symbol(const char *name);

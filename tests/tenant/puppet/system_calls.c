@@ -23,7 +23,7 @@ static void count_calls(void)
 {
     while (atomic_load(&listener) == NOT_YET)
         sched_yield();
-    for (int fd = atomic_load(&listener); fd >= 0;) {
+    for (int fd = 0; (fd = atomic_load(&listener)) >= 0;) {
         struct seccomp_notif call = {0};
         if (ioctl(fd, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0)
             continue;

@@ -5,6 +5,7 @@
 
 enum {
     STEP_LAUNCHES = 10,
+    BLOCKS_ON_AN_SM = 16,
     HOST_BUFFER_BYTES = 64 << 20
 };
 
@@ -19,6 +20,25 @@ static void launch(void)
 {
     int64_t count = next_number();
     queue_work(main_stream, count, (uint32_t)next_number());
+}
+
+/* COUNT ITERATIONS: each kernel fills the card, and is on a new stream. Does not wait. */
+static void launch_apart(void)
+{
+    int64_t count = next_number();
+    uint32_t iterations = (uint32_t)next_number();
+    for (int64_t i = 0; i < count; i++)
+        CHECK(client_launch_work(&client, new_stream(), client.sm_count * BLOCKS_ON_AN_SM,
+                                 iterations));
+}
+
+/* -> results of a kernel that writes to no memory, of a wait and of another launch */
+static void fault(void)
+{
+    CUdeviceptr nowhere = 0;
+    answer(client_launch_single(client.add_one, main_stream, (void *[]){&nowhere}));
+    answer(cu.cuStreamSynchronize(main_stream));
+    answer(client_launch_work(&client, main_stream, 1, 1));
 }
 
 /* -> result of a launch whose grid is empty */
@@ -74,6 +94,18 @@ static void step_on_new_graph(void)
     CHECK(cu.cuGraphDestroy(graph));
 }
 
+/* Launches into a stream that another thread then waits for. */
+static void launch_step(void)
+{
+    queue_work(main_stream, STEP_LAUNCHES, step_iterations);
+}
+
+static void step_launched_by_a_thread(void)
+{
+    pthread_join(start_thread(launch_step), NULL);
+    CHECK(cu.cuStreamSynchronize(main_stream));
+}
+
 /* Learns of the end of its work by a route that the library does not watch. */
 static void step_polling_an_event(void)
 {
@@ -86,10 +118,13 @@ static void step_polling_an_event(void)
     CHECK(cu.cuEventDestroy(done));
 }
 
-static const Command steps[] = {
-    {"main-stream", step_on_main_stream},     {"new-stream", step_on_new_stream},
-    {"new-thread", step_on_new_thread},       {"new-graph", step_on_new_graph},
-    {"event-polling", step_polling_an_event}, {0}};
+static const Command steps[] = {{"main-stream", step_on_main_stream},
+                                {"new-stream", step_on_new_stream},
+                                {"new-thread", step_on_new_thread},
+                                {"handed-over", step_launched_by_a_thread},
+                                {"new-graph", step_on_new_graph},
+                                {"event-polling", step_polling_an_event},
+                                {0}};
 
 /* STEP ITERATIONS MILLISECONDS -> kernels finished, wall time, this thread's CPU time */
 static void keep_busy(void)
@@ -176,6 +211,8 @@ static void copy_with_host(void)
 }
 
 const Command work_commands[] = {{"launch", launch},
+                                 {"launch_apart", launch_apart},
+                                 {"fault", fault},
                                  {"launch_badly", launch_badly},
                                  {"synchronize", synchronize},
                                  {"keep_busy", keep_busy},
