@@ -171,3 +171,17 @@ def test_an_open_capture_is_not_disturbed(machine, mode, bystander):
     assert (nodes, counted) == (5000, 100 + 2 * 5000)
     assert (launched_meanwhile > 0) == bystander
     assert puppet.said() == []
+
+
+@pytest.mark.scenario
+def test_a_contexts_first_launch_does_not_disturb_another_threads_capture(machine):
+    puppet = under(machine, "--compute", "20%").open()
+    iterations = puppet.iterations(500)
+    puppet.do("prepare_capture")
+    puppet.do("begin_capture", 0)
+    puppet.do("count_up", 10)
+    puppet.do("start_bystander", iterations)
+    time.sleep(0.2)
+    nodes, counted, launched_meanwhile = puppet.do("end_capture", 1)
+    assert (nodes, counted) == (10, 10)
+    assert launched_meanwhile > 0

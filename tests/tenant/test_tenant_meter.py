@@ -72,6 +72,20 @@ def test_a_failed_launch_is_the_drivers_error_and_is_not_billed(machine):
 
 
 @pytest.mark.scenario
+def test_launches_that_are_only_captured_are_not_billed(machine):
+    puppet = under(machine).open()
+    puppet.do("prepare_capture")
+    puppet.do("count_up", 10)
+    puppet.do("begin_capture", 0)
+    for _ in range(10):
+        puppet.do("count_up", 1000)
+        time.sleep(0.01)
+    assert puppet.do("end_capture", 0)[:2] == [10_000, 10]
+    time.sleep(0.1)
+    assert billed_s(machine) < 0.003
+
+
+@pytest.mark.scenario
 def test_time_held_back_is_shown(machine):
     puppet = under(machine, "--compute", "20%").open()
     elapsed_s = puppet.work(300, 1000)

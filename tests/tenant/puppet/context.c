@@ -24,7 +24,7 @@ CUdeviceptr new_word(void)
 {
     CUdeviceptr word = 0;
     CHECK(cu.cuMemAlloc(&word, sizeof(uint32_t)));
-    CHECK(cu.cuMemsetD32(word, 0, 1));
+    CHECK(cu.cuMemcpyHtoD(word, &(uint32_t){0}, sizeof(uint32_t)));
     CHECK(cu.cuCtxSynchronize());
     return word;
 }
