@@ -1,7 +1,7 @@
 # The environment alone chooses the driver, so nothing here gets a path to one.
 set(CMAKE_SKIP_BUILD_RPATH ON)
-link_libraries(${CMAKE_DL_LIBS})
-add_link_options(LINKER:--no-as-needed)
+# Some libraries are linked only to be loaded. Given as a library, the flag comes after LDFLAGS.
+link_libraries(-Wl,--no-as-needed ${CMAKE_DL_LIBS})
 
 function(loader_driver folder result)
   add_library(loader_${folder} SHARED odd_driver.c)
