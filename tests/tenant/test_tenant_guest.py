@@ -171,8 +171,12 @@ def test_a_program_that_closes_and_reuses_descriptors_later_stays_charged(machin
     assert puppet.do("null_descriptors") == 900
 
 
-@pytest.mark.scenario
-@pytest.mark.parametrize("from_a_thread", [False, True], ids=["queued", "still-launching"])
+@pytest.mark.parametrize(
+    "from_a_thread",
+    # A real driver fails the thread's calls during exit, and the thread then exits too.
+    [pytest.param(False, marks=pytest.mark.scenario), True],
+    ids=["queued", "still-launching"],
+)
 def test_exit_with_work_in_flight_is_prompt_and_keeps_its_status(machine, from_a_thread):
     puppet = under(machine, "--compute", "1%").open()
     if from_a_thread:

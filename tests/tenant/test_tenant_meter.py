@@ -130,7 +130,7 @@ def test_every_hook_that_queues_work_is_billed(machine):
     failed, wrong = set(), {}
     for index in range(puppet.do("prepare_hooks")):
         true_before_ns, before_s = puppet.do("true_gpu_ns"), billed_s(machine)
-        puppet.send("call_hook", index, 100)
+        puppet.send("call_hook", index, 8)
         symbol = puppet.receive_line()
         if puppet.receive() != SUCCESS:
             failed.add(symbol)

@@ -1,5 +1,6 @@
 /* Queues work through any launch, fill or copy in the table of hooks. The arguments are chosen by
- * the declarations of the parameters, so a new row is called without a change here, or fails. */
+ * the declarations of the parameters, so a new row is called without a change here, or fails.
+ * It takes 28 GiB, and is meant for the simulator. */
 #include "puppet.h"
 
 #include "base/units.h"
@@ -8,10 +9,12 @@
 #include <stdio.h>
 #include <string.h>
 
+/* Each call takes milliseconds, which a busy host cannot blur. */
+#define SIDE ((size_t)1 << 16)
+#define BYTES (SIDE * SIDE)
+
 enum {
-    SIDE = 8192,
-    BYTES = SIDE * SIDE,
-    ITERATIONS = 50000,
+    ITERATIONS = 1500000,
     MOST_PARAMETERS = 12
 };
 
