@@ -27,8 +27,8 @@ test-programs:
 
 test: test-programs
 	@bash scripts/venv.sh $(VENV) scripts/requirements-test.txt
-	cd $(BUILD) && ctest --output-on-failure --no-tests=error
-	$(VENV)/bin/python -m pytest --timeout=300 --build-dir=$(BUILD) $(PYTEST_FLAGS)
+	(cd $(BUILD) && ctest --output-on-failure --no-tests=error); unit=$$?; \
+		$(VENV)/bin/python -m pytest --timeout=300 --build-dir=$(BUILD) $(PYTEST_FLAGS) && exit $$unit
 
 demo:
 	@bash scripts/dependencies.sh install build python
