@@ -241,21 +241,21 @@
  * still between two of its events. */
 #define HOOKS_STALL(X) \
     HOOK_PTDS(X, WORK, cuMemcpyHtoD, _v2, 3020, (CUdeviceptr to, const void *from, size_t bytes), \
-        (to, from, bytes), work_stall()) \
+        (to, from, bytes), work_transfer(bytes)) \
     HOOK_PTSZ(X, WORK, cuMemcpyHtoDAsync, _v2, 3020, \
         (CUdeviceptr to, const void *from, size_t bytes, CUstream stream), \
-        (to, from, bytes, stream), work_stall()) \
+        (to, from, bytes, stream), work_transfer(bytes)) \
     HOOK_PTDS(X, SYNC, cuMemcpyDtoH, _v2, 3020, (void *to, CUdeviceptr from, size_t bytes), \
-        (to, from, bytes), wait_copy()) \
+        (to, from, bytes), wait_copy(bytes)) \
     HOOK_PTSZ(X, WORK, cuMemcpyDtoHAsync, _v2, 3020, \
         (void *to, CUdeviceptr from, size_t bytes, CUstream stream), (to, from, bytes, stream), \
-        work_stall()) \
+        work_transfer(bytes)) \
     HOOK_PTSZ(X, WORK, cuMemcpyHtoAAsync, _v2, 3020, \
         (CUarray to, size_t offset, const void *from, size_t bytes, CUstream stream), \
-        (to, offset, from, bytes, stream), work_stall()) \
+        (to, offset, from, bytes, stream), work_transfer(bytes)) \
     HOOK_PTSZ(X, WORK, cuMemcpyAtoHAsync, _v2, 3020, \
         (void *to, CUarray from, size_t offset, size_t bytes, CUstream stream), \
-        (to, from, offset, bytes, stream), work_stall()) \
+        (to, from, offset, bytes, stream), work_transfer(bytes)) \
     HOOK_PTSZ(X, WORK, cuMemPrefetchAsync, , 8000, \
         (CUdeviceptr address, size_t bytes, CUdevice to, CUstream stream), \
         (address, bytes, to, stream), work_stall()) \
@@ -318,6 +318,7 @@
     X(REQUIRED, cuPointerGetAttributes, \
       (unsigned count, CUpointer_attribute *which, void **values, CUdeviceptr address)) \
     X(REQUIRED, cuStreamGetCtx, (CUstream stream, CUcontext *ctx)) \
+    X(REQUIRED, cuStreamGetFlags, (CUstream stream, unsigned *flags)) \
     X(REQUIRED, cuStreamIsCapturing, (CUstream stream, CUstreamCaptureStatus *status)) \
     X(REQUIRED, cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *mode))
 

@@ -6,6 +6,10 @@
 /* Bounds the debt when work that joined a cover turns out not to overlap. */
 #define MOST_JOINED_NS (8 * BUDGET_TURN_NS)
 
+enum {
+    MOST_STREAMS = 64
+};
+
 /* Room for a step that is a little dearer than the last. */
 static int64_t with_margin(int64_t ns)
 {
@@ -19,6 +23,29 @@ struct grant grant_for(struct step last, int64_t launch_ns)
         return (struct grant){step_ns, with_margin(last.predicted_ns)};
     int64_t piece_ns = max_i64(launch_ns, BUDGET_TURN_NS);
     return (struct grant){piece_ns, piece_ns};
+}
+
+struct overlap overlap_learn(struct overlap overlap, int64_t ran_ns, int64_t billed_ns)
+{
+    overlap.ran_ns += max_i64(ran_ns, 0);
+    overlap.billed_ns += billed_ns;
+    if (overlap.billed_ns > max_i64(LONGEST_STEP_NS, 4 * billed_ns))
+        overlap = (struct overlap){overlap.ran_ns / 2, overlap.billed_ns / 2};
+    return overlap;
+}
+
+/* Up to a sixteenth over a whole number is taken for rounding at the ends of stretches. */
+int overlap_streams(struct overlap overlap)
+{
+    int64_t billed_ns = max_i64(overlap.billed_ns, 1);
+    return (int)clamp_i64(1 + ((overlap.ran_ns - (billed_ns / 16)) / billed_ns), 1, MOST_STREAMS);
+}
+
+struct grant grant_widen(struct grant grant, int streams)
+{
+    if (grant.predicted_ns == grant.gpu_ns)
+        grant.predicted_ns *= streams;
+    return grant;
 }
 
 int64_t grant_turn_ns(struct grant grant)

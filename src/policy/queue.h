@@ -14,8 +14,8 @@
 struct queue {
     int64_t predicted_ns; /* of everything in flight */
     int timed;            /* timed launches in flight */
-    int unmeasured;       /* those of a kind that was never measured */
-    int unmeasured_alike; /* those of the same kind as the next launch */
+    int unmeasured;       /* launches of kinds never measured, on any of the GPU's streams */
+    int unmeasured_alike; /* those on this stream that are of the next launch's kind */
 };
 
 bool queue_has_room(const struct queue *queue, bool next_is_measured);

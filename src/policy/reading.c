@@ -46,7 +46,7 @@ static int64_t span_of(const struct stretch *stretch)
     return max_i64(stretch->to_ns - stretch->from_ns, 0);
 }
 
-static int64_t solid_of(const struct stretch *stretch)
+int64_t stretch_solid_ns(const struct stretch *stretch)
 {
     return clamp_i64(stretch->to_ns - stretch->solid_from_ns, 0, span_of(stretch));
 }
@@ -54,7 +54,7 @@ static int64_t solid_of(const struct stretch *stretch)
 int64_t stretch_cost_ns(const struct stretch *stretch, int64_t *owed_ns)
 {
     int64_t span_ns = span_of(stretch);
-    int64_t solid_ns = solid_of(stretch);
+    int64_t solid_ns = stretch_solid_ns(stretch);
     if (solid_ns == span_ns)
         return span_ns;
 

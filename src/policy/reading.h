@@ -32,6 +32,8 @@ struct stretch {
     int64_t predicted_ns;
 };
 
+int64_t stretch_solid_ns(const struct stretch *stretch);
+
 /* The GPU time of a stretch: its prediction plus the corrections that are still owed, kept within
  * what the timestamps allow. What was spent of the corrections leaves *owed_ns. */
 int64_t stretch_cost_ns(const struct stretch *stretch, int64_t *owed_ns);

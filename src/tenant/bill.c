@@ -1,5 +1,6 @@
 #include "tenant/bill.h"
 
+#include "base/clock.h"
 #include "tenant/gate.h"
 
 /* A launch that ends this soon after we let another through may have been waiting for it. */
@@ -17,25 +18,48 @@ static void replace_prediction(struct lane *lane, int64_t predicted_ns, int64_t 
     purse_spend(&device_of(lane)->purse, billed_ns - predicted_ns);
 }
 
+static int64_t unbilled_ns(const struct lane *lane, int64_t issued_ns)
+{
+    return max_i64(issued_ns - atomic_load(&lane->settled_ns), 0);
+}
+
+/* A stretch that outlasted its predictions held other threads' launches, if any on this stream are
+ * waiting for a mark. Returns the predictions that it takes over; each lane keeps one nanosecond,
+ * in case its launches are still to come. */
+static int64_t absorb_unmarked(const struct lane *lane, int64_t excess_ns)
+{
+    int64_t taken_ns = 0;
+    for (struct lane *other = lanes; other && taken_ns < excess_ns; other = other->next) {
+        if (other == lane || other->stream != lane->stream || !lanes_interlock(lane, other))
+            continue;
+        int64_t left_ns = unbilled_ns(other, atomic_load(&other->issued_ns)) - 1;
+        if (left_ns <= 0 || atomic_load(&other->timing) ||
+            atomic_load(&other->head) != atomic_load(&other->tail))
+            continue;
+        left_ns = min_i64(left_ns, excess_ns - taken_ns);
+        lane_spend(other);
+        atomic_fetch_add(&other->settled_ns, left_ns);
+        taken_ns += left_ns;
+    }
+    return taken_ns;
+}
+
 static void bill_stretch(struct lane *lane, const struct stretch *stretch, int64_t now_ns)
 {
     struct device *device = device_of(lane);
-    stretch_correct(stretch, lane->progress.sample, &device->owed_ns);
-    lane->progress.sample = (struct sample){0};
-    lane->progress.cursor_ns = max_i64(lane->progress.cursor_ns, stretch->to_ns);
-    if (stretch->predicted_ns == 0)
+    struct progress *progress = &lane->progress;
+    stretch_correct(stretch, progress->sample, &device->owed_ns);
+    progress->sample = (struct sample){0};
+    progress->cursor_ns = max_i64(progress->cursor_ns, stretch->to_ns);
+    if (stretch->predicted_ns == 0 && !progress->unpredicted)
         return;
     int64_t cost_ns = stretch_cost_ns(stretch, &device->owed_ns);
     int64_t billed_ns =
         device_bill(device, (struct interval){stretch->from_ns, stretch->to_ns, cost_ns}, now_ns);
-    replace_prediction(lane, stretch->predicted_ns, billed_ns);
-    atomic_fetch_add(&lane->settled_ns, stretch->predicted_ns - lane->progress.adopted_ns);
-    lane->progress.adopted_ns = 0;
-}
-
-static int64_t unbilled_ns(const struct lane *lane, int64_t issued_ns)
-{
-    return max_i64(issued_ns - atomic_load(&lane->settled_ns), 0);
+    int64_t absorbed_ns = absorb_unmarked(lane, stretch_solid_ns(stretch) - stretch->predicted_ns);
+    replace_prediction(lane, stretch->predicted_ns + absorbed_ns, billed_ns);
+    atomic_fetch_add(&lane->settled_ns, stretch->predicted_ns - progress->adopted_ns);
+    progress->adopted_ns = 0;
 }
 
 /* The predictions in the stretch that ends where the lane's sum was `issued_ns`. */
@@ -58,11 +82,13 @@ void bill_adopt(struct lane *lane, const struct handover *handover)
     struct lane *other = handover->lane;
     if (other->progress.cursor_ns > progress->cursor_ns) {
         progress->cursor_ns = other->progress.cursor_ns;
-        progress->stalls = other->progress.stalls;
+        progress->stalls_ns = other->progress.stalls_ns;
         struct sample older = progress->sample;
         progress->sample = other->progress.sample;
         other->progress.sample = older;
     }
+    progress->unpredicted = true;
+    other->finished_ns = max_i64(other->finished_ns, handover->issued_ns);
     int64_t left_ns = unbilled_ns(other, handover->issued_ns);
     if (left_ns > 0) {
         lane_spend(other);
@@ -72,14 +98,14 @@ void bill_adopt(struct lane *lane, const struct handover *handover)
     }
 }
 
-void bill_predicted(struct lane *lane, int64_t issued_ns, int64_t from_ns, int64_t to_ns,
-                    int64_t now_ns)
+void bill_unmarked(struct lane *lane, int64_t issued_ns, int64_t from_ns, int64_t solid_from_ns,
+                   int64_t to_ns)
 {
     struct stretch stretch = {.from_ns = stretch_from_ns(lane, from_ns),
                               .to_ns = to_ns,
-                              .solid_from_ns = to_ns,
+                              .solid_from_ns = solid_from_ns,
                               .predicted_ns = stretch_predicted_ns(lane, issued_ns)};
-    bill_stretch(lane, &stretch, now_ns);
+    bill_stretch(lane, &stretch, clock_now_ns());
 }
 
 /* Once a mark is made, every launch before it is in the stream. From then on the stream runs them
@@ -91,7 +117,7 @@ static struct stretch stretch_before(const struct lane *lane, const struct mark 
     struct stretch stretch = {.from_ns = stretch_from_ns(lane, mark->run_ns),
                               .to_ns = reached_ns - lane->context->event_ns,
                               .predicted_ns = stretch_predicted_ns(lane, mark->before_ns)};
-    bool unstalled = mark->stalls_after == progress->stalls;
+    bool unstalled = mark->stalls_after_ns == progress->stalls_ns;
     stretch.solid_from_ns =
         unstalled ? (mark->called_ns ? mark->called_ns : mark->closed_ns) : stretch.to_ns;
     return stretch;
@@ -169,6 +195,6 @@ void bill_mark(struct lane *lane, const struct mark *mark, int64_t start_ns, int
             end_ns - cost_ns, end_ns,
             cost_correction_ns(mark->prediction.cost_ns, cost_ns, mark->prediction.chance)};
     }
-    lane->progress =
-        (struct progress){.cursor_ns = end_ns, .stalls = mark->stalls_before, .sample = sample};
+    lane->progress = (struct progress){
+        .cursor_ns = end_ns, .stalls_ns = mark->stalls_before_ns, .sample = sample};
 }

@@ -14,8 +14,9 @@ void bill_running(struct lane *lane, const struct mark *mark, int64_t start_ns, 
 /* Moves what another thread had launched on the stream into the lane's next stretch. */
 void bill_adopt(struct lane *lane, const struct handover *handover);
 
-/* Predictions alone, for the lane's launches up to `issued_ns`, which ran between two moments. */
-void bill_predicted(struct lane *lane, int64_t issued_ns, int64_t from_ns, int64_t to_ns,
-                    int64_t now_ns);
+/* The lane's launches up to `issued_ns`, which no event follows, between two moments. From
+ * `solid_from_ns` on, the stream is known to have been running them. */
+void bill_unmarked(struct lane *lane, int64_t issued_ns, int64_t from_ns, int64_t solid_from_ns,
+                   int64_t to_ns);
 
 #endif

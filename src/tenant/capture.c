@@ -1,6 +1,6 @@
 #include "tenant/capture.h"
 
-#include "tenant/lane.h"
+#include "tenant/edge.h"
 
 atomic_int captures_open;
 
@@ -15,6 +15,7 @@ void capture_begin_before(void)
 {
     pthread_mutex_lock(&meter_lock);
     atomic_fetch_add(&captures_open, 1);
+    edges_await(NULL);
     pthread_mutex_unlock(&meter_lock);
 }
 

@@ -1,7 +1,7 @@
 #include "tenant/context.h"
 
 #include "tenant/book.h"
-#include "tenant/lane.h"
+#include "tenant/edge.h"
 #include "tenant/settle.h"
 
 #include <stdlib.h>
@@ -91,6 +91,7 @@ static void ending_begin(struct ending *ending, CUcontext handle, const struct d
 {
     ending->count = 0;
     pthread_mutex_lock(&meter_lock);
+    edges_await(NULL);
     settle_locked(SETTLE_FINISHED);
     for (struct context *context = contexts; context && ending->count < MOST_ENDING;
          context = context->next) {

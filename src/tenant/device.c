@@ -1,5 +1,6 @@
 #include "tenant/device.h"
 
+#include "base/format.h"
 #include "base/log.h"
 #include "tenant/session.h"
 
@@ -32,6 +33,10 @@ static bool open_accounts(struct device *device, const struct gpu_uuid *uuid, si
         if (!account_open(account, &session.presences[level], uuid, card_bytes, error))
             return false;
         device->capped |= account->cap_ppm != 0;
+        if (level == 0 && account->quota_bytes > card_bytes)
+            log_line(LOG_WARN,
+                     "the memory quota of %s is more than this GPU's %s, and holds nothing back",
+                     format_bytes(account->quota_bytes).text, format_bytes(card_bytes).text);
     }
     device->levels = session.levels;
     purse_init(&device->purse, device->accounts, device->levels);
@@ -107,5 +112,7 @@ int64_t device_bill(struct device *device, struct interval work, int64_t now_ns)
 {
     for (int level = 1; level < device->levels; level++)
         account_bill(&device->accounts[level], work, now_ns);
-    return account_bill(&device->accounts[0], work, now_ns);
+    int64_t billed_ns = account_bill(&device->accounts[0], work, now_ns);
+    device->overlap = overlap_learn(device->overlap, work.busy_ns, billed_ns);
+    return billed_ns;
 }

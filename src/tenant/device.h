@@ -17,7 +17,15 @@ struct device {
     struct account accounts[LEDGER_MOST_LEVELS];
     bool capped;
     struct purse purse;
-    int64_t owed_ns; /* corrections not yet billed (policy/reading.h); under meter_lock */
+
+    /* Under meter_lock. */
+    int64_t owed_ns;       /* corrections not yet billed (policy/reading.h) */
+    int64_t progressed_ns; /* when work was last seen to finish */
+    struct overlap overlap;
+
+    /* Worked out at each settling, for the gate. */
+    atomic_int streams_abreast;
+    atomic_int unmeasured; /* the sum of the lanes', leaving out those that are overdue */
 };
 
 /* Opens it on first use. NULL, with the cause logged once, when it cannot be accounted for. */

@@ -6,6 +6,7 @@
 
 struct drain {
     struct wait wait;
+    uint64_t stalls_ns;
     int64_t began_ns; /* 0 when the thread has launched nothing */
 };
 

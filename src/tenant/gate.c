@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "tenant/edge.h"
 #include "tenant/mark.h"
 #include "tenant/settle.h"
 
@@ -35,7 +36,10 @@ static struct queue queue_of(const struct lane *lane, uint64_t hash, bool measur
     unsigned head = atomic_load_explicit(&lane->head, memory_order_relaxed);
     unsigned tail = atomic_load(&lane->tail);
     struct queue queue = {.predicted_ns = lane_issued_ns(lane) - atomic_load(&lane->settled_ns),
-                          .timed = (int)(head - tail)};
+                          .timed = (int)(head - tail),
+                          .unmeasured =
+                              (int)max_i64(atomic_load(&lane->unmeasured),
+                                           atomic_load(&lane->context->device->unmeasured))};
     if (measured && queue_has_room(&queue, true))
         return queue;
 
@@ -46,7 +50,6 @@ static struct queue queue_of(const struct lane *lane, uint64_t hash, bool measur
             continue;
         if (queue.timed++ == 0)
             *suspect = mark->hash == hash;
-        queue.unmeasured += !mark->prediction.measured;
         queue.unmeasured_alike += !mark->prediction.measured && mark->hash == hash;
     }
     return queue;
@@ -56,16 +59,18 @@ static bool has_room(struct lane *lane, uint64_t hash, struct prediction predict
 {
     bool suspect = false;
     struct queue queue = queue_of(lane, hash, prediction.measured, &suspect);
-    if (queue_has_room(&queue, prediction.measured))
+    if (queue_has_room(&queue, prediction.measured) && (prediction.measured || mark_can_time(lane)))
         return true;
-    if (!atomic_load(&lane->overdue))
+    int overdue = atomic_load(&lane->overdue);
+    if (overdue == OVERDUE_NOT)
         return false;
     unsigned tail = atomic_load(&lane->tail);
     if (lane->release_tail != tail) {
         lane->release_tail = tail;
         lane->release = (struct release){0};
     }
-    return release_take(&lane->release, now_ns, prediction.cost_ns, suspect);
+    return release_take(&lane->release, now_ns, prediction.cost_ns,
+                        suspect && overdue == OVERDUE_LAUNCH);
 }
 
 /* Work of any of the tenant's processes, on any GPU, may be waiting for this very launch. */
@@ -96,12 +101,26 @@ struct waiting {
     bool slept;
 };
 
+/* The sleep must not fall inside a stretch. A launch is about to follow on the current lane, so an
+ * event there orders nothing anew. */
+static void close_lanes(struct lane *current)
+{
+    if (lane_is_open(current))
+        mark_add(current, MARK_EDGE);
+    edges_close_thread();
+    for (int i = 0; i < this_thread->count; i++) {
+        struct lane *lane = this_thread->lanes[i];
+        if (lane != current && !lane_is_open(lane))
+            lane_rest(lane);
+    }
+}
+
 static int64_t sleep_until(struct waiting *waiting, int64_t now_ns, int64_t until_ns)
 {
     if (!waiting->slept) {
         waiting->slept = true;
         atomic_fetch_add(&sleepers, 1);
-        marks_close_thread(waiting->lane);
+        close_lanes(waiting->lane);
     }
     clock_sleep_ns(until_ns - now_ns);
     return clock_now_ns();
@@ -124,7 +143,8 @@ static int64_t wait_for_grant(struct waiting *waiting, struct thread_on_device *
                               int64_t launch_ns, int64_t now_ns)
 {
     struct device *device = waiting->lane->context->device;
-    struct grant grant = grant_for(own->last_step, launch_ns);
+    int streams = (int)clamp_i64(atomic_load(&device->streams_abreast), 1, this_thread->count);
+    struct grant grant = grant_widen(grant_for(own->last_step, launch_ns), streams);
     own->last_step = (struct step){0};
     own->granted_ns = 0;
     for (;;) {
@@ -150,9 +170,8 @@ bool gate_pass(struct lane *lane, uint64_t hash, struct prediction prediction)
 {
     struct waiting waiting = {.lane = lane};
     struct thread_on_device *own = &this_thread->on[lane->ordinal];
-    lane_spend(lane);
-    own->granted_ns -= lane_issued_ns(lane) - lane->gated_ns;
-    lane->gated_ns = lane_issued_ns(lane);
+    for (int i = 0; i < this_thread->count; i++)
+        lane_use_grant(this_thread, this_thread->lanes[i]);
 
     int64_t came_ns = clock_now_ns();
     int64_t now_ns = wait_for_room(&waiting, hash, prediction, came_ns);

@@ -37,10 +37,8 @@ static void fall_asleep(void)
     if (!change_state(HELPER_AWAKE, HELPER_ASLEEP))
         return;
     pthread_mutex_lock(&meter_lock);
-    for (struct lane *lane = lanes; lane; lane = lane->next) {
-        int running = LANE_RUNNING;
-        atomic_compare_exchange_strong(&lane->state, &running, LANE_RESTING);
-    }
+    for (struct lane *lane = lanes; lane; lane = lane->next)
+        lane_rest(lane);
     bool unbilled = settle_locked(SETTLE_FINISHED);
     pthread_mutex_unlock(&meter_lock);
     if (unbilled || gate_is_busy())

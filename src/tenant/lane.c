@@ -1,12 +1,21 @@
 #include "tenant/lane.h"
 
 #include "base/clock.h"
+#include "tenant/capture.h"
+#include "tenant/edge.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
+/* Each such length earns one timed launch, which costs under 1% of it. */
+#define UNEXPLAINED_NS (500 * MICROSECOND_NS)
+
+enum {
+    MOST_FORCED = 64
+};
+
 pthread_mutex_t meter_lock = PTHREAD_MUTEX_INITIALIZER;
-atomic_uint stalls;
+_Atomic uint64_t stalls_ns;
 struct lane *lanes;
 STATIC_TLS struct lane *recent_lane;
 STATIC_TLS struct thread *this_thread;
@@ -21,6 +30,7 @@ static void disown(struct thread *thread, int index)
 {
     struct lane *lane = thread->lanes[index];
     thread->lanes[index] = thread->lanes[--thread->count];
+    lane_use_grant(thread, lane);
     if (recent_lane == lane)
         recent_lane = NULL;
     atomic_store(&lane->state, LANE_RETIRED);
@@ -73,6 +83,10 @@ static struct lane *take_unused(struct context *context)
 /* A reused lane's sums and ring positions carry on from where they were. */
 static void start_lane(struct lane *lane, CUstream stream)
 {
+    unsigned flags = 0;
+    lane->blocking = stream_is_default(stream) ||
+                     driver.cuStreamGetFlags(stream, &flags) != CUDA_SUCCESS ||
+                     !(flags & CU_STREAM_NON_BLOCKING);
     lane->stream = stream;
     lane->handle = lane->context->handle;
     lane->ordinal = lane->context->device->ordinal;
@@ -80,7 +94,9 @@ static void start_lane(struct lane *lane, CUstream stream)
     /* Anywhere in a stride, so that lanes which live for a few launches are sampled fairly. */
     lane->stride = cost_next_stride(&lane->random) - (CHANCE_ALWAYS / 2) + 1;
     lane->marked_ns = lane->gated_ns = lane->synced_ns = lane_issued_ns(lane);
-    lane->progress = (struct progress){0};
+    lane->finished_ns = lane_issued_ns(lane);
+    lane->progress = (struct progress){.stalls_ns = atomic_load(&stalls_ns)};
+    atomic_store(&lane->overdue, OVERDUE_NOT);
     atomic_store(&lane->state, LANE_RESTING);
     atomic_store(&lane->owned, true);
     lane->next = lanes;
@@ -132,6 +148,42 @@ struct lane *lane_get(CUstream stream, CUresult *refusal)
     return recent_lane;
 }
 
+bool lanes_interlock(const struct lane *a, const struct lane *b)
+{
+    if (a->context != b->context)
+        return false;
+    if (a->stream == CU_STREAM_LEGACY || b->stream == CU_STREAM_LEGACY)
+        return a->blocking && b->blocking;
+    return a == b || (a->stream == b->stream && a->stream != CU_STREAM_PER_THREAD);
+}
+
+bool lane_is_usable(const struct lane *lane)
+{
+    return atomic_load(&lane->state) != LANE_RETIRED && !lane->context->ending &&
+           !capture_possible();
+}
+
+CUresult lane_query(const struct lane *lane)
+{
+    struct visit visit;
+    if (!visit_begin(&visit, lane->handle))
+        return CUDA_ERROR_INVALID_CONTEXT;
+    CUresult answer = capture_involves(lane->stream) ? CUDA_ERROR_STREAM_CAPTURE_IMPLICIT
+                                                     : driver.cuStreamQuery(lane->stream);
+    visit_end(&visit);
+    return answer;
+}
+
+/* A stride of nothing keeps launches on the slow path. A write that the owner overwrites only puts
+ * the samples off until the stride ends. */
+void lane_doubt(struct lane *lane, int64_t unexplained_ns)
+{
+    int count = (int)clamp_i64(unexplained_ns / UNEXPLAINED_NS, 1, MOST_FORCED);
+    if (count > atomic_load(&lane->forced))
+        atomic_store(&lane->forced, count);
+    atomic_store(&lane->stride, 0);
+}
+
 void lane_spend(struct lane *lane)
 {
     int64_t issued_ns = lane_issued_ns(lane);
@@ -142,6 +194,13 @@ void lane_spend(struct lane *lane)
             return;
         }
     }
+}
+
+void lane_use_grant(struct thread *thread, struct lane *lane)
+{
+    lane_spend(lane);
+    thread->on[lane->ordinal].granted_ns -= lane_issued_ns(lane) - lane->gated_ns;
+    lane->gated_ns = lane_issued_ns(lane);
 }
 
 void lanes_retire(const struct context *context, CUstream stream)
@@ -191,8 +250,10 @@ void lanes_collect(void)
 CUresult lane_destroy_stream(cuStreamDestroy_v2_fn real, CUstream stream)
 {
     pthread_mutex_lock(&meter_lock);
-    if (!stream_is_default(stream))
+    if (stream && !stream_is_default(stream)) {
         lanes_retire(NULL, stream);
+        edges_await(stream);
+    }
     pthread_mutex_unlock(&meter_lock);
     return real(stream);
 }

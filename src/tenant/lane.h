@@ -6,6 +6,7 @@
 #include "policy/queue.h"
 #include "tenant/context.h"
 #include "tenant/costs.h"
+#include "tenant/work.h"
 
 #include <pthread.h>
 
@@ -13,8 +14,9 @@
  * session.lock and a purse's lock. */
 extern pthread_mutex_t meter_lock;
 
-/* Counts calls that hold a stream up without being GPU time. */
-extern atomic_uint stalls;
+/* For calls that hold a stream up without being GPU time, the sum of how long each may. It wraps.
+ */
+extern _Atomic uint64_t stalls_ns;
 
 enum {
     LANE_MARKS = 128,
@@ -36,7 +38,6 @@ struct handover {
     struct lane *lane; /* NULL for none. It may turn out to be on another stream */
     int64_t issued_ns;
     int64_t run_ns;
-    unsigned head;
 };
 
 struct mark {
@@ -45,7 +46,7 @@ struct mark {
     int64_t made_ns;    /* before any event was recorded */
     int64_t run_ns;     /* the lane's `run_ns` */
     int64_t before_ns;  /* the lane's `issued_ns`, without the timed launch */
-    unsigned stalls_before, stalls_after;
+    uint64_t stalls_before_ns, stalls_after_ns;
     struct handover handover;
 
     /* For a timed launch. */
@@ -61,6 +62,12 @@ enum lane_state {
     LANE_RETIRED /* its stream, context or thread has ended */
 };
 
+enum overdue {
+    OVERDUE_NOT,
+    OVERDUE_STREAM, /* something ahead of the oldest mark's launch is late */
+    OVERDUE_LAUNCH  /* that launch itself is running late */
+};
+
 struct lane {
     /* What the usual launch touches. The first four are constant while a thread owns the lane. */
     CUstream stream; /* never 0 */
@@ -68,7 +75,7 @@ struct lane {
     CUdevice ordinal;
     struct context *context;
     atomic_int state;
-    int32_t stride;            /* chance left before the next sample */
+    _Atomic int32_t stride;    /* chance left before the next sample */
     _Atomic int64_t issued_ns; /* the sum of all predictions; every launch adds at least 1 */
 
     /* Written by the owner. */
@@ -76,8 +83,11 @@ struct lane {
     int64_t marked_ns;      /* `issued_ns` after the last mark */
     int64_t gated_ns;       /* `issued_ns` when it was last taken from the thread's grant */
     int64_t synced_ns;      /* `issued_ns` at the last wait for the stream */
-    unsigned synced_stalls;
-    int forced; /* launches to time whatever their chance */
+    _Atomic uint64_t synced_stalls_ns; /* `stalls_ns` when that wait began */
+    uint64_t marked_stalls_ns; /* `stalls_ns` at the last mark, or at the start of the run */
+    bool blocking;             /* it is the legacy stream, or is ordered against it */
+    unsigned untimed;          /* launches in a row that found no room for their pair of events */
+    unsigned next_edge;        /* the one of those that an edge will follow */
     uint32_t random;
     struct release release;
     unsigned release_tail;
@@ -86,16 +96,26 @@ struct lane {
     atomic_uint head;
     atomic_bool timing; /* a timed launch is under way, and its mark is not in the ring yet */
     atomic_bool owned;
+    atomic_bool pinned; /* see edge.h */
 
     _Atomic int64_t spent_ns; /* how much of `issued_ns` has left the purse */
+    atomic_int forced;        /* launches to time whatever their chance */
+    atomic_int unmeasured;    /* marks in the ring that time a kind never measured before */
 
     /* Written under meter_lock. */
     atomic_uint tail;
     _Atomic int64_t settled_ns; /* how much of `issued_ns` is billed */
-    atomic_bool overdue;
+    int64_t finished_ns;        /* and how much is no longer watched */
+    atomic_int overdue;
+    struct sighting {
+        int64_t issued_ns;
+        int64_t since_ns; /* when the sum was first seen to be that */
+    } seen;
     struct progress {
-        int64_t cursor_ns; /* the stream's work up to here is billed */
-        unsigned stalls;   /* when the last mark was begun */
+        int64_t cursor_ns;  /* the stream's work up to here is billed */
+        uint64_t stalls_ns; /* the stalls counted by then have ended */
+        bool lifts_cap;     /* it is overdue, and nothing else finishes either */
+        bool unpredicted;   /* the next stretch may hold work that its predictions do not */
         bool started; /* the oldest mark's launch is running, and the stretch before is billed */
         int64_t running_ns;    /* what that launch has been billed so far */
         int64_t unfinished_ns; /* when the oldest mark was last seen unfinished */
@@ -158,12 +178,34 @@ static inline bool lane_is_open(const struct lane *lane)
     return lane_issued_ns(lane) > lane->marked_ns;
 }
 
+/* Whether work on one's stream waits for earlier work on the other's. */
+bool lanes_interlock(const struct lane *a, const struct lane *b);
+
+/* Whether the stream may be used outside a call on it. True only while meter_lock is held. */
+bool lane_is_usable(const struct lane *lane);
+
+/* What cuStreamQuery says of a usable lane's stream. */
+CUresult lane_query(const struct lane *lane);
+
+/* Has the next launches timed, the more the longer that work ran unpredicted. From any thread. */
+void lane_doubt(struct lane *lane, int64_t unexplained_ns);
+
+/* Sends the next launch down the slow path, where it starts a run. */
+static inline void lane_rest(struct lane *lane)
+{
+    int running = LANE_RUNNING;
+    atomic_compare_exchange_strong(&lane->state, &running, LANE_RESTING);
+}
+
 /* This thread's lane for a stream, made on first use. With NULL, *refusal says whether to fail the
  * call or to leave it to the driver. */
 struct lane *lane_get(CUstream stream, CUresult *refusal);
 
 /* Takes what was launched since the last call out of the purse. */
 void lane_spend(struct lane *lane);
+
+/* Takes it out of the owning thread's grant as well. */
+void lane_use_grant(struct thread *thread, struct lane *lane);
 
 /* The caller holds meter_lock for these two. Retires the lanes of a context, or of a stream. */
 void lanes_retire(const struct context *context, CUstream stream);

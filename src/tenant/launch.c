@@ -19,24 +19,26 @@ enum {
 /* Whether to time this launch. One that is timed for certain stands only for itself. */
 static bool draw(struct lane *lane, struct prediction *prediction)
 {
-    if (lane->forced > 0) {
+    int32_t stride = atomic_load_explicit(&lane->stride, memory_order_relaxed);
+    bool timed = true;
+    if (atomic_load(&lane->forced) > 0) {
         prediction->chance = CHANCE_ALWAYS;
-        /* A stride of nothing keeps launches on the slow path. */
-        lane->stride = --lane->forced > 0 ? 0 : cost_next_stride(&lane->random);
+        stride = atomic_fetch_sub(&lane->forced, 1) > 1 ? 0 : cost_next_stride(&lane->random);
+    } else if (prediction->chance < CHANCE_ALWAYS) {
+        stride -= prediction->chance;
+        timed = stride <= 0;
+        if (timed)
+            stride = (int32_t)max_i64(stride + cost_next_stride(&lane->random), 1);
     }
-    if (prediction->chance == CHANCE_ALWAYS)
-        return true;
-    lane->stride -= prediction->chance;
-    if (lane->stride > 0)
-        return false;
-    lane->stride = (int32_t)max_i64(lane->stride + cost_next_stride(&lane->random), 1);
-    return true;
+    atomic_store_explicit(&lane->stride, stride, memory_order_relaxed);
+    return timed;
 }
 
 static void start_run(struct lane *lane)
 {
     if (atomic_load(&lane->settled_ns) >= lane_issued_ns(lane) || !lane_is_open(lane))
         atomic_store_explicit(&lane->run_ns, clock_now_ns(), memory_order_relaxed);
+    lane->marked_stalls_ns = atomic_load_explicit(&stalls_ns, memory_order_relaxed);
     int resting = LANE_RESTING;
     atomic_compare_exchange_strong(&lane->state, &resting, LANE_RUNNING);
     helper_wake();
@@ -66,12 +68,16 @@ static void start_timing(struct launch *launch, enum work_kind kind, uint64_t ha
                          struct prediction prediction)
 {
     struct lane *lane = launch->lane;
+    if (!mark_can_time(lane)) {
+        launch->mishap = LAUNCH_NO_ROOM;
+        return;
+    }
     if (blank_is_due(lane->context))
         mark_add(lane, MARK_BLANK);
     let_short_work_finish(prediction);
     struct mark *mark = mark_begin(lane, MARK_TIMED);
     if (!mark) {
-        launch->mishap = mark_fits(lane, MARK_TIMED) ? LAUNCH_BLIND : LAUNCH_RING_FULL;
+        launch->mishap = LAUNCH_BLIND;
         return;
     }
     mark->hash = hash;
@@ -139,7 +145,7 @@ void launch_end_slowly(const struct launch *launch, CUresult result)
         if (result == CUDA_SUCCESS && launch->mishap == LAUNCH_BLIND)
             note_blind_launch();
         else if (result == CUDA_SUCCESS)
-            mark_move_edge(lane);
+            mark_overflow(lane);
         return;
     }
     if (result != CUDA_SUCCESS)

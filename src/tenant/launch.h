@@ -13,8 +13,8 @@ struct launch {
     int64_t predicted_ns;
     enum {
         LAUNCH_AS_PLANNED,
-        LAUNCH_RING_FULL, /* it should have been timed, and gets only an event after it */
-        LAUNCH_BLIND      /* it should have been timed or billed, and the driver would not */
+        LAUNCH_NO_ROOM, /* it should have been timed, and the lane has enough pairs in flight */
+        LAUNCH_BLIND    /* it should have been timed or billed, and the driver would not */
     } mishap;
 };
 
@@ -41,7 +41,7 @@ static inline CUresult launch_begin(struct launch *launch, struct work work, CUs
 {
     if (work.kind == WORK_STALL) {
         *launch = (struct launch){0};
-        atomic_fetch_add_explicit(&stalls, 1, memory_order_relaxed);
+        atomic_fetch_add_explicit(&stalls_ns, work.key, memory_order_relaxed);
         return CUDA_SUCCESS;
     }
     CUstream stream = work.stream ? work.stream : stream0;
@@ -49,8 +49,9 @@ static inline CUresult launch_begin(struct launch *launch, struct work work, CUs
     if (lane && atomic_load_explicit(&lane->state, memory_order_relaxed) == LANE_RUNNING &&
         !capture_possible() && lane_serves(lane, stream)) {
         struct prediction prediction = launch_predict(costs_hash(work.key, lane->ordinal));
-        if (prediction.chance < lane->stride && prediction.chance < CHANCE_ALWAYS) {
-            lane->stride -= prediction.chance;
+        int32_t stride = atomic_load_explicit(&lane->stride, memory_order_relaxed);
+        if (prediction.chance < stride && prediction.chance < CHANCE_ALWAYS) {
+            atomic_store_explicit(&lane->stride, stride - prediction.chance, memory_order_relaxed);
             *launch = (struct launch){.lane = lane, .predicted_ns = prediction.cost_ns};
             return CUDA_SUCCESS;
         }

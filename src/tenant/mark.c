@@ -4,20 +4,16 @@
 #include "tenant/capture.h"
 #include "tenant/helper.h"
 
-/* Places that pairs leave free, so that a stretch can always be closed. */
+/* Each event takes a place in the driver's queue. A program that fills that queue behind something
+ * which waits for its host thread would block sooner for ours, and so for ever. */
 enum {
-    KEPT_FOR_EDGES = 8
+    MOST_PAIRS = LANE_MARKS / 2,
+    LAUNCHES_FOR_A_WIDER_GAP = 8
 };
 
-static bool has_pair(enum mark_kind kind)
+bool mark_can_time(const struct lane *lane)
 {
-    return kind == MARK_BLANK || kind == MARK_TIMED;
-}
-
-bool mark_fits(const struct lane *lane, enum mark_kind kind)
-{
-    unsigned used = atomic_load_explicit(&lane->head, memory_order_relaxed) - lane->reclaimed;
-    return used + (has_pair(kind) ? KEPT_FOR_EDGES : 0) < LANE_MARKS;
+    return atomic_load(&lane->head) - atomic_load(&lane->tail) < MOST_PAIRS;
 }
 
 void mark_drop(struct lane *lane, const struct mark *mark)
@@ -59,7 +55,6 @@ static struct handover take_handover(struct lane *lane)
     struct handover handover = {.issued_ns = atomic_load(&other->issued_ns),
                                 .run_ns = atomic_load(&other->run_ns)};
     handover.lane = atomic_load(&other->timing) ? NULL : other;
-    handover.head = atomic_load(&other->head);
     return handover;
 }
 
@@ -69,16 +64,17 @@ struct mark *mark_begin(struct lane *lane, enum mark_kind kind)
     unsigned tail = atomic_load_explicit(&lane->tail, memory_order_acquire);
     while (lane->reclaimed != tail)
         mark_drop(lane, &lane->marks[lane->reclaimed++ % LANE_MARKS]);
-    if (!mark_fits(lane, kind))
+    if (head - tail == LANE_MARKS)
         return NULL;
 
     struct mark *mark = &lane->marks[head % LANE_MARKS];
-    *mark = (struct mark){.kind = kind,
-                          .run_ns = atomic_load_explicit(&lane->run_ns, memory_order_relaxed),
-                          .stalls_before = atomic_load_explicit(&stalls, memory_order_relaxed),
-                          .before_ns = lane_issued_ns(lane),
-                          .handover = take_handover(lane)};
-    bool is_pair = has_pair(kind);
+    *mark =
+        (struct mark){.kind = kind,
+                      .run_ns = atomic_load_explicit(&lane->run_ns, memory_order_relaxed),
+                      .stalls_before_ns = atomic_load_explicit(&stalls_ns, memory_order_relaxed),
+                      .before_ns = lane_issued_ns(lane),
+                      .handover = take_handover(lane)};
+    bool is_pair = kind == MARK_BLANK || kind == MARK_TIMED;
     bool ok = (kind == MARK_DRAINED || get_event(lane, &mark->end)) &&
               (!is_pair || get_event(lane, &mark->start));
     mark->made_ns = clock_now_ns();
@@ -96,7 +92,15 @@ bool mark_end(struct lane *lane, struct mark *mark)
         return false;
     }
     mark->closed_ns = mark->end ? clock_now_ns() : mark->made_ns;
-    mark->stalls_after = atomic_load_explicit(&stalls, memory_order_relaxed);
+    mark->stalls_after_ns = atomic_load_explicit(&stalls_ns, memory_order_relaxed);
+    lane->marked_stalls_ns = mark->stalls_before_ns;
+    if (mark->kind == MARK_TIMED) {
+        lane->untimed = lane->next_edge = 0;
+        if (!mark->prediction.measured) {
+            atomic_fetch_add(&lane->unmeasured, 1);
+            atomic_fetch_add(&lane->context->device->unmeasured, 1);
+        }
+    }
     lane->marked_ns = lane_issued_ns(lane);
     /* Sequentially consistent, against the helper's last look before it sleeps. */
     atomic_fetch_add(&lane->head, 1);
@@ -111,37 +115,10 @@ void mark_add(struct lane *lane, enum mark_kind kind)
         mark_end(lane, mark);
 }
 
-void mark_move_edge(struct lane *lane)
+void mark_overflow(struct lane *lane)
 {
-    if (pthread_mutex_trylock(&meter_lock) == 0) {
-        unsigned head = atomic_load(&lane->head);
-        const struct mark *newest = &lane->marks[(head - 1) % LANE_MARKS];
-        if (head - atomic_load(&lane->tail) > 1 && newest->kind == MARK_EDGE) {
-            mark_drop(lane, newest);
-            atomic_store(&lane->head, head - 1);
-        }
-        pthread_mutex_unlock(&meter_lock);
+    if (++lane->untimed >= lane->next_edge) {
+        lane->next_edge = lane->untimed + (lane->untimed / LAUNCHES_FOR_A_WIDER_GAP) + 1;
+        mark_add(lane, MARK_EDGE);
     }
-    mark_add(lane, MARK_EDGE);
-}
-
-/* The lock keeps other threads from destroying these streams or starting to capture them. Default
- * streams are left alone: an event on the legacy stream would order other streams behind it. */
-void marks_close_thread(struct lane *current)
-{
-    if (current && lane_is_open(current))
-        mark_add(current, MARK_EDGE);
-    struct thread *thread = this_thread;
-    if (!thread || thread->count == (current != NULL))
-        return;
-
-    pthread_mutex_lock(&meter_lock);
-    for (int i = 0; i < thread->count && !capture_possible(); i++) {
-        struct lane *lane = thread->lanes[i];
-        if (atomic_load(&lane->state) == LANE_RUNNING && lane_is_open(lane) &&
-            !lane->context->ending && !stream_is_default(lane->stream) &&
-            !capture_involves(lane->stream))
-            mark_add(lane, MARK_EDGE);
-    }
-    pthread_mutex_unlock(&meter_lock);
 }

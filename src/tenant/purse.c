@@ -1,6 +1,6 @@
 #include "tenant/purse.h"
 
-#include "base/units.h"
+#include "policy/budget.h"
 
 void purse_init(struct purse *purse, const struct account *accounts, int levels)
 {
@@ -35,23 +35,32 @@ static bool savings_cover(const struct purse *purse, int64_t need_ns, int64_t no
     return true;
 }
 
-static bool turn_covers(const struct purse *purse, int64_t gpu_ns)
+/* A turn is placed behind predictions, and sized by one. When they prove much too high, the refund
+ * lands in the purse, and must not be slept for or spent in one burst. */
+static bool turn_is_stale(const struct purse *purse, struct grant grant, int64_t now_ns)
 {
-    return purse->in_turn && atomic_load(&purse->credit_ns) > gpu_ns / 2;
+    int64_t most_ns = now_ns < purse->turn_begins_ns
+                          ? purse->turn_ns + BUDGET_TURN_NS
+                          : max_i64(2 * grant_turn_ns(grant), BUDGET_SAVINGS_NS);
+    return purse->in_turn && atomic_load(&purse->credit_ns) > most_ns;
 }
 
 static bool pay_for(struct purse *purse, struct grant grant, int64_t now_ns)
 {
-    if (now_ns < purse->turn_begins_ns)
-        return false;
-    if (turn_covers(purse, grant.gpu_ns))
-        return true;
+    if (!turn_is_stale(purse, grant, now_ns)) {
+        if (now_ns < purse->turn_begins_ns)
+            return false;
+        if (purse->in_turn && atomic_load(&purse->credit_ns) > grant.gpu_ns / 2)
+            return true;
+    }
     empty(purse, now_ns);
+    purse->turn_begins_ns = 0;
     atomic_store(&purse->held, !savings_cover(purse, grant.gpu_ns, now_ns));
     if (!atomic_load(&purse->held))
         return true;
-    purse->turn_begins_ns = charge(purse, grant_turn_ns(grant), now_ns);
-    purse_spend(purse, -grant_turn_ns(grant));
+    purse->turn_ns = grant_turn_ns(grant);
+    purse->turn_begins_ns = charge(purse, purse->turn_ns, now_ns);
+    purse_spend(purse, -purse->turn_ns);
     purse->in_turn = true;
     return now_ns >= purse->turn_begins_ns;
 }

@@ -20,6 +20,7 @@ struct purse {
     atomic_bool held; /* the savings had run out when it last asked */
     pthread_mutex_t lock;
     bool in_turn; /* `credit_ns` is what remains of a turn */
+    int64_t turn_ns;
     int64_t turn_begins_ns;
     struct cover cover;
 };

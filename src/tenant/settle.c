@@ -3,12 +3,12 @@
 #include "base/clock.h"
 #include "tenant/bill.h"
 #include "tenant/capture.h"
+#include "tenant/watch.h"
 
 /* Launching threads settle this often, which keeps the helper out of the driver's locks. */
 #define SETTLE_EVERY_NS (1 * MILLISECOND_NS)
 /* Work is billed before its end is known after this long, well within the timeline's memory. */
 #define BILL_EARLY_NS (10 * MILLISECOND_NS)
-#define UNMARKED_NS (25 * MILLISECOND_NS)
 /* The driver gives elapsed times as floats, which are fine enough only near the base event. */
 #define REBASE_NS (100 * MILLISECOND_NS)
 /* How long a finished event may take to show as finished. */
@@ -68,27 +68,12 @@ static CUresult read_mark(struct lane *lane, struct mark *mark, int64_t *start_n
     return CUDA_SUCCESS;
 }
 
-static int64_t all_in_flight_ns(void)
-{
-    int64_t sum_ns = 0;
-    for (const struct lane *lane = lanes; lane; lane = lane->next)
-        sum_ns += lane_issued_ns(lane) - atomic_load(&lane->settled_ns);
-    return sum_ns;
-}
-
-/* The oldest mark has not finished. It may be waiting for any of the process's other work. */
 static void watch_unfinished(struct lane *lane, const struct mark *mark, int64_t now_ns)
 {
     struct progress *progress = &lane->progress;
     struct context *context = lane->context;
     progress->unfinished_ns = now_ns;
-    if (progress->due_ns == 0)
-        progress->due_ns = now_ns + queue_patience_ns(all_in_flight_ns());
-    if (now_ns > progress->due_ns) {
-        atomic_store(&lane->overdue, true);
-        for (int level = 0; level < context->device->levels; level++)
-            account_set_overdue(&context->device->accounts[level], now_ns);
-    }
+    watch_overdue(lane, progress->started || mark->stalls_after_ns == progress->stalls_ns, now_ns);
 
     int64_t offset_ns = 0;
     if (mark->kind == MARK_TIMED && context->base &&
@@ -107,19 +92,20 @@ static void settle_unread(struct lane *lane, const struct mark *mark, int64_t no
         bill_mark(lane, mark, lane->progress.cursor_ns, lane->progress.cursor_ns, now_ns);
         return;
     }
-    bill_predicted(lane, mark->before_ns + mark->prediction.cost_ns, mark->run_ns,
-                   mark->kind == MARK_DRAINED ? mark->made_ns : now_ns, now_ns);
-    lane->progress =
-        (struct progress){.cursor_ns = lane->progress.cursor_ns, .stalls = mark->stalls_before};
+    int64_t to_ns = mark->kind == MARK_DRAINED ? mark->made_ns : now_ns;
+    bill_unmarked(lane, mark->before_ns + mark->prediction.cost_ns, mark->run_ns, to_ns, to_ns);
+    lane->progress = (struct progress){.cursor_ns = lane->progress.cursor_ns,
+                                       .stalls_ns = mark->stalls_before_ns};
 }
 
-/* Returns false while the other lane still has earlier marks to settle. */
+/* Returns false while the other lane has an earlier mark to settle, so waits form no cycle. */
 static bool finish_handover(struct lane *lane, struct mark *mark)
 {
     const struct lane *other = mark->handover.lane;
     if (other && other->stream == lane->stream) {
         unsigned tail = atomic_load(&other->tail);
-        if ((int)(mark->handover.head - tail) > 0 && tail != atomic_load(&other->head))
+        if (tail != atomic_load(&other->head) &&
+            other->marks[tail % LANE_MARKS].made_ns < mark->made_ns)
             return false;
         bill_adopt(lane, &mark->handover);
     }
@@ -130,8 +116,10 @@ static bool finish_handover(struct lane *lane, struct mark *mark)
 /* Returns false at a mark that has to wait. */
 static bool settle_mark(struct lane *lane, struct mark *mark, bool readable, int64_t now_ns)
 {
-    if (!finish_handover(lane, mark))
+    if (!finish_handover(lane, mark)) {
+        watch_overdue(lane, false, now_ns);
         return false;
+    }
     int64_t start_ns = 0;
     int64_t end_ns = 0;
     CUresult result = readable && mark->kind != MARK_DRAINED
@@ -145,6 +133,10 @@ static bool settle_mark(struct lane *lane, struct mark *mark, bool readable, int
         bill_mark(lane, mark, start_ns, end_ns, now_ns);
     else
         settle_unread(lane, mark, now_ns);
+    lane->finished_ns = max_i64(lane->finished_ns, mark->before_ns + mark->prediction.cost_ns);
+    if (mark->kind == MARK_TIMED && !mark->prediction.measured)
+        atomic_fetch_sub(&lane->unmeasured, 1);
+    watch_progress(lane, now_ns);
     return true;
 }
 
@@ -160,10 +152,8 @@ static unsigned settle_marks(struct lane *lane, bool *waits)
     bool readable = !lane->context->dead && visit_begin(&visit, lane->handle);
     int64_t now_ns = clock_now_ns();
     unsigned tail = first;
-    while (tail != head && settle_mark(lane, &lane->marks[tail % LANE_MARKS], readable, now_ns)) {
-        atomic_store_explicit(&lane->overdue, false, memory_order_relaxed);
+    while (tail != head && settle_mark(lane, &lane->marks[tail % LANE_MARKS], readable, now_ns))
         atomic_store_explicit(&lane->tail, ++tail, memory_order_release);
-    }
     if (readable)
         visit_end(&visit);
     *waits |= tail != head && lane->marks[tail % LANE_MARKS].handover.lane;
@@ -182,21 +172,18 @@ static void settle_all_marks(void)
     }
 }
 
-/* Launches since the last mark. Returns whether the lane has work left to bill. */
-static bool settle_unmarked(struct lane *lane, enum settle_depth depth, int64_t now_ns)
+/* A launch that races with this count is missed until the next. */
+static void settle_device(struct device *device, int64_t now_ns)
 {
-    /* In this order, a timed launch in `issued_ns` shows in `timing` or in the ring. */
-    int64_t issued_ns = atomic_load(&lane->issued_ns);
-    if (atomic_load(&lane->timing) || atomic_load(&lane->head) != atomic_load(&lane->tail))
-        return true;
-    if (issued_ns <= atomic_load(&lane->settled_ns))
-        return false;
-
-    int64_t from_ns = max_i64(lane->progress.cursor_ns, atomic_load(&lane->run_ns));
-    if (depth == SETTLE_FINISHED && now_ns - from_ns < UNMARKED_NS)
-        return true;
-    bill_predicted(lane, issued_ns, from_ns, now_ns, now_ns);
-    return false;
+    int unmeasured = 0;
+    for (const struct lane *lane = lanes; lane; lane = lane->next) {
+        if (lane->ordinal == device->ordinal && atomic_load(&lane->overdue) == OVERDUE_NOT)
+            unmeasured += atomic_load(&lane->unmeasured);
+    }
+    atomic_store_explicit(&device->unmeasured, unmeasured, memory_order_relaxed);
+    atomic_store_explicit(&device->streams_abreast, overlap_streams(device->overlap),
+                          memory_order_relaxed);
+    purse_square(&device->purse, false, now_ns);
 }
 
 bool settle_locked(enum settle_depth depth)
@@ -206,11 +193,11 @@ bool settle_locked(enum settle_depth depth)
     int64_t now_ns = clock_now_ns();
     uint64_t devices = 0;
     for (struct lane *lane = lanes; lane; lane = lane->next) {
-        unbilled |= settle_unmarked(lane, depth, now_ns);
+        unbilled |= watch_unmarked(lane, depth == SETTLE_ALL, now_ns);
         devices |= UINT64_C(1) << lane->ordinal;
     }
     for (; devices != 0; devices &= devices - 1)
-        purse_square(&device_peek(__builtin_ctzll(devices))->purse, false, now_ns);
+        settle_device(device_peek(__builtin_ctzll(devices)), now_ns);
     lanes_collect();
     atomic_store_explicit(&last_settled_ns, now_ns, memory_order_relaxed);
     return unbilled;

@@ -39,7 +39,7 @@ static bool within_a_card(int to, int from)
 
 static struct work copy_between(int to, int from, uint64_t bytes, CUstream stream)
 {
-    return within_a_card(to, from) ? work_of(WORK_COPY, NULL, bytes, stream) : work_stall();
+    return within_a_card(to, from) ? work_of(WORK_COPY, NULL, bytes, stream) : work_transfer(bytes);
 }
 
 struct work work_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)

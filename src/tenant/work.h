@@ -16,7 +16,8 @@ enum work_kind {
 
 struct work {
     enum work_kind kind;
-    uint64_t key; /* launches with one key share a predicted cost */
+    /* Launches with one key share a predicted cost. For a stall, it is the longest it may last. */
+    uint64_t key;
     CUstream stream;
 };
 
@@ -28,9 +29,18 @@ static inline struct work work_of(enum work_kind kind, const void *handle, uint6
     return (struct work){kind, key, stream};
 }
 
+#define STALL_ANY_NS (UINT64_C(1) << 40)
+#define STALL_LEAST_NS (50 * MICROSECOND_NS)
+
 static inline struct work work_stall(void)
 {
-    return (struct work){.kind = WORK_STALL};
+    return (struct work){.kind = WORK_STALL, .key = STALL_ANY_NS};
+}
+
+/* A copy that leaves the card moves at least a byte a nanosecond. */
+static inline struct work work_transfer(uint64_t bytes)
+{
+    return (struct work){.kind = WORK_STALL, .key = STALL_LEAST_NS + min_u64(bytes, STALL_ANY_NS)};
 }
 
 static inline struct work work_kernel(CUfunction function, unsigned x, unsigned y, unsigned z,
@@ -87,6 +97,7 @@ struct wait {
     } kind;
     CUcontext context;
     CUstream stream;
+    size_t copied_bytes;
 };
 
 static inline struct wait wait_context(CUcontext context)
@@ -104,9 +115,9 @@ static inline struct wait wait_poll(CUstream stream)
     return (struct wait){.kind = WAIT_POLL, .stream = stream};
 }
 
-static inline struct wait wait_copy(void)
+static inline struct wait wait_copy(size_t bytes)
 {
-    return (struct wait){.kind = WAIT_COPY};
+    return (struct wait){.kind = WAIT_COPY, .copied_bytes = bytes};
 }
 
 static inline struct wait wait_event(void)
