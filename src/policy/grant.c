@@ -29,7 +29,7 @@ struct overlap overlap_learn(struct overlap overlap, int64_t ran_ns, int64_t bil
 {
     overlap.ran_ns += max_i64(ran_ns, 0);
     overlap.billed_ns += billed_ns;
-    if (overlap.billed_ns > max_i64(LONGEST_STEP_NS, 4 * billed_ns))
+    if (overlap.billed_ns > max_i64(LONGEST_STEP_NS, 4 * ran_ns))
         overlap = (struct overlap){overlap.ran_ns / 2, overlap.billed_ns / 2};
     return overlap;
 }

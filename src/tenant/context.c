@@ -111,6 +111,7 @@ static void ending_finish(const struct ending *ending, bool ended)
     for (int i = 0; i < ending->count; i++) {
         if (ended)
             bury(ending->contexts[i]);
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): ending_begin took a reference
         ending->contexts[i]->ending--;
         context_release(ending->contexts[i]);
     }

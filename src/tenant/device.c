@@ -58,7 +58,7 @@ static bool open_device(CUdevice ordinal, struct error *error)
         struct device *device = calloc(1, sizeof *device);
         ok = device ? open_accounts(device, &uuid, card_bytes, error)
                     : fail(error, "the host is out of memory");
-        if (ok) {
+        if (device && ok) {
             device->ordinal = ordinal;
             atomic_store(&devices[ordinal], device);
         } else {

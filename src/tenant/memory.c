@@ -232,8 +232,8 @@ void memory_show_info(size_t *free_bytes, size_t *total_bytes)
 void memory_uncounted(enum uncounted way)
 {
     static const char *const ways[] = {
-        [MEMORY_VIRTUAL] = "virtual memory management (cuMemCreate, as in PyTorch's "
-                           "expandable_segments)",
+        [MEMORY_VIRTUAL] = ("virtual memory management (cuMemCreate, as in PyTorch's "
+                            "expandable_segments)"),
         [MEMORY_ARRAYS] = "CUDA arrays",
         [MEMORY_GRAPHS] = "allocations inside CUDA graphs"};
     static atomic_bool reported[COUNT_OF(ways)];

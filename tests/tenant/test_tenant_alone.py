@@ -204,3 +204,9 @@ def test_nvidias_bindings_are_held_to_both_limits(machine, per_thread):
     assert int(total) == GIB
     assert results == ["CUDA_SUCCESS", "CUDA_ERROR_OUT_OF_MEMORY", "CUDA_ERROR_OUT_OF_MEMORY"]
     assert_near_cap(float(percent), 30)
+
+
+@pytest.mark.scenario
+def test_a_quota_beyond_the_card_is_not_taken_in_silence(machine):
+    puppet = preloaded(machine, TRANCHE_MEMORY="999T").open()
+    assert_one_line(puppet.said(), "999 TiB", "holds nothing back")

@@ -4,7 +4,7 @@ import time
 
 import pytest
 from harness.rig import Rig
-from tenant_support import SECOND_NS, Puppet, assert_near_cap, keep_busy, run_prefix, under
+from tenant_support import Puppet, assert_near_cap, keep_busy, run_prefix, under
 
 CAP = 33
 CAPPED = ("--compute", f"{CAP}%")
@@ -79,6 +79,43 @@ def test_a_queue_of_kernels_never_seen_before_cannot_outrun_the_cap(machine, mic
     assert puppet.work(500_000 // microseconds, microseconds) > 0.3 / 0.33
 
 
+def crowd_percent(puppet, command, *operands, microseconds):
+    """The share of the time that finished work fills, in a run after savings are spent."""
+    for milliseconds in (500, 1500):
+        done, wall_ns = puppet.do(command, *operands, puppet.iterations(microseconds), milliseconds)
+    return 100 * (1e6 * done / puppet.iterations(1000)) / wall_ns
+
+
+@pytest.mark.parametrize(("streams", "microseconds"), [(4, 100), (32, 5000), (100, 300)])
+def test_streams_that_queue_for_the_card_are_not_starved(machine, streams, microseconds):
+    puppet = under(machine, *CAPPED).open()
+    assert_near_cap(crowd_percent(puppet, "round_robin", streams, microseconds=microseconds), CAP)
+
+
+def test_two_threads_with_deep_queues_on_one_stream_get_the_cap(machine):
+    puppet = under(machine, *CAPPED).open()
+    assert_near_cap(crowd_percent(puppet, "two_erratic_threads", microseconds=20), CAP)
+
+
+def test_a_rare_long_launch_before_a_copy_is_paid_for(machine):
+    puppet = under(machine, "--compute", "20%").open()
+    assert crowd_percent(puppet, "rarely_long", 700, 10_000, microseconds=5) < 30
+
+
+def test_one_long_launch_does_not_hold_back_its_short_successors(machine):
+    puppet = under(machine, "--compute", "50%").open()
+    puppet.work(1, 1_000_000)
+    time.sleep(1.3)
+    # Paying for the first one's prediction would take 2 s.
+    assert puppet.work(100, 100) < 1
+
+
+def test_a_blocked_side_stream_does_not_lift_the_cap(machine):
+    puppet = under(machine, *CAPPED).open()
+    puppet.do("block_a_side_stream")
+    assert_near_cap(puppet.busy_percent(), CAP)
+
+
 def test_a_queue_spread_over_many_streams_cannot_outrun_the_cap(machine):
     puppet = under(machine, *CAPPED).open()
     began = time.monotonic()
@@ -131,26 +168,6 @@ def test_a_throttled_thread_sleeps(machine):
     puppet.work(100, 1000)
     (busy,) = keep_busy([puppet])
     assert busy.cpu_ns < 0.25 * busy.wall_ns
-
-
-@pytest.mark.scenario
-@pytest.mark.parametrize(("behind", "before"), [(0, 0), (0, 200), (200, 0)])
-def test_a_kernel_that_waits_for_a_later_launch_is_released(machine, behind, before):
-    timeout_ns = 8 * SECOND_NS
-    puppet = under(machine, "--compute", "10%").open()
-    puppet.work(100, 1000)
-    assert puppet.do("handshake", behind, before, puppet.iterations(200), timeout_ns) < timeout_ns
-
-
-@pytest.mark.scenario
-def test_waiting_for_later_launches_again_and_again_does_not_snowball(machine):
-    puppet = under(machine, "--compute", "20%").open()
-    puppet.work(100, 1000)
-    began = time.monotonic()
-    for _ in range(40):
-        puppet.do("handshake", 0, 20, puppet.iterations(200), 8 * SECOND_NS)
-    # 0.16 s of work, which the cap stretches to 0.8 s.
-    assert time.monotonic() - began < 4
 
 
 @pytest.mark.scenario

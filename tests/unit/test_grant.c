@@ -68,6 +68,31 @@ static void what_joins_a_cover_unpaid_is_bounded_however_many_threads_ask(void)
     EXPECT_BETWEEN(unpaid_ns, 1, 2 * BURST_NS);
 }
 
+static void overlap_follows_the_streams_that_run_side_by_side(void)
+{
+    struct overlap overlap = {0};
+    EXPECT_EQUAL(overlap_streams(overlap), 1);
+    for (int phase = 0; phase < 3; phase++) {
+        int streams = (int)any_between(1, 32);
+        int64_t piece_ns = any_between(MILLISECOND_NS, 200 * MILLISECOND_NS);
+        for (int round = 0; round < 1000; round++) {
+            for (int stream = 0; stream < streams; stream++)
+                overlap = overlap_learn(overlap, piece_ns, stream == 0 ? piece_ns : 0);
+        }
+        EXPECT_BETWEEN(overlap_streams(overlap), streams, (streams * 3 + 1) / 2);
+    }
+}
+
+static void widening_lets_each_stream_launch_and_costs_no_more(void)
+{
+    int64_t launch_ns = any_magnitude(1, 10 * SECOND_NS);
+    int streams = (int)any_between(1, 64);
+    struct grant narrow = grant_for((struct step){0}, launch_ns);
+    struct grant wide = grant_widen(narrow, streams);
+    EXPECT(wide.predicted_ns >= streams * launch_ns);
+    EXPECT_EQUAL(wide.gpu_ns, narrow.gpu_ns);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -76,6 +101,8 @@ int main(void)
         PROPERTY(a_steps_idle_time_is_not_asked_for, 5000),
         PROPERTY(a_thread_joins_each_cover_once_and_only_while_it_lasts, 500),
         PROPERTY(what_joins_a_cover_unpaid_is_bounded_however_many_threads_ask, 300),
+        PROPERTY(overlap_follows_the_streams_that_run_side_by_side, 100),
+        PROPERTY(widening_lets_each_stream_launch_and_costs_no_more, 2000),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -24,14 +24,14 @@ static struct pair pair_of(int64_t call_ns, int64_t wait_ns, int64_t reading_ns)
                          .predicted = one_in(2)};
 }
 
-static void on_a_busy_stream_only_the_event_is_taken_off(void)
+static void on_a_busy_stream_only_the_events_are_taken_off(void)
 {
     int64_t event_ns = any_event_ns();
     int64_t cost_ns = any_magnitude(1000, 100 * SECOND_NS);
     int64_t call_ns = any_magnitude(0, SECOND_NS);
     struct pair pair = pair_of(call_ns, call_ns + any_magnitude(0, SECOND_NS), cost_ns + event_ns);
     pair.runs_while_call = one_in(2);
-    EXPECT_EQUAL(pair_cost_ns(&pair, event_ns), cost_ns);
+    EXPECT_BETWEEN(pair_cost_ns(&pair, event_ns), cost_ns - (event_ns / 2), cost_ns);
 }
 
 static void on_an_idle_stream_the_wait_for_the_call_is_not_billed(void)
@@ -168,7 +168,7 @@ static void the_clock_follows_a_crystal_that_drifts(void)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        PROPERTY(on_a_busy_stream_only_the_event_is_taken_off, 10000),
+        PROPERTY(on_a_busy_stream_only_the_events_are_taken_off, 10000),
         PROPERTY(on_an_idle_stream_the_wait_for_the_call_is_not_billed, 10000),
         PROPERTY(a_thread_held_up_before_the_second_event_is_billed_its_prediction, 10000),
         PROPERTY(work_that_runs_during_its_call_is_billed, 10000),

@@ -62,6 +62,7 @@ static bool carries_limits(const char *variable)
 
 enum effect {
     KEEPS,
+    MOVES, /* keeps the limits, and changes what a relative path means */
     DROPS,
     UNKNOWN
 };
@@ -76,6 +77,14 @@ static enum effect effect_of_option(char *const **word)
         return KEEPS;
 
     const char *letters = option + 1 + strspn(option + 1, "v");
+    if (strcmp(option, "--chdir") == 0 || strcmp(letters, "C") == 0)
+        return (*word)[1] && *++*word ? MOVES : UNKNOWN;
+    if (after(option, "--chdir=") || letters[0] == 'C')
+        return MOVES;
+    if (after(option, "--ignore-signal") || after(option, "--block-signal") ||
+        after(option, "--default-signal"))
+        return KEEPS;
+
     const char *unset = after(option, "--unset=");
     if (letters[0] == 'i')
         return DROPS;
@@ -98,15 +107,17 @@ static enum effect effect_of_assignment(const char *word, const char **search)
 
 char *const *launcher_follow_env(char *const *arguments, const char **search)
 {
+    bool moved = false;
     for (char *const *word = arguments; *word; word++) {
         if (**word != '-' && !strchr(*word, '='))
-            return word;
+            return moved && **word != '/' && strchr(*word, '/') ? NULL : word;
         enum effect effect =
             **word == '-' ? effect_of_option(&word) : effect_of_assignment(*word, search);
         if (effect == DROPS)
             warn("env, with these arguments,", "after it", "env ... tranche run ... -- CMD");
-        if (effect != KEEPS)
+        if (effect == DROPS || effect == UNKNOWN)
             break;
+        moved |= effect == MOVES;
     }
     return NULL;
 }

@@ -9,6 +9,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum {
+    BLOCKS_ON_AN_SM = 16
+};
+
 typedef struct {
     const char *name;
     void (*run)(void);
@@ -18,6 +22,8 @@ typedef struct {
 extern const Command context_commands[];
 extern const Command memory_commands[];
 extern const Command work_commands[];
+extern const Command wait_commands[];
+extern const Command crowd_commands[];
 extern const Command capture_commands[];
 extern const Command host_commands[];
 extern const Command hook_commands[];
@@ -47,6 +53,9 @@ static inline void require(bool holds, const char *otherwise)
 
 /* A driver function that `cu` lacks. */
 void *driver_symbol(const char *name);
+
+/* Kernels of one block. */
+void queue_work(CUstream stream, int64_t count, uint32_t iterations);
 
 CUstream new_stream(void);
 CUarray new_array(size_t width_bytes, size_t height);

@@ -5,11 +5,10 @@
 
 enum {
     STEP_LAUNCHES = 10,
-    BLOCKS_ON_AN_SM = 16,
     HOST_BUFFER_BYTES = 64 << 20
 };
 
-static void queue_work(CUstream stream, int64_t count, uint32_t iterations)
+void queue_work(CUstream stream, int64_t count, uint32_t iterations)
 {
     for (int64_t i = 0; i < count; i++)
         CHECK(client_launch_work(&client, stream, 1, iterations));
@@ -164,29 +163,6 @@ static void churn(void)
     pthread_detach(start_thread(churn_forever));
 }
 
-/* BEHIND BEFORE ITERATIONS TIMEOUT_NS -> wall time.
- * A kernel waits for a flag, with BEHIND kernels queued after it. On another stream, BEFORE kernels
- * run and then one sets the flag. */
-static void handshake(void)
-{
-    int64_t behind = next_number();
-    int64_t before = next_number();
-    uint32_t iterations = (uint32_t)next_number();
-    uint64_t timeout_ns = (uint64_t)next_number();
-    CUstream other = new_stream();
-    CUdeviceptr flag = new_word();
-    uint32_t raised = 1;
-    void *parameters[] = {&flag, &raised, &timeout_ns};
-
-    int64_t began_ns = clock_now_ns();
-    CHECK(client_launch_single(client.wait_flag, main_stream, parameters));
-    queue_work(main_stream, behind, iterations);
-    queue_work(other, before, iterations);
-    CHECK(client_launch_single(client.set_flag, other, parameters));
-    CHECK(cu.cuCtxSynchronize());
-    answer(clock_now_ns() - began_ns);
-}
-
 /* ROUNDS ITERATIONS -> wall time.
  * Each round copies to and from the host, by typed and by generic calls, between kernels. */
 static void copy_with_host(void)
@@ -217,6 +193,5 @@ const Command work_commands[] = {{"launch", launch},
                                  {"synchronize", synchronize},
                                  {"keep_busy", keep_busy},
                                  {"churn", churn},
-                                 {"handshake", handshake},
                                  {"copy_with_host", copy_with_host},
                                  {0}};

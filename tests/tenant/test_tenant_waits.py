@@ -1,0 +1,47 @@
+"""GPU work that waits for the program must not be left waiting by Tranche."""
+
+import time
+
+import pytest
+from tenant_support import SECOND_NS, under
+
+TIMEOUT_NS = 8 * SECOND_NS
+
+
+@pytest.mark.scenario
+@pytest.mark.parametrize(
+    ("other_thread", "behind", "before"), [(0, 0, 0), (0, 0, 200), (0, 200, 0), (1, 200, 0)]
+)
+def test_a_kernel_that_waits_for_a_later_launch_is_released(machine, other_thread, behind, before):
+    puppet = under(machine, "--compute", "10%").open()
+    puppet.work(100, 1000)
+    operands = (other_thread, behind, before, puppet.iterations(200), TIMEOUT_NS)
+    assert puppet.do("handshake", *operands) < TIMEOUT_NS
+
+
+@pytest.mark.scenario
+@pytest.mark.parametrize(
+    "flags", [("--memory", "1G"), ("--compute", "33%")], ids=["uncapped", "capped"]
+)
+def test_a_long_queue_fits_behind_a_wait_for_the_host(machine, flags):
+    puppet = under(machine, *flags).open()
+    assert puppet.do("queue_behind_the_host", 700, puppet.iterations(10)) < TIMEOUT_NS
+
+
+@pytest.mark.scenario
+def test_waiting_for_later_launches_again_and_again_does_not_snowball(machine):
+    puppet = under(machine, "--compute", "20%").open()
+    puppet.work(100, 1000)
+    began = time.monotonic()
+    for _ in range(40):
+        puppet.do("handshake", 0, 0, 20, puppet.iterations(200), TIMEOUT_NS)
+    # 0.16 s of work, which the cap stretches to 0.8 s.
+    assert time.monotonic() - began < 4
+
+
+@pytest.mark.scenario
+def test_a_wait_for_one_stream_is_not_put_behind_the_legacy_stream(machine):
+    puppet = under(machine, "--compute", "33%").open()
+    timeout_ns = 3 * SECOND_NS
+    iterations = puppet.iterations(50)
+    assert puppet.do("wait_beside_the_legacy_stream", iterations, timeout_ns) < timeout_ns
