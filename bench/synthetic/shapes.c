@@ -279,6 +279,16 @@ static void step_host_copies(Worker *worker)
     finish(worker);
 }
 
+/* As when a program reads a result after every kernel. */
+static void step_read_back(Worker *worker)
+{
+    for (unsigned i = 0; i < worker->shape->launches; i++) {
+        launch(worker, 0, i == 0 ? 20000 : worker->shape->kernel_us);
+        CHECK(cu.cuMemcpyDtoHAsync(worker->pinned, worker->buffers[0], 4, worker->streams[0]));
+        finish(worker);
+    }
+}
+
 static void prepare_chain(Worker *worker)
 {
     for (unsigned i = 0; i < 2; i++)
@@ -343,11 +353,14 @@ const Shape shapes[] = {
     {"streams", .step = step_plain, .launches = 200, .kernel_us = 200, .blocks = 16, .streams = 4},
     {"streams-gaps", .step = step_plain, .launches = 200, .kernel_us = 200, .blocks = 16,
      .streams = 4, .gap_us = 5000},
+    {"many-streams", .step = step_plain, .launches = 256, .kernel_us = 100, .blocks = 2112,
+     .streams = 32},
     {"chained-streams", prepare_chain, step_chained, .launches = 50, .kernel_us = 200,
      .streams = 2},
     {"mixed-durations", .step = step_mixed_durations},
     {"mixed-grids", .step = step_mixed_grids},
     {"rare-long", .step = step_rare_long},
+    {"read-back", prepare_buffers, step_read_back, .launches = 200, .kernel_us = 50},
     {"shifting", .step = step_shifting},
     {"sync-each", .step = step_sync_each, .launches = 50, .kernel_us = 200},
     {"deep-queue", prepare_deep_queue, step_plain, run_deep_queue, .launches = 50,

@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 enum {
-    MAX_STREAMS = 4,
+    MAX_STREAMS = 32,
     MAX_WORKERS = 4,
     MAX_STEPS = 1 << 18,
     QUEUED_STEPS = 40
