@@ -7,6 +7,8 @@ enum {
     SLOW_CALL_EVENTS = 16
 };
 
+#define PLAINLY_WRONG_NS (2 * MILLISECOND_NS)
+
 /* Corrections beyond this are noise from a rare sample, and would starve or free a tenant for
  * seconds. */
 #define MOST_OWED_NS (100 * MILLISECOND_NS)
@@ -44,6 +46,15 @@ int64_t pair_cost_ns(const struct pair *pair, int64_t event_ns)
 static int64_t span_of(const struct stretch *stretch)
 {
     return max_i64(stretch->to_ns - stretch->from_ns, 0);
+}
+
+int64_t stretch_solid_from_ns(const struct stretch *stretch, int64_t queued_ns, int64_t stall_ns)
+{
+    if (stall_ns == 0)
+        return queued_ns;
+    int64_t from_ns = max_i64(queued_ns, stretch->from_ns) + stall_ns;
+    bool overran = stretch->to_ns - from_ns > (2 * stretch->predicted_ns) + PLAINLY_WRONG_NS;
+    return overran ? from_ns : stretch->to_ns;
 }
 
 int64_t stretch_solid_ns(const struct stretch *stretch)

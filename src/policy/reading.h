@@ -32,6 +32,11 @@ struct stretch {
     int64_t predicted_ns;
 };
 
+/* From `queued_ns`, when every launch was in the stream, it runs them without a break, except for
+ * at most `stall_ns` of calls among them that are not GPU time. Such a bound is a guess, so it
+ * counts only where the predictions are plainly wrong. */
+int64_t stretch_solid_from_ns(const struct stretch *stretch, int64_t queued_ns, int64_t stall_ns);
+
 int64_t stretch_solid_ns(const struct stretch *stretch);
 
 /* The GPU time of a stretch: its prediction plus the corrections that are still owed, kept within

@@ -108,18 +108,15 @@ void bill_unmarked(struct lane *lane, int64_t issued_ns, int64_t from_ns, int64_
     bill_stretch(lane, &stretch, clock_now_ns());
 }
 
-/* Once a mark is made, every launch before it is in the stream. From then on the stream runs them
- * without a break, unless something that is not GPU time was queued among them. */
 static struct stretch stretch_before(const struct lane *lane, const struct mark *mark,
                                      int64_t reached_ns)
 {
-    const struct progress *progress = &lane->progress;
     struct stretch stretch = {.from_ns = stretch_from_ns(lane, mark->run_ns),
                               .to_ns = reached_ns - lane->context->event_ns,
                               .predicted_ns = stretch_predicted_ns(lane, mark->before_ns)};
-    bool unstalled = mark->stalls_after_ns == progress->stalls_ns;
     stretch.solid_from_ns =
-        unstalled ? (mark->called_ns ? mark->called_ns : mark->closed_ns) : stretch.to_ns;
+        stretch_solid_from_ns(&stretch, mark->called_ns ? mark->called_ns : mark->closed_ns,
+                              lane_stall_ns(lane, mark->stalls_after_ns, mark->synced_stalls_ns));
     return stretch;
 }
 

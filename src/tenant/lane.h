@@ -47,6 +47,7 @@ struct mark {
     int64_t run_ns;     /* the lane's `run_ns` */
     int64_t before_ns;  /* the lane's `issued_ns`, without the timed launch */
     uint64_t stalls_before_ns, stalls_after_ns;
+    uint64_t synced_stalls_ns; /* the lane's */
     struct handover handover;
 
     /* For a timed launch. */
@@ -170,6 +171,14 @@ static inline bool lane_serves(const struct lane *lane, CUstream stream)
 static inline int64_t lane_issued_ns(const struct lane *lane)
 {
     return atomic_load_explicit(&lane->issued_ns, memory_order_relaxed);
+}
+
+/* How long the stream can be held up by the stalls that were counted up to `sum_ns`, when those up
+ * to `synced_ns` are known to have ended. Under meter_lock. */
+static inline int64_t lane_stall_ns(const struct lane *lane, uint64_t sum_ns, uint64_t synced_ns)
+{
+    uint64_t left_ns = min_u64(sum_ns - synced_ns, sum_ns - lane->progress.stalls_ns);
+    return (int64_t)min_u64(left_ns, STALL_ANY_NS);
 }
 
 /* Whether there are untimed launches since the last mark. For the owner. */

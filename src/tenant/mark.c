@@ -93,6 +93,7 @@ bool mark_end(struct lane *lane, struct mark *mark)
     }
     mark->closed_ns = mark->end ? clock_now_ns() : mark->made_ns;
     mark->stalls_after_ns = atomic_load_explicit(&stalls_ns, memory_order_relaxed);
+    mark->synced_stalls_ns = atomic_load_explicit(&lane->synced_stalls_ns, memory_order_relaxed);
     lane->marked_stalls_ns = mark->stalls_before_ns;
     if (mark->kind == MARK_TIMED) {
         lane->untimed = lane->next_edge = 0;

@@ -73,7 +73,8 @@ static void watch_unfinished(struct lane *lane, const struct mark *mark, int64_t
     struct progress *progress = &lane->progress;
     struct context *context = lane->context;
     progress->unfinished_ns = now_ns;
-    watch_overdue(lane, progress->started || mark->stalls_after_ns == progress->stalls_ns, now_ns);
+    int64_t stall_ns = lane_stall_ns(lane, mark->stalls_after_ns, mark->synced_stalls_ns);
+    watch_overdue(lane, progress->started || stall_ns < (int64_t)STALL_ANY_NS, now_ns);
 
     int64_t offset_ns = 0;
     if (mark->kind == MARK_TIMED && context->base &&

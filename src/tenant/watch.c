@@ -64,15 +64,6 @@ static int64_t quiet_since_ns(const struct lane *lane, int64_t now_ns)
     return since_ns;
 }
 
-/* How long the calls that may still be in the stream can hold it up. */
-static int64_t longest_stall_ns(const struct lane *lane)
-{
-    uint64_t synced_ns = atomic_load(&lane->synced_stalls_ns);
-    uint64_t sum_ns = atomic_load(&stalls_ns);
-    return (int64_t)min_u64(min_u64(sum_ns - synced_ns, sum_ns - lane->progress.stalls_ns),
-                            STALL_ANY_NS);
-}
-
 /* A launch may take far longer than its kind did before, and no mark may follow it. A stream that
  * is still busy when its stalls cannot explain it has been running such a launch. Returns whether
  * the answer settled anything. */
@@ -93,7 +84,9 @@ static bool ask_stream(struct lane *lane, int64_t from_ns, int64_t now_ns)
         watch_progress(lane, now_ns);
         return true;
     }
-    int64_t solid_from_ns = quiet_since_ns(lane, now_ns) + longest_stall_ns(lane);
+    uint64_t synced_ns = atomic_load(&lane->synced_stalls_ns);
+    int64_t solid_from_ns =
+        quiet_since_ns(lane, now_ns) + lane_stall_ns(lane, atomic_load(&stalls_ns), synced_ns);
     if (answer != CUDA_ERROR_NOT_READY || solid_from_ns >= now_ns)
         return false;
     lane->progress.unpredicted = true;

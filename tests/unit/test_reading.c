@@ -165,6 +165,17 @@ static void the_clock_follows_a_crystal_that_drifts(void)
     }
 }
 
+static void stalls_are_never_solid_and_hide_no_long_launch(void)
+{
+    int64_t predicted_ns = any_magnitude(1, 10 * MILLISECOND_NS);
+    int64_t stall_ns = any_magnitude(1, SECOND_NS);
+    int64_t surprise_ns = one_in(2) ? 0 : any_between(20 * MILLISECOND_NS, SECOND_NS);
+    struct stretch stretch = stretch_of(predicted_ns + stall_ns + surprise_ns, 0, predicted_ns);
+    stretch.solid_from_ns = stretch_solid_from_ns(&stretch, stretch.from_ns, stall_ns);
+    int64_t owed_ns = 0;
+    EXPECT_EQUAL(stretch_cost_ns(&stretch, &owed_ns), predicted_ns + surprise_ns);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -179,6 +190,7 @@ int main(void)
         PROPERTY(one_rare_sample_cannot_starve_or_free_a_tenant_for_long, 1000),
         PROPERTY(bounding_moves_the_clock_as_little_as_it_must, 10000),
         PROPERTY(the_clock_follows_a_crystal_that_drifts, 100),
+        PROPERTY(stalls_are_never_solid_and_hide_no_long_launch, 5000),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
