@@ -7,8 +7,7 @@
 #include <stdlib.h>
 
 /* From the call to the earliest start. */
-#define WORK_LATENCY_NS 5000
-#define STAMP_LATENCY_NS 700
+#define LATENCY_NS 700
 
 /* A pair around a kernel reads the first too much, and an empty pair reads the second. */
 #define STAMP_NS 2100
@@ -94,12 +93,10 @@ void engine_push(struct queue *queue, const struct op *op)
     }
     queue->tail = queued;
 
-    if (op->kind == OP_STAMP) {
+    if (op->kind == OP_STAMP)
         queued->cost_ns = queue->after_stamp ? STAMP_AFTER_STAMP_NS : STAMP_NS;
-        queued->ready_ns = model_ns + STAMP_LATENCY_NS;
-    } else if (op->kind != OP_INSTANT) {
-        queued->ready_ns = model_ns + WORK_LATENCY_NS;
-    }
+    if (op->kind != OP_INSTANT)
+        queued->ready_ns = model_ns + LATENCY_NS;
     queue->after_stamp = op->kind == OP_STAMP;
     queue->entries += op->takes_entry;
     queue->work_count += is_work(op);

@@ -24,19 +24,21 @@ int64_t pair_cost_ns(const struct pair *pair, int64_t event_ns)
     int64_t slow_ns = SLOW_CALL_EVENTS * event_ns;
     int64_t reading_ns = pair->end_ns - pair->start_ns;
 
-    /* A stream that reaches the first event early stands idle until the launch arrives. */
-    int64_t idle_ns = pair->returned_ns - max_i64(pair->start_ns, pair->called_ns);
+    /* A stream that reaches the first event early stands idle until the launch arrives. The driver
+     * sends an event off about four fifths of the way through its call. */
+    int64_t sent_ns = pair->called_ns - (min_i64(pair->called_ns - pair->opened_ns, slow_ns) / 5);
+    int64_t idle_ns = pair->returned_ns - max_i64(pair->start_ns, sent_ns);
     if (pair->runs_while_call)
         idle_ns = min_i64(idle_ns, slow_ns / 2);
-    /* The second event adds more after a kernel than it does after another event. */
-    reading_ns -= event_ns / 3;
-    int64_t cost_ns = max_i64(reading_ns - max_i64(idle_ns, event_ns), 0);
+    /* An event adds half as much again after a kernel as it does after another event. */
+    int64_t events_ns = event_ns * 3 / 2;
+    int64_t cost_ns = max_i64(reading_ns - max_i64(idle_ns, events_ns), 0);
     if (!pair->predicted)
         return cost_ns;
 
     /* Where the thread was held up, the reading is only a bound, and the prediction fills in. */
     int64_t least_ns = cost_ns;
-    int64_t most_ns = idle_ns > slow_ns ? max_i64(reading_ns - event_ns, cost_ns) : cost_ns;
+    int64_t most_ns = idle_ns > slow_ns ? max_i64(reading_ns - events_ns, cost_ns) : cost_ns;
     bool end_unseen = pair->end_ns <= pair->closed_ns + slow_ns;
     if (end_unseen && pair->closed_ns - pair->returned_ns > slow_ns)
         least_ns = 0;

@@ -10,6 +10,7 @@
 
 /* One launch between two events. */
 struct pair {
+    int64_t opened_ns;   /* the host began to record the first event */
     int64_t called_ns;   /* the host had recorded the first event, and called the driver */
     int64_t returned_ns; /* the call returned */
     int64_t closed_ns;   /* the host had recorded the second event */

@@ -158,7 +158,8 @@ static int64_t finish_launch(struct lane *lane, const struct mark *mark, int64_t
                              int64_t end_ns, int64_t now_ns)
 {
     struct progress *progress = &lane->progress;
-    struct pair pair = {.called_ns = mark->called_ns,
+    struct pair pair = {.opened_ns = mark->made_ns,
+                        .called_ns = mark->called_ns,
                         .returned_ns = mark->returned_ns,
                         .closed_ns = mark->closed_ns,
                         .start_ns = start_ns,

@@ -60,7 +60,15 @@ def test_a_killed_process_is_refunded_within_a_second(machine, leaves_a_child):
     if leaves_a_child:
         victim.do("fork_idler")
     assert survivor.ask_for(GIB) == OUT_OF_MEMORY
+    onlooker = Puppet(machine).open()
+    free_before = onlooker.memory().free
     victim.kill()
+    if not eventually(lambda: onlooker.memory().free > free_before + GIB, within_s=1):
+        # A real driver keeps a dead process's memory while a forked child holds its descriptors.
+        assert leaves_a_child
+        assert survivor.ask_for(GIB) == OUT_OF_MEMORY
+        victim.process.stdin.close()
+        assert eventually(lambda: onlooker.memory().free > free_before + GIB)
     assert eventually(lambda: survivor.ask_for(GIB) == SUCCESS, within_s=1)
     tenant = only_tenant(machine)
     assert (tenant["pids"], tenant["memory_used_bytes"]) == ([survivor.process.pid], GIB)

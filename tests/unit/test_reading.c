@@ -15,7 +15,8 @@ static int64_t any_event_ns(void)
 static struct pair pair_of(int64_t call_ns, int64_t wait_ns, int64_t reading_ns)
 {
     int64_t called_ns = any_moment_ns();
-    return (struct pair){.called_ns = called_ns,
+    return (struct pair){.opened_ns = called_ns - any_between(0, 2000),
+                         .called_ns = called_ns,
                          .returned_ns = called_ns + call_ns,
                          .closed_ns = called_ns + call_ns + any_between(0, 3000),
                          .start_ns = called_ns + wait_ns,
