@@ -10,10 +10,10 @@ enum {
     MOST_STREAMS = 64
 };
 
-/* Room for a step that is a little dearer than the last. */
+/* Room for a step that is dearer than the last, or predicted to be. */
 static int64_t with_margin(int64_t ns)
 {
-    return ns + (min_i64(ns, LONGEST_STEP_NS) / 8);
+    return ns + min_i64(ns, LONGEST_STEP_NS);
 }
 
 struct grant grant_for(struct step last, int64_t launch_ns)

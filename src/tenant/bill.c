@@ -3,8 +3,7 @@
 #include "base/clock.h"
 #include "tenant/gate.h"
 
-/* A launch that ends this soon after we let another through may have been waiting for it. */
-#define RELEASED_WITHIN_NS (2 * MILLISECOND_NS)
+#define SURPRISE_NS (2 * MILLISECOND_NS)
 
 static struct device *device_of(const struct lane *lane)
 {
@@ -145,13 +144,15 @@ void bill_running(struct lane *lane, const struct mark *mark, int64_t start_ns, 
     bill_launch_until(lane, mark, now_ns, now_ns);
 }
 
-/* Our own wait would be learned as the launch's cost, and make the next wait longer. */
-static bool waited_for_us(const struct mark *mark, int64_t cost_ns, int64_t end_ns)
+/* Our own wait would be learned as the launch's cost, and make the next wait longer. It may also
+ * just have grown, so a known kind still learns a part. */
+static void learn(const struct lane *lane, const struct mark *mark, int64_t cost_ns, int64_t end_ns)
 {
-    int64_t opened_ns = gate_opened_ns();
-    return cost_ns > (2 * mark->prediction.cost_ns) + RELEASED_WITHIN_NS &&
-           opened_ns > mark->closed_ns && end_ns > opened_ns - (RELEASED_WITHIN_NS / 8) &&
-           end_ns < opened_ns + RELEASED_WITHIN_NS;
+    int64_t plausible_ns = (2 * mark->prediction.cost_ns) + SURPRISE_NS;
+    if (cost_ns <= plausible_ns || !gate_may_have_held(lane, mark->closed_ns, end_ns))
+        costs_learn(mark->hash, cost_ns);
+    else if (mark->prediction.measured)
+        costs_learn(mark->hash, plausible_ns);
 }
 
 static int64_t finish_launch(struct lane *lane, const struct mark *mark, int64_t start_ns,
@@ -174,8 +175,7 @@ static int64_t finish_launch(struct lane *lane, const struct mark *mark, int64_t
     replace_prediction(lane, max_i64(progress->running_ns, pair.predicted_ns),
                        progress->running_ns);
     atomic_fetch_add(&lane->settled_ns, unbilled_ns(lane, mark->before_ns + pair.predicted_ns));
-    if (!waited_for_us(mark, cost_ns, end_ns))
-        costs_learn(mark->hash, cost_ns);
+    learn(lane, mark, cost_ns, end_ns);
     return cost_ns;
 }
 

@@ -15,19 +15,45 @@
 #define OVERDUE_LASTS_NS (50 * MILLISECOND_NS)
 /* A grant that a thread has not used for this long is no longer covered by the budget. */
 #define GRANT_LASTS_NS (100 * MILLISECOND_NS)
+/* How closely the end of one launch follows another that it waited for. */
+#define FOLLOWS_WITHIN_NS (2 * MILLISECOND_NS)
 #define WARN_OVERDUE_NS (5 * SECOND_NS)
 
 static atomic_int sleepers;
-static _Atomic int64_t opened_ns;
+
+/* The last time that a launch was let through after sleeping, or out of turn. */
+static struct {
+    _Atomic int64_t at_ns;
+    _Atomic int64_t done_ns; /* when it and those that followed at once should have run */
+    const struct lane *_Atomic lane;
+} opened;
 
 bool gate_is_busy(void)
 {
     return atomic_load(&sleepers) > 0;
 }
 
-int64_t gate_opened_ns(void)
+bool gate_may_have_held(const struct lane *lane, int64_t launched_ns, int64_t ended_ns)
 {
-    return atomic_load(&opened_ns);
+    int64_t at_ns = atomic_load(&opened.at_ns);
+    /* Nothing waits for what follows it on its own stream. */
+    int64_t done_ns = atomic_load(&opened.lane) == lane ? at_ns : atomic_load(&opened.done_ns);
+    return at_ns > launched_ns && ended_ns > at_ns - (FOLLOWS_WITHIN_NS / 8) &&
+           ended_ns < done_ns + FOLLOWS_WITHIN_NS;
+}
+
+/* Threads that race here only blur a guess. */
+static void note_passage(const struct lane *lane, bool was_held, int64_t launched_ns,
+                         int64_t now_ns)
+{
+    int64_t done_ns = atomic_load_explicit(&opened.done_ns, memory_order_relaxed);
+    if (!was_held && now_ns > done_ns)
+        return;
+    if (was_held)
+        atomic_store(&opened.at_ns, now_ns);
+    atomic_store(&opened.lane, lane);
+    done_ns = clamp_i64(done_ns + launched_ns, now_ns + FOLLOWS_WITHIN_NS, now_ns + GRANT_LASTS_NS);
+    atomic_store(&opened.done_ns, done_ns);
 }
 
 /* The settler never writes the fields that are read here. */
@@ -84,8 +110,9 @@ static bool tenant_is_overdue(const struct device *device, int64_t now_ns)
 static void note_out_of_turn(int64_t now_ns)
 {
     static _Atomic int64_t first_ns;
+    static _Atomic int64_t last_ns;
     static atomic_flag reported = ATOMIC_FLAG_INIT;
-    if (now_ns - atomic_exchange(&opened_ns, now_ns) > WARN_OVERDUE_NS)
+    if (now_ns - atomic_exchange(&last_ns, now_ns) > WARN_OVERDUE_NS)
         atomic_store(&first_ns, now_ns);
     int64_t since_ns = atomic_load(&first_ns);
     if (since_ns == 0)
@@ -99,6 +126,7 @@ static void note_out_of_turn(int64_t now_ns)
 struct waiting {
     struct lane *lane;
     bool slept;
+    bool out_of_turn;
 };
 
 /* The sleep must not fall inside a stretch. A launch is about to follow on the current lane, so an
@@ -156,6 +184,7 @@ static int64_t wait_for_grant(struct waiting *waiting, struct thread_on_device *
         }
         if (tenant_is_overdue(device, now_ns)) {
             note_out_of_turn(now_ns);
+            waiting->out_of_turn = true;
             return now_ns;
         }
         int64_t woke_ns = sleep_until(waiting, now_ns, min_i64(turn_ns, now_ns + LONGEST_SLEEP_NS));
@@ -170,8 +199,10 @@ bool gate_pass(struct lane *lane, uint64_t hash, struct prediction prediction)
 {
     struct waiting waiting = {.lane = lane};
     struct thread_on_device *own = &this_thread->on[lane->ordinal];
+    int64_t launched_ns = own->granted_ns;
     for (int i = 0; i < this_thread->count; i++)
         lane_use_grant(this_thread, this_thread->lanes[i]);
+    launched_ns -= own->granted_ns;
 
     int64_t came_ns = clock_now_ns();
     int64_t now_ns = wait_for_room(&waiting, hash, prediction, came_ns);
@@ -180,10 +211,9 @@ bool gate_pass(struct lane *lane, uint64_t hash, struct prediction prediction)
         now_ns = wait_for_grant(&waiting, own, launch_ns, now_ns);
     own->step_began_ns = own->step_began_ns ? own->step_began_ns + (now_ns - came_ns) : now_ns;
 
-    if (waiting.slept) {
-        atomic_store(&opened_ns, now_ns);
+    note_passage(lane, waiting.slept || waiting.out_of_turn, launched_ns, now_ns);
+    if (waiting.slept)
         atomic_fetch_sub(&sleepers, 1);
-    }
     return waiting.slept;
 }
 

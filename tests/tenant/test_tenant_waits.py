@@ -1,7 +1,5 @@
 """GPU work that waits for the program must not be left waiting by Tranche."""
 
-import time
-
 import pytest
 from tenant_support import SECOND_NS, under
 
@@ -29,14 +27,14 @@ def test_a_long_queue_fits_behind_a_wait_for_the_host(machine, flags):
 
 
 @pytest.mark.scenario
-def test_waiting_for_later_launches_again_and_again_does_not_snowball(machine):
-    puppet = under(machine, "--compute", "20%").open()
+@pytest.mark.parametrize("microseconds", [200, 300, 800])
+def test_waiting_for_later_launches_again_and_again_does_not_snowball(machine, microseconds):
+    puppet = under(machine, "--compute", "33%").open()
     puppet.work(100, 1000)
-    began = time.monotonic()
-    for _ in range(40):
-        puppet.do("handshake", 0, 0, 20, puppet.iterations(200), TIMEOUT_NS)
-    # 0.16 s of work, which the cap stretches to 0.8 s.
-    assert time.monotonic() - began < 4
+    operands = (0, 0, 20, puppet.iterations(microseconds), TIMEOUT_NS)
+    walls_ns = [puppet.do("handshake", *operands) for _ in range(20)]
+    # A round that is held back in its middle burns a quarter of a second. One may be, at first.
+    assert sum(wall_ns > SECOND_NS // 5 for wall_ns in walls_ns[5:]) <= 2, walls_ns
 
 
 @pytest.mark.scenario
