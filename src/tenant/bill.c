@@ -32,8 +32,7 @@ static int64_t absorb_unmarked(const struct lane *lane, int64_t excess_ns)
         if (other == lane || other->stream != lane->stream || !lanes_interlock(lane, other))
             continue;
         int64_t left_ns = unbilled_ns(other, atomic_load(&other->issued_ns)) - 1;
-        if (left_ns <= 0 || atomic_load(&other->timing) ||
-            atomic_load(&other->head) != atomic_load(&other->tail))
+        if (left_ns <= 0 || lane_has_marks(other))
             continue;
         left_ns = min_i64(left_ns, excess_ns - taken_ns);
         lane_spend(other);

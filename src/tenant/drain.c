@@ -51,15 +51,16 @@ struct drain drain_begin(struct wait wait, CUstream stream0)
     return (struct drain){wait, atomic_load(&stalls_ns), clock_now_ns()};
 }
 
-static void note_drained(const struct thread *thread, struct lane *lane, int64_t waited_ns)
+static void note_drained(const struct drain *drain, struct lane *lane, int64_t waited_ns)
 {
+    atomic_store_explicit(&lane->synced_stalls_ns, drain->stalls_ns, memory_order_relaxed);
     int64_t drained_ns = lane_issued_ns(lane) - lane->synced_ns;
     lane->synced_ns = lane_issued_ns(lane);
     /* Untimed launches that have become much longer show first as a wait that is too long. */
     int64_t unexplained_ns = waited_ns - (2 * drained_ns);
     if (drained_ns > 0 && unexplained_ns >= SUSPICIOUS_NS)
         lane_doubt(lane, unexplained_ns);
-    if (drained_ns < WORTH_A_MARK_NS && thread->count == 1)
+    if (drained_ns < WORTH_A_MARK_NS && this_thread->count == 1)
         return;
 
     gate_note_drained(lane, drained_ns);
@@ -69,15 +70,16 @@ static void note_drained(const struct thread *thread, struct lane *lane, int64_t
 }
 
 /* Streams that were joined by events are idle too. */
-static void ask_other_streams(struct thread *thread, int64_t waited_ns)
+static void ask_other_streams(const struct drain *drain, int64_t waited_ns)
 {
+    const struct thread *thread = this_thread;
     if (pthread_mutex_trylock(&meter_lock) != 0)
         return;
     for (int i = 0; i < thread->count; i++) {
         struct lane *lane = thread->lanes[i];
         if (is_running(lane) && lane_is_usable(lane) && lane_serves(lane, lane->stream) &&
             lane_query(lane) == CUDA_SUCCESS)
-            note_drained(thread, lane, waited_ns);
+            note_drained(drain, lane, waited_ns);
     }
     pthread_mutex_unlock(&meter_lock);
 }
@@ -103,16 +105,14 @@ void drain_end(const struct drain *drain, CUresult result)
     int others = 0;
     for (int i = 0; i < thread->count; i++) {
         struct lane *lane = thread->lanes[i];
-        if (is_running(lane) && covers(&drain->wait, lane)) {
-            atomic_store_explicit(&lane->synced_stalls_ns, drain->stalls_ns, memory_order_relaxed);
-            note_drained(thread, lane, waited_ns);
-        } else {
+        if (is_running(lane) && covers(&drain->wait, lane))
+            note_drained(drain, lane, waited_ns);
+        else
             others += is_running(lane);
-        }
     }
     /* Asking costs about as much as a launch, which a wait for tiny work cannot hide. */
     if (others > 0 && waited_ns >= WORTH_A_MARK_NS / 2)
-        ask_other_streams(thread, waited_ns);
+        ask_other_streams(drain, waited_ns);
 
     for (uint64_t idle = busy & ~running_devices(thread); idle != 0; idle &= idle - 1)
         gate_end_step(__builtin_ctzll(idle), now_ns);

@@ -11,7 +11,7 @@
 #define UNEXPLAINED_NS (500 * MICROSECOND_NS)
 
 enum {
-    MOST_FORCED = 64
+    MOST_FORCED = 1024
 };
 
 pthread_mutex_t meter_lock = PTHREAD_MUTEX_INITIALIZER;

@@ -173,6 +173,12 @@ static inline int64_t lane_issued_ns(const struct lane *lane)
     return atomic_load_explicit(&lane->issued_ns, memory_order_relaxed);
 }
 
+/* Whether a mark is being made or waits to be settled. */
+static inline bool lane_has_marks(const struct lane *lane)
+{
+    return atomic_load(&lane->timing) || atomic_load(&lane->head) != atomic_load(&lane->tail);
+}
+
 /* How long the stream can be held up by the stalls that were counted up to `sum_ns`, when those up
  * to `synced_ns` are known to have ended. Under meter_lock. */
 static inline int64_t lane_stall_ns(const struct lane *lane, uint64_t sum_ns, uint64_t synced_ns)

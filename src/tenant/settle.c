@@ -95,20 +95,23 @@ static void settle_unread(struct lane *lane, const struct mark *mark, int64_t no
     }
     int64_t to_ns = mark->kind == MARK_DRAINED ? mark->made_ns : now_ns;
     bill_unmarked(lane, mark->before_ns + mark->prediction.cost_ns, mark->run_ns, to_ns, to_ns);
+    /* Another thread may have queued a stall during the wait that a drained mark follows. */
     lane->progress = (struct progress){.cursor_ns = lane->progress.cursor_ns,
-                                       .stalls_ns = mark->stalls_before_ns};
+                                       .stalls_ns = mark->synced_stalls_ns};
 }
 
 /* Returns false while the other lane has an earlier mark to settle, so waits form no cycle. */
-static bool finish_handover(struct lane *lane, struct mark *mark)
+static bool finish_handover(struct lane *lane, struct mark *mark, int64_t now_ns)
 {
-    const struct lane *other = mark->handover.lane;
+    struct lane *other = mark->handover.lane;
     if (other && other->stream == lane->stream) {
         unsigned tail = atomic_load(&other->tail);
         if (tail != atomic_load(&other->head) &&
             other->marks[tail % LANE_MARKS].made_ns < mark->made_ns)
             return false;
         bill_adopt(lane, &mark->handover);
+        if (!lane_has_marks(other))
+            watch_progress(other, now_ns);
     }
     mark->handover.lane = NULL;
     return true;
@@ -117,7 +120,7 @@ static bool finish_handover(struct lane *lane, struct mark *mark)
 /* Returns false at a mark that has to wait. */
 static bool settle_mark(struct lane *lane, struct mark *mark, bool readable, int64_t now_ns)
 {
-    if (!finish_handover(lane, mark)) {
+    if (!finish_handover(lane, mark, now_ns)) {
         watch_overdue(lane, false, now_ns);
         return false;
     }

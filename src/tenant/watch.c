@@ -51,15 +51,16 @@ void watch_progress(struct lane *lane, int64_t now_ns)
     }
 }
 
-/* Since when nothing was launched that would make the lane's stream read as busy. */
+/* Since when the stream can only have been busy with work that no mark follows. */
 static int64_t quiet_since_ns(const struct lane *lane, int64_t now_ns)
 {
     int64_t since_ns = 0;
     for (const struct lane *other = lanes; other; other = other->next) {
-        if (lanes_interlock(lane, other))
-            since_ns = max_i64(since_ns, lane_issued_ns(other) == other->seen.issued_ns
-                                             ? other->seen.since_ns
-                                             : now_ns);
+        if (!lanes_interlock(lane, other))
+            continue;
+        if (lane_has_marks(other) || lane_issued_ns(other) != other->seen.issued_ns)
+            return now_ns;
+        since_ns = max_i64(since_ns, other->seen.since_ns);
     }
     return since_ns;
 }
@@ -102,13 +103,15 @@ bool watch_unmarked(struct lane *lane, bool ending, int64_t now_ns)
     int64_t issued_ns = atomic_load(&lane->issued_ns);
     if (issued_ns != lane->seen.issued_ns)
         lane->seen = (struct sighting){issued_ns, now_ns};
-    if (atomic_load(&lane->timing) || atomic_load(&lane->head) != atomic_load(&lane->tail))
+    if (lane_has_marks(lane))
         return true;
     if (issued_ns <= lane->finished_ns)
         return false;
 
     int64_t from_ns = max_i64(lane->progress.cursor_ns, atomic_load(&lane->run_ns));
-    if (!ending && (ask_stream(lane, from_ns, now_ns) || now_ns - from_ns < UNMARKED_NS))
+    int64_t patience_ns =
+        max_i64(UNMARKED_NS, issued_ns - atomic_load(&lane->settled_ns) + (2 * ASK_AFTER_NS));
+    if (!ending && (ask_stream(lane, from_ns, now_ns) || now_ns - from_ns < patience_ns))
         return issued_ns > lane->finished_ns;
     bill_unmarked(lane, issued_ns, from_ns, now_ns, now_ns);
     /* However cheap its launches seem, a busy lane is sampled this often. */

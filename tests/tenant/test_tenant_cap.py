@@ -110,6 +110,12 @@ def test_one_long_launch_does_not_hold_back_its_short_successors(machine):
     assert puppet.work(100, 100) < 1
 
 
+def test_a_stray_launch_from_an_idle_thread_does_not_lift_the_cap(machine):
+    puppet = under(machine, *CAPPED).open()
+    done, wall_ns = puppet.do("one_stray_launch", puppet.iterations(400_000), 4000)
+    assert 1e6 * done / puppet.iterations(1000) < 0.7 * wall_ns
+
+
 def test_a_blocked_side_stream_does_not_lift_the_cap(machine):
     puppet = under(machine, *CAPPED).open()
     puppet.do("block_a_side_stream")

@@ -101,6 +101,14 @@ def test_the_report_includes_work_done_just_before_exit(machine):
     assert float(re.search(r"GPU time ([\d.]+) s", line)[1]) == approx(0.2, rel=0.25)
 
 
+def test_the_end_of_a_very_deep_queue_is_billed_too(machine):
+    puppet = under(machine).open()
+    for _ in range(5):
+        puppet.work(1, 6000)
+    puppet.work(300, 6000)
+    assert_billed(machine, 1.83, rel=0.02)
+
+
 def test_each_tenant_and_each_gpu_has_its_own_figure(machine):
     machine.env["TRANCHE_SIM_GPUS"] = "2"
     idle = under(machine, "--name", "idle").open()

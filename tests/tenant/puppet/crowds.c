@@ -4,8 +4,10 @@
 
 #include "base/clock.h"
 
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     MOST_STREAMS = 100,
@@ -88,7 +90,38 @@ static void rarely_long(void)
     end();
 }
 
-const Command crowd_commands[] = {{"round_robin", round_robin},
+static sem_t warmed_up, queue_is_deep;
+
+static void launch_a_stray(void)
+{
+    for (int i = 0; i < 5; i++) {
+        queue_work(main_stream, 1, 1);
+        CHECK(cu.cuStreamSynchronize(main_stream));
+    }
+    sem_post(&warmed_up);
+    sem_wait(&queue_is_deep);
+    queue_work(main_stream, 1, 1);
+    pause();
+}
+
+/* ITERATIONS MILLISECONDS: another thread slips one small, untimed launch into a deep queue, and
+ * then stays alive and idle. */
+static void one_stray_launch(void)
+{
+    require(sem_init(&warmed_up, 0, 0) == 0 && sem_init(&queue_is_deep, 0, 0) == 0, "no semaphore");
+    pthread_detach(start_thread(launch_a_stray));
+    sem_wait(&warmed_up);
+    begin();
+    for (int i = 0; clock_now_ns() < until_ns; i++) {
+        fill_card(main_stream, iterations);
+        if (i == 1)
+            sem_post(&queue_is_deep);
+    }
+    end();
+}
+
+const Command crowd_commands[] = {{"one_stray_launch", one_stray_launch},
+                                  {"round_robin", round_robin},
                                   {"two_erratic_threads", two_erratic_threads},
                                   {"rarely_long", rarely_long},
                                   {0}};

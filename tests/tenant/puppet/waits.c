@@ -43,7 +43,7 @@ static void handshake(void)
 }
 
 /* Points `flag` at a word that the host can write. */
-static volatile uint32_t *new_host_flag(void)
+static _Atomic uint32_t *new_host_flag(void)
 {
     void *word = NULL;
     CHECK(cu.cuMemHostAlloc(&word, sizeof(uint32_t), HOST_MEMORY_MAPPED));
@@ -57,7 +57,7 @@ static void queue_behind_the_host(void)
 {
     int64_t count = next_number();
     uint32_t iterations = (uint32_t)next_number();
-    volatile uint32_t *word = new_host_flag();
+    _Atomic uint32_t *word = new_host_flag();
     int64_t began_ns = clock_now_ns();
     CHECK(cu.cuStreamWaitValue32(main_stream, flag, raised, 0));
     queue_work(main_stream, count, iterations);
@@ -72,7 +72,7 @@ static void wait_beside_the_legacy_stream(void)
 {
     uint32_t iterations = (uint32_t)next_number();
     timeout_ns = (uint64_t)next_number();
-    volatile uint32_t *word = new_host_flag();
+    _Atomic uint32_t *word = new_host_flag();
     CUstream blocking = NULL;
     CHECK(cu.cuStreamCreate(&blocking, 0));
     queue_work(blocking, 3000, iterations);
