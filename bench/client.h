@@ -17,7 +17,6 @@
     X(cuDriverGetVersion, "", (int *)) \
     X(cuGetErrorName, "", (CUresult, const char **)) \
     X(cuDeviceGet, "", (CUdevice *, int)) \
-    X(cuDeviceGetCount, "", (int *)) \
     X(cuDeviceGetName, "", (char *, int, CUdevice)) \
     X(cuDeviceGetUuid, "_v2", (CUuuid *, CUdevice)) \
     X(cuDeviceGetAttribute, "", (int *, int, CUdevice)) \
@@ -29,23 +28,17 @@
     X(cuCtxDestroy, "_v2", (CUcontext)) \
     X(cuCtxSetCurrent, "", (CUcontext)) \
     X(cuCtxGetCurrent, "", (CUcontext *)) \
-    X(cuCtxPushCurrent, "_v2", (CUcontext)) \
-    X(cuCtxPopCurrent, "_v2", (CUcontext *)) \
     X(cuCtxSynchronize, "", (void)) \
     X(cuModuleLoadData, "", (CUmodule *, const void *)) \
-    X(cuModuleUnload, "", (CUmodule)) \
     X(cuModuleGetFunction, "", (CUfunction *, CUmodule, const char *)) \
     X(cuStreamCreate, "", (CUstream *, unsigned)) \
     X(cuStreamDestroy, "_v2", (CUstream)) \
-    X(cuStreamQuery, "", (CUstream)) \
     X(cuStreamSynchronize, "", (CUstream)) \
     X(cuStreamSynchronize_ptsz, "", (CUstream)) \
     X(cuStreamWaitEvent, "", (CUstream, CUevent, unsigned)) \
     X(cuStreamWaitValue32, "_v2", (CUstream, CUdeviceptr, cuuint32_t, unsigned)) \
-    X(cuStreamWriteValue32, "_v2", (CUstream, CUdeviceptr, cuuint32_t, unsigned)) \
     X(cuStreamBeginCapture, "_v2", (CUstream, CUstreamCaptureMode)) \
     X(cuStreamEndCapture, "", (CUstream, CUgraph *)) \
-    X(cuStreamIsCapturing, "", (CUstream, CUstreamCaptureStatus *)) \
     X(cuEventCreate, "", (CUevent *, unsigned)) \
     X(cuEventDestroy, "_v2", (CUevent)) \
     X(cuEventRecord, "", (CUevent, CUstream)) \
@@ -61,7 +54,6 @@
     X(cuLaunchKernel_ptsz, "", (CUfunction, CLIENT_GEOMETRY, CUstream, void **, void **)) \
     X(cuLaunchKernelEx, "", (const CUlaunchConfig *, CUfunction, void **, void **)) \
     X(cuLaunchCooperativeKernel, "", (CUfunction, CLIENT_GEOMETRY, CUstream, void **)) \
-    X(cuLaunchHostFunc, "", (CUstream, CUhostFn, void *)) \
     X(cuMemGetInfo, "_v2", (size_t *, size_t *)) \
     X(cuMemAlloc, "_v2", (CUdeviceptr *, size_t)) \
     X(cuMemAllocPitch, "_v2", (CUdeviceptr *, size_t *, size_t, size_t, unsigned)) \
@@ -72,26 +64,18 @@
     X(cuMemFreeAsync, "", (CUdeviceptr, CUstream)) \
     X(cuDeviceGetDefaultMemPool, "", (CUmemoryPool *, CUdevice)) \
     X(cuMemPoolCreate, "", (CUmemoryPool *, const CUmemPoolProps *)) \
-    X(cuMemPoolDestroy, "", (CUmemoryPool)) \
     X(cuMemCreate, "", (CUmemGenericAllocationHandle *, size_t, const CUmemAllocationProp *, \
                         unsigned long long)) \
     X(cuMemRelease, "", (CUmemGenericAllocationHandle)) \
     X(cuMemHostAlloc, "", (void **, size_t, unsigned)) \
     X(cuMemHostGetDevicePointer, "_v2", (CUdeviceptr *, void *, unsigned)) \
-    X(cuMemFreeHost, "", (void *)) \
-    X(cuMemcpy, "", (CUdeviceptr, CUdeviceptr, size_t)) \
     X(cuMemcpyAsync, "", (CUdeviceptr, CUdeviceptr, size_t, CUstream)) \
     X(cuMemcpyHtoD, "_v2", (CUdeviceptr, const void *, size_t)) \
     X(cuMemcpyDtoH, "_v2", (void *, CUdeviceptr, size_t)) \
-    X(cuMemcpyDtoD, "_v2", (CUdeviceptr, CUdeviceptr, size_t)) \
     X(cuMemcpyHtoDAsync, "_v2", (CUdeviceptr, const void *, size_t, CUstream)) \
     X(cuMemcpyDtoHAsync, "_v2", (void *, CUdeviceptr, size_t, CUstream)) \
     X(cuMemcpyDtoDAsync, "_v2", (CUdeviceptr, CUdeviceptr, size_t, CUstream)) \
-    X(cuMemcpy2DAsync, "_v2", (const CUDA_MEMCPY2D *, CUstream)) \
-    X(cuMemsetD8, "_v2", (CUdeviceptr, unsigned char, size_t)) \
-    X(cuMemsetD32, "_v2", (CUdeviceptr, unsigned, size_t)) \
-    X(cuMemsetD8Async, "", (CUdeviceptr, unsigned char, size_t, CUstream)) \
-    X(cuMemsetD32Async, "", (CUdeviceptr, unsigned, size_t, CUstream))
+    X(cuMemsetD8Async, "", (CUdeviceptr, unsigned char, size_t, CUstream))
 // clang-format on
 
 typedef struct {

@@ -123,7 +123,6 @@ CUresult device_capability(int *major, int *minor, CUdevice device)
 CUresult device_busy_ns(CUdevice device, uint64_t *ns)
 {
     TRY(device_check(device));
-    engine_advance();
-    publish_and_wake();
+    advance_and_wake();
     return ANSWER(ns, (uint64_t)engine_busy_ns(visible[device]));
 }

@@ -106,8 +106,7 @@ CUresult event_query(CUevent handle)
     TRY(find_real_event(handle, &event));
     TRY(capture_allow_unsafe_call());
     if (!mark_reached(event->mark)) {
-        engine_advance();
-        publish_and_wake();
+        advance_and_wake();
     }
     return mark_reached(event->mark) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
@@ -135,8 +134,7 @@ CUresult event_elapsed(float *ms, CUevent from, CUevent to)
         first->object.owner != last->object.owner)
         return CUDA_ERROR_INVALID_HANDLE;
     if (!mark_reached(first->mark) || !mark_reached(last->mark)) {
-        engine_advance();
-        publish_and_wake();
+        advance_and_wake();
     }
     if (!mark_reached(first->mark) || !mark_reached(last->mark))
         return CUDA_ERROR_NOT_READY;

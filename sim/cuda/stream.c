@@ -175,8 +175,7 @@ CUresult stream_context(const struct stream *stream, CUcontext *context, CUgreen
 CUresult stream_query(struct stream *stream)
 {
     TRY(capture_allow_wait(stream));
-    engine_advance();
-    publish_and_wake();
+    advance_and_wake();
     const struct context *context = stream->object.owner;
     bool busy = stream->queue->head;
     for (struct stream *other = context->streams; other; other = other->next)

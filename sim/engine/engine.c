@@ -342,12 +342,6 @@ void engine_publish(void)
     }
 }
 
-void engine_update(void)
-{
-    engine_advance();
-    engine_publish();
-}
-
 struct queue *engine_active(void)
 {
     return active;

@@ -100,7 +100,6 @@ void op_drop(const struct op *op);
 void engine_advance(void);
 void engine_push(struct queue *queue, const struct op *op);
 void engine_publish(void);
-void engine_update(void);
 
 /* The queues that are not empty, linked by next_active. */
 struct queue *engine_active(void);

@@ -107,7 +107,7 @@ void publish_and_wake(void)
         wake(&caller);
 }
 
-static void update(void)
+void advance_and_wake(void)
 {
     engine_advance();
     publish_and_wake();
@@ -117,7 +117,7 @@ static void *keep_time(void *unused)
 {
     driver_lock();
     for (;;) {
-        update();
+        advance_and_wake();
         int64_t now_ns = clock_now_ns();
         if (engine_is_watched())
             sleep_until(clamp_i64(engine_next_change_ns(), now_ns + SHORTEST_TICK_NS,
@@ -162,10 +162,10 @@ static void *run_callbacks(void *unused)
 void wait_for_mark(struct mark *mark)
 {
     if (!mark_reached(mark))
-        update();
+        advance_and_wake();
     while (!mark_reached(mark)) {
         sleep_until(engine_soonest_ns(mark));
-        update();
+        advance_and_wake();
     }
     mark_drop(mark);
 }
@@ -173,7 +173,7 @@ void wait_for_mark(struct mark *mark)
 void wait_for_change(void)
 {
     sleep_until(max_i64(engine_next_change_ns(), clock_now_ns() + SHORTEST_TICK_NS));
-    update();
+    advance_and_wake();
 }
 
 bool in_host_callback(void)

@@ -17,6 +17,9 @@ void wait_for_change(void);
 /* engine_publish, and then wakes the threads that the queued operations need. */
 void publish_and_wake(void);
 
+/* engine_advance, and then that. */
+void advance_and_wake(void);
+
 bool in_host_callback(void);
 
 #endif

@@ -9,6 +9,7 @@
 
 /* Shares are held in parts per million. */
 #define WHOLE_PPM UINT32_C(1000000)
+#define PERCENT_PPM (WHOLE_PPM / 100)
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 

@@ -15,7 +15,7 @@ static const struct option *spelt_in_full(const char *word, const struct option 
 {
     struct span name = name_in(word);
     for (; flags->name && name.at == word + 2; flags++) {
-        if (strlen(flags->name) == name.length && memcmp(flags->name, name.at, name.length) == 0)
+        if (span_equals(name, span_of(flags->name)))
             return flags;
     }
     return NULL;

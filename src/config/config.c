@@ -57,8 +57,7 @@ static bool refuse_near_misses(struct error *error)
     for (char **entry = environ; entry && *entry; entry++) {
         struct span name = name_of_entry(*entry);
         const struct limit_option *option = intended_limit(name);
-        if (!option || (name.length == strlen(option->variable) &&
-                        memcmp(name.at, option->variable, name.length) == 0))
+        if (!option || span_equals(name, span_of(option->variable)))
             continue;
         return fail(error,
                     "%.*s is not a variable of Tranche and would set no limit; did you mean %s?",

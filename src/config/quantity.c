@@ -10,7 +10,6 @@
 #define SHARE_ADVICE "write a percentage such as 33%"
 #define NO_LIMIT_ADVICE ", or leave it out for no limit"
 
-#define PERCENT_PPM (WHOLE_PPM / 100)
 #define KIB UINT64_C(1024)
 
 /* A smaller number with no unit would be a believable count of MiB or GiB. */

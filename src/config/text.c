@@ -29,6 +29,11 @@ struct span span_of(const char *text)
     return (struct span){text, strlen(text)};
 }
 
+bool span_equals(struct span a, struct span b)
+{
+    return a.length == b.length && memcmp(a.at, b.at, a.length) == 0;
+}
+
 bool span_is(struct span span, const char *word)
 {
     return span.length == strlen(word) && common_length(span, word) == span.length;

@@ -22,6 +22,9 @@ static inline bool is_digit(char c)
 
 struct span span_of(const char *text);
 
+/* Byte for byte. */
+bool span_equals(struct span a, struct span b);
+
 /* Drops white space from both ends, with the no-break spaces that pasted figures carry. */
 struct span span_trim(struct span span);
 

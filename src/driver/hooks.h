@@ -311,7 +311,6 @@
     X(OPTIONAL, cuDeviceGetUuid_v2, (CUuuid *uuid, CUdevice dev)) \
     X(REQUIRED, cuDevicePrimaryCtxGetState, (CUdevice dev, unsigned *flags, int *active)) \
     X(REQUIRED, cuEventCreate, (CUevent *event, unsigned flags)) \
-    X(REQUIRED, cuEventDestroy_v2, (CUevent event)) \
     X(REQUIRED, cuEventElapsedTime, (float *ms, CUevent from, CUevent to)) \
     X(REQUIRED, cuEventQuery, (CUevent event)) \
     X(REQUIRED, cuEventRecord, (CUevent event, CUstream stream)) \

@@ -57,7 +57,8 @@ bool ledger_open(struct ledger *ledger, const char *directory, const struct tena
 /* Steps through this user's tenants whose leases the process inherited. *position starts at 0. */
 bool ledger_next_inherited(int *position, struct tenant_spec *spec);
 
-/* Gives the lease up, and removes the record if that ended the tenant. */
+/* Gives the lease up, and removes the record if that ended the tenant. Does nothing to a ledger
+ * that is zeroed, closed or failed to open. */
 void ledger_close(struct ledger *ledger);
 
 /* The name, parent and limits on record. */

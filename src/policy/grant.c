@@ -16,13 +16,13 @@ static int64_t with_margin(int64_t ns)
     return ns + min_i64(ns, LONGEST_STEP_NS);
 }
 
-struct grant grant_for(struct step last, int64_t launch_ns)
+struct grant grant_for(struct step last, int64_t launch_ns, int streams)
 {
     int64_t step_ns = clamp_i64(last.wall_ns, last.busiest_stream_ns, last.predicted_ns);
     if (step_ns >= launch_ns / 2 && step_ns > 0 && step_ns <= LONGEST_STEP_NS)
         return (struct grant){step_ns, with_margin(last.predicted_ns)};
     int64_t piece_ns = max_i64(launch_ns, BUDGET_TURN_NS);
-    return (struct grant){piece_ns, piece_ns};
+    return (struct grant){piece_ns, piece_ns * streams};
 }
 
 struct overlap overlap_learn(struct overlap overlap, int64_t ran_ns, int64_t billed_ns)
@@ -39,13 +39,6 @@ int overlap_streams(struct overlap overlap)
 {
     int64_t billed_ns = max_i64(overlap.billed_ns, 1);
     return (int)clamp_i64(1 + ((overlap.ran_ns - (billed_ns / 16)) / billed_ns), 1, MOST_STREAMS);
-}
-
-struct grant grant_widen(struct grant grant, int streams)
-{
-    if (grant.predicted_ns == grant.gpu_ns)
-        grant.predicted_ns *= streams;
-    return grant;
 }
 
 int64_t grant_turn_ns(struct grant grant)

@@ -21,8 +21,9 @@ struct grant {
     int64_t predicted_ns; /* how far the predictions of its launches may add up */
 };
 
-/* For a launch that starts a step like the last one; `last` is zeroed for any other launch. */
-struct grant grant_for(struct step last, int64_t launch_ns);
+/* For a launch that starts a step like the last one; `last` is zeroed for any other launch. A
+ * grant that is not for a whole step has a part for each of the streams that run side by side. */
+struct grant grant_for(struct step last, int64_t launch_ns, int streams);
 
 /* Recent work, as its streams ran it and as it was billed. */
 struct overlap {
@@ -34,9 +35,6 @@ struct overlap overlap_learn(struct overlap overlap, int64_t ran_ns, int64_t bil
 
 /* How many streams have lately run side by side, rounded up; at least 1. */
 int overlap_streams(struct overlap overlap);
-
-/* Widens a grant that is not for a whole step, so that each of the streams gets a part. */
-struct grant grant_widen(struct grant grant, int streams);
 
 /* The turn that pays for a grant. */
 int64_t grant_turn_ns(struct grant grant);

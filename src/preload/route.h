@@ -17,7 +17,6 @@ enum loader_call {
 };
 
 typedef void *(*dlsym_fn)(void *handle, const char *name);
-typedef void *(*dlvsym_fn)(void *handle, const char *name, const char *version);
 typedef void *(*dlopen_fn)(const char *file, int mode);
 
 /* Which of them `name` is, or LOADER_CALL_COUNT. */

@@ -6,8 +6,6 @@
 /* Enough for a year to the microsecond, and few enough that 33.3 prints as 33.3. */
 #define REAL_DIGITS 15
 
-#define PERCENT_PPM (WHOLE_PPM / 100)
-
 static json_t *string(const struct label *label)
 {
     return label->text[0] ? json_string(label->text) : json_null();

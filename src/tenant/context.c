@@ -8,15 +8,20 @@
 
 static struct context *contexts; /* the living */
 
+static struct context *find(CUcontext handle)
+{
+    struct context *context = contexts;
+    while (context && context->handle != handle)
+        context = context->next;
+    return context;
+}
+
 struct context *context_get(CUcontext handle, struct device *device)
 {
-    /* Newest first: a handle can be reused before the call that destroyed it has come back to us.
-     */
-    for (struct context *context = contexts; context; context = context->next) {
-        if (context->handle == handle)
-            return context;
-    }
-    struct context *context = malloc(sizeof *context);
+    struct context *context = find(handle);
+    if (context)
+        return context;
+    context = malloc(sizeof *context);
     if (context) {
         *context =
             (struct context){.handle = handle, .device = device, .next = contexts, .references = 1};
@@ -58,12 +63,10 @@ void context_created(CUcontext handle, CUdevice ordinal)
     if (!device)
         return;
     pthread_mutex_lock(&meter_lock);
-    for (struct context *old = contexts; old; old = old->next) {
-        if (old->handle == handle) {
-            bury(old);
-            break;
-        }
-    }
+    /* A handle can be reused before the call that destroyed it has come back to us. */
+    struct context *old = find(handle);
+    if (old)
+        bury(old);
     struct context *context = context_get(handle, device);
     if (context)
         context->standalone = true;

@@ -10,11 +10,6 @@
 /* A wait that outlasts its predictions by less may be the host's own delay. */
 #define SUSPICIOUS_NS (1 * MILLISECOND_NS)
 
-static bool is_running(const struct lane *lane)
-{
-    return atomic_load_explicit(&lane->state, memory_order_relaxed) == LANE_RUNNING;
-}
-
 static bool covers(const struct wait *wait, const struct lane *lane)
 {
     if (wait->kind == WAIT_CONTEXT)
@@ -28,7 +23,7 @@ static bool is_held(const struct thread *thread)
 {
     for (int i = 0; i < thread->count; i++) {
         const struct lane *lane = thread->lanes[i];
-        if (is_running(lane) && atomic_load(&lane->context->device->purse.held))
+        if (lane_is_running(lane) && atomic_load(&lane->context->device->purse.held))
             return true;
     }
     return false;
@@ -77,7 +72,7 @@ static void ask_other_streams(const struct drain *drain, int64_t waited_ns)
         return;
     for (int i = 0; i < thread->count; i++) {
         struct lane *lane = thread->lanes[i];
-        if (is_running(lane) && lane_is_usable(lane) && lane_serves(lane, lane->stream) &&
+        if (lane_is_running(lane) && lane_is_usable(lane) && lane_serves(lane, lane->stream) &&
             lane_query(lane) == CUDA_SUCCESS)
             note_drained(drain, lane, waited_ns);
     }
@@ -89,7 +84,7 @@ static uint64_t running_devices(const struct thread *thread)
 {
     uint64_t devices = 0;
     for (int i = 0; i < thread->count; i++)
-        devices |= (uint64_t)is_running(thread->lanes[i]) << thread->lanes[i]->ordinal;
+        devices |= (uint64_t)lane_is_running(thread->lanes[i]) << thread->lanes[i]->ordinal;
     return devices;
 }
 
@@ -105,10 +100,10 @@ void drain_end(const struct drain *drain, CUresult result)
     int others = 0;
     for (int i = 0; i < thread->count; i++) {
         struct lane *lane = thread->lanes[i];
-        if (is_running(lane) && covers(&drain->wait, lane))
+        if (lane_is_running(lane) && covers(&drain->wait, lane))
             note_drained(drain, lane, waited_ns);
         else
-            others += is_running(lane);
+            others += lane_is_running(lane);
     }
     /* Asking costs about as much as a launch, which a wait for tiny work cannot hide. */
     if (others > 0 && waited_ns >= WORTH_A_MARK_NS / 2)

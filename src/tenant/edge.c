@@ -24,7 +24,7 @@ static bool would_wait_for_others(const struct lane *lane)
 
 static bool needs_edge(const struct lane *lane)
 {
-    return atomic_load(&lane->state) == LANE_RUNNING && lane_is_open(lane);
+    return lane_is_running(lane) && lane_is_open(lane);
 }
 
 /* An event waits while the driver's queue is full, so it is recorded without the lock. */

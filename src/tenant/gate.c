@@ -172,7 +172,7 @@ static int64_t wait_for_grant(struct waiting *waiting, struct thread_on_device *
 {
     struct device *device = waiting->lane->context->device;
     int streams = (int)clamp_i64(atomic_load(&device->streams_abreast), 1, this_thread->count);
-    struct grant grant = grant_widen(grant_for(own->last_step, launch_ns), streams);
+    struct grant grant = grant_for(own->last_step, launch_ns, streams);
     own->last_step = (struct step){0};
     own->granted_ns = 0;
     for (;;) {

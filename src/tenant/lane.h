@@ -173,6 +173,11 @@ static inline int64_t lane_issued_ns(const struct lane *lane)
     return atomic_load_explicit(&lane->issued_ns, memory_order_relaxed);
 }
 
+static inline bool lane_is_running(const struct lane *lane)
+{
+    return atomic_load_explicit(&lane->state, memory_order_relaxed) == LANE_RUNNING;
+}
+
 /* Whether a mark is being made or waits to be settled. */
 static inline bool lane_has_marks(const struct lane *lane)
 {

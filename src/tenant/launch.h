@@ -46,8 +46,7 @@ static inline CUresult launch_begin(struct launch *launch, struct work work, CUs
     }
     CUstream stream = work.stream ? work.stream : stream0;
     struct lane *lane = recent_lane;
-    if (lane && atomic_load_explicit(&lane->state, memory_order_relaxed) == LANE_RUNNING &&
-        !capture_possible() && lane_serves(lane, stream)) {
+    if (lane && lane_is_running(lane) && !capture_possible() && lane_serves(lane, stream)) {
         struct prediction prediction = launch_predict(costs_hash(work.key, lane->ordinal));
         int32_t stride = atomic_load_explicit(&lane->stride, memory_order_relaxed);
         if (prediction.chance < stride && prediction.chance < CHANCE_ALWAYS) {

@@ -1,7 +1,6 @@
 #include "tenant/watch.h"
 
 #include "tenant/bill.h"
-#include "tenant/capture.h"
 
 /* Well within the timeline's memory. */
 #define UNMARKED_NS (25 * MILLISECOND_NS)

@@ -1,12 +1,6 @@
 """The benchmark's arithmetic and verdicts, on values with known answers."""
 
-import sys
-from pathlib import Path
-
 import pytest
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "bench"))
-
 from harness.activity import Activity, busy_percent
 from harness.arithmetic import Estimate, Progress, Share, estimate, right_share, share_of
 from harness.limiters import Peer

@@ -29,7 +29,7 @@ PARAMETER_TYPES = (ctypes.c_uint64, ctypes.c_uint32, ctypes.c_uint64)
 
 def python_env(machine, **changes):
     """An interpreter needs the sanitizer's runtime preloaded, and leaks by design."""
-    env = {"PYTHONPATH": HERE, **changes}
+    env = {"PYTHONPATH": f"{HERE}:{HERE.parent / 'checks'}", **changes}
     if machine.sanitizer:
         env["LD_PRELOAD"] = machine.sanitizer
         env["ASAN_OPTIONS"] = machine.env["ASAN_OPTIONS"] + ":detect_leaks=0"

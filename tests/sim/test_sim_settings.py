@@ -1,15 +1,14 @@
 """The variables, NVML, and the libraries as files."""
 
 import os
-import re
-import subprocess
 import sys
 import time
 
 import pynvml
 import pytest
 from cuda.bindings import driver as cu
-from sim_support import GIB, HERE, Gpu, error, in_child, ok, python_env
+from sim_support import GIB, Gpu, error, in_child, ok, python_env
+from source_tools import hooks, output_of, table_rows
 
 
 def nvml_card(index=0):
@@ -84,7 +83,7 @@ def test_one_call_fails_on_request():
 
 
 def ask(machine, script, **variables):
-    prelude = "from driver_answers import *; "
+    prelude = "from driver_calls import *; "
     return machine.run(sys.executable, "-c", prelude + script, env=python_env(machine, **variables))
 
 
@@ -122,10 +121,6 @@ def test_a_bad_setting_fails_initialisation_with_its_name(machine, setting):
     assert value.split(":")[0] in line
 
 
-def output_of(*command, text=None):
-    return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
-
-
 @pytest.mark.parametrize("name", ["libcuda.so.1", "libnvidia-ml.so.1"])
 def test_the_libraries_are_linked_like_the_real_ones(build, name):
     dynamic = output_of("readelf", "--dynamic", build / "sim" / name)
@@ -135,16 +130,10 @@ def test_the_libraries_are_linked_like_the_real_ones(build, name):
 
 
 def test_every_function_that_tranche_knows_is_exported_under_the_same_abi(machine):
-    source = """#include "driver/hooks.h"
-        #define HOOK(kind, symbol, base, since, stream0, ...) @symbol base since stream0
-        #define CALL(need, symbol, ...) !symbol
-        HOOKS(HOOK) CALLS(CALL)"""
-    rows = output_of("cc", "-E", "-P", f"-I{HERE.parent.parent / 'src'}", "-", text=source)
-    hooks = re.findall(r"@(\w+) (\w+) (\d+) (\w+)", rows)
-    calls = re.findall(r"!(\w+)", rows)
-    assert len(hooks) > 100 and calls
-    script = f"""print([s for s, base, since, stream0 in {hooks}
-                        if lookup(base, max(int(since), 7000 * (stream0 != 'LEGACY')),
-                                  2 * (stream0 != 'LEGACY'))[2] != s],
+    rows = [(hook.symbol, hook.base, hook.since, hook.per_thread) for hook in hooks()]
+    calls = [s for (s,) in table_rows("driver/hooks.h", "CALLS", "need, symbol, ...", ["symbol"])]
+    assert len(rows) > 100 and calls
+    script = f"""print([s for s, base, since, per_thread in {rows}
+                        if lookup(base, max(since, 7000 * per_thread), 2 * per_thread)[2] != s],
                        [s for s in {calls} if not hasattr(library('cu'), s)])"""
     assert ask(machine, script).stdout == "[] []\n"

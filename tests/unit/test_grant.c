@@ -16,7 +16,7 @@ static void a_grant_is_never_empty_nor_much_more_than_a_burst(void)
 {
     struct step last = one_in(4) ? (struct step){0} : any_step(1000 * SECOND_NS);
     int64_t launch_ns = any_magnitude(0, 1000 * SECOND_NS);
-    struct grant grant = grant_for(last, launch_ns);
+    struct grant grant = grant_for(last, launch_ns, 1);
     EXPECT_BETWEEN(grant.gpu_ns, max_i64(launch_ns / 2, 1), max_i64(launch_ns, BURST_NS));
     EXPECT(grant.predicted_ns >= grant.gpu_ns);
     EXPECT(grant_turn_ns(grant) >= grant.gpu_ns);
@@ -26,7 +26,7 @@ static void a_short_step_is_granted_whole_and_priced_with_its_overlap(void)
 {
     struct step last = any_step(BUDGET_TURN_NS / 8);
     last.wall_ns = any_between(last.busiest_stream_ns, last.predicted_ns);
-    struct grant grant = grant_for(last, any_between(0, last.busiest_stream_ns));
+    struct grant grant = grant_for(last, any_between(0, last.busiest_stream_ns), 1);
     EXPECT(grant.predicted_ns >= last.predicted_ns);
     EXPECT_NEAR(grant.gpu_ns, last.wall_ns, last.wall_ns / 4);
 }
@@ -35,12 +35,12 @@ static void a_steps_idle_time_is_not_asked_for(void)
 {
     struct step last = any_step(BUDGET_TURN_NS / 8);
     last.wall_ns = last.predicted_ns + any_magnitude(0, SECOND_NS);
-    EXPECT(grant_for(last, 1).gpu_ns <= last.predicted_ns + (last.predicted_ns / 4));
+    EXPECT(grant_for(last, 1, 1).gpu_ns <= last.predicted_ns + (last.predicted_ns / 4));
 }
 
 static void a_thread_joins_each_cover_once_and_only_while_it_lasts(void)
 {
-    struct grant grant = grant_for((struct step){0}, any_magnitude(1, BUDGET_TURN_NS));
+    struct grant grant = grant_for((struct step){0}, any_magnitude(1, BUDGET_TURN_NS), 1);
     struct cover cover = {0};
     unsigned prompt = 0;
     unsigned late = 0;
@@ -59,10 +59,10 @@ static void what_joins_a_cover_unpaid_is_bounded_however_many_threads_ask(void)
 {
     struct cover cover = {0};
     int64_t unpaid_ns = 0;
-    cover_start(&cover, grant_for((struct step){0}, any_magnitude(1, 10 * SECOND_NS)), 0);
+    cover_start(&cover, grant_for((struct step){0}, any_magnitude(1, 10 * SECOND_NS), 1), 0);
     for (int thread = 0; thread < 500; thread++) {
         unsigned last_number = 0;
-        struct grant grant = grant_for(any_step(SECOND_NS), any_magnitude(1, SECOND_NS));
+        struct grant grant = grant_for(any_step(SECOND_NS), any_magnitude(1, SECOND_NS), 1);
         unpaid_ns += cover_join(&cover, grant, 0, &last_number) ? grant.gpu_ns : 0;
     }
     EXPECT_BETWEEN(unpaid_ns, 1, 2 * BURST_NS);
@@ -87,8 +87,8 @@ static void widening_lets_each_stream_launch_and_costs_no_more(void)
 {
     int64_t launch_ns = any_magnitude(1, 10 * SECOND_NS);
     int streams = (int)any_between(1, 64);
-    struct grant narrow = grant_for((struct step){0}, launch_ns);
-    struct grant wide = grant_widen(narrow, streams);
+    struct grant narrow = grant_for((struct step){0}, launch_ns, 1);
+    struct grant wide = grant_for((struct step){0}, launch_ns, streams);
     EXPECT(wide.predicted_ns >= streams * launch_ns);
     EXPECT_EQUAL(wide.gpu_ns, narrow.gpu_ns);
 }

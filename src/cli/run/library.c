@@ -95,7 +95,7 @@ static bool is_ours(struct span entry)
 static bool lists(const char *preloads, struct span wanted)
 {
     for (struct span entry; next_entry(&preloads, &entry);) {
-        if (entry.length == wanted.length && memcmp(entry.at, wanted.at, entry.length) == 0)
+        if (span_equals(entry, wanted))
             return true;
     }
     return false;

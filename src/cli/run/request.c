@@ -74,7 +74,7 @@ static bool refuse_late_limits(char **command, struct error *error)
     for (char **word = command + 1; *word; word++) {
         for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
             const char *flag = limit_options[i].flag;
-            if (strcspn(*word, "=") == strlen(flag) && strncmp(*word, flag, strlen(flag)) == 0)
+            if (span_equals((struct span){*word, strcspn(*word, "=")}, span_of(flag)))
                 return fail(error,
                             "%s comes after %s, so it would set no limit; move it before the "
                             "command, or put -- before the command if it is the command's own",

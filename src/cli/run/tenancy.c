@@ -125,12 +125,9 @@ static bool open_fresh(struct ledger *ledger, const struct request *request,
 static bool open_own(struct tenancy *tenancy, const struct request *request,
                      struct tenant_spec *spec, struct error *error)
 {
-    if (spec->name[0])
-        tenancy->has_own = ledger_open(&tenancy->own, request->state_dir, spec,
-                                       LEDGER_JOIN_OR_CREATE, NULL, error);
-    else
-        tenancy->has_own = open_fresh(&tenancy->own, request, spec, error);
-    return tenancy->has_own;
+    if (!spec->name[0])
+        return open_fresh(&tenancy->own, request, spec, error);
+    return ledger_open(&tenancy->own, request->state_dir, spec, LEDGER_JOIN_OR_CREATE, NULL, error);
 }
 
 static bool enter_alone(struct tenancy *tenancy, const struct request *request,
@@ -213,10 +210,8 @@ bool tenancy_export(const struct tenancy *tenancy, struct error *error)
 
 void tenancy_leave(struct tenancy *tenancy)
 {
-    if (tenancy->has_own)
-        ledger_close(&tenancy->own);
+    ledger_close(&tenancy->own);
     for (size_t i = 0; i < tenancy->outer_count; i++)
         ledger_close(&tenancy->outer[i]);
-    tenancy->has_own = false;
     tenancy->outer_count = 0;
 }

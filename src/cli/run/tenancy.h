@@ -9,7 +9,6 @@
 /* Zero it first. The leases pass to the command, so that no enclosing tenant ends before it. */
 struct tenancy {
     struct ledger own;
-    bool has_own;
     size_t outer_count;
     struct ledger outer[LEDGER_MOST_LEVELS]; /* innermost first */
 };

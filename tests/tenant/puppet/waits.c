@@ -3,10 +3,6 @@
 
 #include "base/clock.h"
 
-enum {
-    HOST_MEMORY_MAPPED = 2
-};
-
 static CUdeviceptr flag;
 static uint32_t raised = 1;
 static uint64_t timeout_ns;
@@ -46,7 +42,7 @@ static void handshake(void)
 static _Atomic uint32_t *new_host_flag(void)
 {
     void *word = NULL;
-    CHECK(cu.cuMemHostAlloc(&word, sizeof(uint32_t), HOST_MEMORY_MAPPED));
+    CHECK(cu.cuMemHostAlloc(&word, sizeof(uint32_t), CLIENT_HOST_ALLOC_MAPPED));
     CHECK(cu.cuMemHostGetDevicePointer(&flag, word, 0));
     *(uint32_t *)word = 0;
     return word;
