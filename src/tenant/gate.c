@@ -107,6 +107,15 @@ static bool tenant_is_overdue(const struct device *device, int64_t now_ns)
            reported_ns - now_ns < OVERDUE_LASTS_NS;
 }
 
+/* The work may have ended since it was reported, and settling then withdraws the report. */
+static bool tenant_is_still_overdue(const struct device *device, int64_t now_ns)
+{
+    if (!tenant_is_overdue(device, now_ns))
+        return false;
+    settle_try();
+    return tenant_is_overdue(device, now_ns);
+}
+
 static void note_out_of_turn(int64_t now_ns)
 {
     static _Atomic int64_t first_ns;
@@ -182,7 +191,7 @@ static int64_t wait_for_grant(struct waiting *waiting, struct thread_on_device *
             own->grant_ends_ns = now_ns + GRANT_LASTS_NS;
             return now_ns;
         }
-        if (tenant_is_overdue(device, now_ns)) {
+        if (tenant_is_still_overdue(device, now_ns)) {
             note_out_of_turn(now_ns);
             waiting->out_of_turn = true;
             return now_ns;
