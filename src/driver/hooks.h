@@ -113,20 +113,20 @@
     HOOK_ONE(X, NOTE, cuMemCreate, , 10020, \
         (CUmemGenericAllocationHandle *handle, size_t bytes, const CUmemAllocationProp *prop, \
          unsigned long long flags), \
-        (handle, bytes, prop, flags), memory_uncounted(MEMORY_VIRTUAL)) \
+        (handle, bytes, prop, flags), memory_uncounted(UNCOUNTED_VIRTUAL)) \
     HOOK_ONE(X, NOTE, cuArrayCreate, _v2, 3020, \
         (CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape), (array, shape), \
-        memory_uncounted(MEMORY_ARRAYS)) \
+        memory_uncounted(UNCOUNTED_ARRAYS)) \
     HOOK_ONE(X, NOTE, cuArray3DCreate, _v2, 3020, \
         (CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape), (array, shape), \
-        memory_uncounted(MEMORY_ARRAYS)) \
+        memory_uncounted(UNCOUNTED_ARRAYS)) \
     HOOK_ONE(X, NOTE, cuMipmappedArrayCreate, , 5000, \
         (CUmipmappedArray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels), \
-        (array, shape, levels), memory_uncounted(MEMORY_ARRAYS)) \
+        (array, shape, levels), memory_uncounted(UNCOUNTED_ARRAYS)) \
     HOOK_ONE(X, NOTE, cuGraphAddMemAllocNode, , 11040, \
         (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, \
          CUDA_MEM_ALLOC_NODE_PARAMS *params), \
-        (node, graph, after, count, params), memory_uncounted(MEMORY_GRAPHS))
+        (node, graph, after, count, params), memory_uncounted(UNCOUNTED_GRAPHS))
 
 #define HOOKS_LAUNCH(X) \
     HOOK_PTSZ(X, WORK, cuLaunchKernel, , 4000, \

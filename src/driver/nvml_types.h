@@ -3,7 +3,9 @@
 #define TRANCHE_DRIVER_NVML_TYPES_H
 
 typedef enum {
-    NVML_SUCCESS = 0
+    NVML_SUCCESS = 0,
+    NVML_ERROR_UNINITIALIZED = 1,
+    NVML_ERROR_INSUFFICIENT_SIZE = 7
 } nvmlReturn_t;
 
 typedef struct nvmlDevice_st *nvmlDevice_t;
@@ -21,6 +23,13 @@ typedef struct {
     unsigned long long free;
     unsigned long long used;
 } nvmlMemory_v2_t;
+
+typedef struct {
+    unsigned pid;
+    unsigned long long usedGpuMemory;
+    unsigned gpuInstanceId;
+    unsigned computeInstanceId;
+} nvmlProcessInfo_t;
 
 #define nvmlMemory_v2 ((unsigned)sizeof(nvmlMemory_v2_t) | (2U << 24))
 

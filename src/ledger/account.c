@@ -124,7 +124,7 @@ void account_cancel(struct account *account, uint64_t reserved_bytes)
 
 void account_commit(struct account *account, uint64_t bytes)
 {
-    adjust(&slot_of(account)->used_bytes[RECORD_ALLOCATIONS], bytes, 0);
+    adjust(&slot_of(account)->used_bytes[MEMORY_ALLOCATIONS], bytes, 0);
     account_cancel(account, bytes);
 
     _Atomic uint64_t *peak = &gpu_of(account)->peak_bytes;
@@ -140,7 +140,7 @@ void account_commit(struct account *account, uint64_t bytes)
 
 void account_refund(struct account *account, uint64_t used_bytes)
 {
-    adjust(&slot_of(account)->used_bytes[RECORD_ALLOCATIONS], 0, used_bytes);
+    adjust(&slot_of(account)->used_bytes[MEMORY_ALLOCATIONS], 0, used_bytes);
 }
 
 uint64_t account_held_bytes(struct account *account)

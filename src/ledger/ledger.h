@@ -70,11 +70,22 @@ struct tenant_spec ledger_spec(const struct ledger *ledger);
 int ledger_add_gpu(struct ledger *ledger, const struct gpu_uuid *uuid, uint64_t card_bytes,
                    bool exact);
 
+/* What holds a tenant's memory. The values are stored in records. */
+enum memory_kind {
+    MEMORY_ALLOCATIONS = 0, /* plain, pitched, managed, arrays and virtual memory management */
+    MEMORY_CONTEXTS = 1,    /* with code, stacks, heaps and whatever else the driver keeps */
+    MEMORY_POOLS = 2,       /* what they reserve */
+    MEMORY_GRAPHS = 3,
+    MEMORY_KIND_COUNT
+};
+
 /* What a tenant has used of one GPU, by its live processes (memory) and all time (the rest). */
 struct usage {
     struct gpu_uuid uuid;
     uint64_t card_bytes; /* 0 when unknown */
     uint64_t memory_bytes;
+    uint64_t kind_bytes[MEMORY_KIND_COUNT]; /* the parts of memory_bytes */
+    uint64_t pool_in_use_bytes;             /* at most kind_bytes[MEMORY_POOLS] */
     uint64_t peak_bytes;
     uint64_t refused_allocations;
     uint64_t gpu_ns;
@@ -84,6 +95,7 @@ struct usage {
 struct member {
     int32_t pid;   /* in the process's own PID namespace */
     uint32_t gpus; /* bit i: it uses gpus[i] */
+    uint64_t memory_bytes[LEDGER_MOST_GPUS];
 };
 
 /* A checked copy of a record. */

@@ -51,7 +51,7 @@ struct record_gpu {
     _Atomic uint64_t card_bytes;
     _Atomic uint64_t peak_bytes;
     _Atomic uint64_t refused_allocations;
-    uint64_t reserved_cold;
+    _Atomic uint64_t context_bytes; /* what a new context was last seen to take */
 
     _Atomic int64_t paid_until_ns; /* see policy/budget.h; all times are CLOCK_MONOTONIC */
     _Atomic uint64_t gpu_ns;
@@ -60,9 +60,9 @@ struct record_gpu {
     uint8_t reserved[160];
 };
 
+/* Indexed by enum memory_kind. A total is the sum of them all, known to this release or not. */
 enum {
-    RECORD_MEMORY_KINDS = 8,
-    RECORD_ALLOCATIONS = 0 /* the one kind in use; a total is the sum of them all */
+    RECORD_MEMORY_KINDS = 8
 };
 
 /* A process, or its use of one GPU. */
@@ -79,7 +79,8 @@ struct record_slot {
     _Atomic uint64_t claimed_bytes;  /* being checked against the quota */
     _Atomic uint64_t reserved_bytes; /* granted, and the driver has not answered yet */
     _Atomic uint64_t used_bytes[RECORD_MEMORY_KINDS];
-    uint8_t reserved[32];
+    _Atomic uint64_t pool_in_use_bytes; /* the part of MEMORY_POOLS that is handed out */
+    uint8_t reserved[24];
 };
 
 struct record {

@@ -28,6 +28,14 @@ static void view_gpus(const struct record *record, struct tenant_view *view, int
     }
 }
 
+static void add_slot(struct usage *usage, const struct record_slot *slot)
+{
+    usage->memory_bytes += slot_used_bytes(slot);
+    for (int kind = 0; kind < MEMORY_KIND_COUNT; kind++)
+        usage->kind_bytes[kind] += slot->used_bytes[kind];
+    usage->pool_in_use_bytes += min_u64(slot->pool_in_use_bytes, slot->used_bytes[MEMORY_POOLS]);
+}
+
 static void view_slots(const struct record *record, int fd, const int *place,
                        struct tenant_view *view)
 {
@@ -44,8 +52,10 @@ static void view_slots(const struct record *record, int fd, const int *place,
             *member_of[slot->process] = (struct member){.pid = slot->pid};
         }
         if (slot->gpu > 0 && place[slot->gpu - 1] >= 0) {
-            member_of[slot->process]->gpus |= UINT32_C(1) << place[slot->gpu - 1];
-            view->gpus[place[slot->gpu - 1]].memory_bytes += slot_used_bytes(slot);
+            int gpu = place[slot->gpu - 1];
+            member_of[slot->process]->gpus |= UINT32_C(1) << gpu;
+            member_of[slot->process]->memory_bytes[gpu] += slot_used_bytes(slot);
+            add_slot(&view->gpus[gpu], slot);
         }
     }
 }

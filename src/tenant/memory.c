@@ -76,7 +76,7 @@ static CUresult reserve_in_stream(struct block *block, const CUdeviceptr *addres
     if (!address || bytes == 0)
         return CUDA_SUCCESS;
     if (capture_possible() && capture_involves(stream)) {
-        memory_uncounted(MEMORY_GRAPHS);
+        memory_uncounted(UNCOUNTED_GRAPHS);
         return CUDA_SUCCESS;
     }
     if (driver.cuStreamGetCtx(stream, &context) != CUDA_SUCCESS ||
@@ -232,10 +232,10 @@ void memory_show_info(size_t *free_bytes, size_t *total_bytes)
 void memory_uncounted(enum uncounted way)
 {
     static const char *const ways[] = {
-        [MEMORY_VIRTUAL] = ("virtual memory management (cuMemCreate, as in PyTorch's "
+        [UNCOUNTED_VIRTUAL] = ("virtual memory management (cuMemCreate, as in PyTorch's "
                             "expandable_segments)"),
-        [MEMORY_ARRAYS] = "CUDA arrays",
-        [MEMORY_GRAPHS] = "allocations inside CUDA graphs"};
+        [UNCOUNTED_ARRAYS] = "CUDA arrays",
+        [UNCOUNTED_GRAPHS] = "allocations inside CUDA graphs"};
     static atomic_bool reported[COUNT_OF(ways)];
 
     bool has_quota = false;

@@ -24,9 +24,9 @@ void memory_show_info(size_t *free_bytes, size_t *total_bytes);
 void memory_show_total(size_t *bytes);
 
 enum uncounted {
-    MEMORY_VIRTUAL,
-    MEMORY_ARRAYS,
-    MEMORY_GRAPHS
+    UNCOUNTED_VIRTUAL,
+    UNCOUNTED_ARRAYS,
+    UNCOUNTED_GRAPHS
 };
 
 /* Says once that the program takes memory in a way that its quota does not count. */

@@ -64,7 +64,7 @@ static void a_slot_keeps_its_layout(void **state)
     PIN(record_slot, claimed_bytes, 16, 8);
     PIN(record_slot, reserved_bytes, 24, 8);
     PIN(record_slot, used_bytes, 32, 64);
-    assert_int_equal(RECORD_ALLOCATIONS, 0);
+    assert_int_equal(MEMORY_ALLOCATIONS, 0);
 }
 
 /* Two releases that hashed a UUID differently would give one GPU two allowances. */
