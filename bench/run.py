@@ -17,7 +17,8 @@ from harness.activity import ActivityCounter
 from harness.job import LoadError, Message
 from harness.limiters import TRANCHE, Peer, library_prefix, tranche_prefix
 from harness.options import parse_options
-from harness.plan import plan_cases
+from harness.paired import PairedBench, Pairing
+from harness.plan import plan_cases, plan_paired
 from harness.report import Report, plain
 from harness.rig import Rig, clean_environment
 from harness.shares import Durations, ShareBench
@@ -73,6 +74,9 @@ def measure_all(
         rounds = options.startup_rounds
         yield from overhead.measure_startup(rig, prefixes("startup") | under_run, rounds)
     yield from bench.measure([case for case in cases if case.load.is_framework])
+    if "paired" in options.sections:
+        paired = PairedBench(rig, Pairing(options.pairs, options.paired_seconds), scratch)
+        yield from paired.measure(plan_paired(options.loads, peers))
 
 
 def benchmark(options: argparse.Namespace, peers: Sequence[Peer], scratch: Path) -> int:
@@ -100,8 +104,9 @@ def benchmark(options: argparse.Namespace, peers: Sequence[Peer], scratch: Path)
     ours = [row for row in report.rows if row.get("limiter", overhead.BARE) in OURS]
     met, missed = (sum(row.get("met") is verdict for row in ours) for verdict in (True, False))
     failed, skipped = (sum(key in row for row in report.rows) for key in ("error", "skipped"))
+    unresolved = sum(row.get("met", False) is None for row in ours)
     print(
-        f"{met} met, {missed} missed, {failed} failed, {skipped} skipped"
+        f"{met} met, {missed} missed, {unresolved} unresolved, {failed} failed, {skipped} skipped"
         f" in {time.monotonic() - started_s:.0f} s: {out / 'results.md'}"
     )
     return 0 if complete and not missed and not failed else 1

@@ -1,8 +1,9 @@
 """Runs one framework load, speaking the same JSON lines as the synthetic ones.
 
 It imports the framework and waits for a line on stdin. It then warms up, reports a digest of what
-it computed, and waits for a number of seconds. So the slow starts of many loads can overlap while
-only one works on the GPU at any measured time.
+it computed, and then works for as many seconds as each further line says. So the slow starts of
+many loads can overlap while only one works on the GPU at any measured time. A second word on such a
+line names the CPU core to work on.
 """
 
 import argparse
@@ -45,7 +46,7 @@ def listen() -> str:
 def run(workload: Workload, seconds: float) -> None:
     start = time.monotonic()
     ends: list[float] = []
-    while not ends or ends[-1] < start + seconds:
+    while len(ends) < 2 or ends[-1] < start + seconds:
         workload.step()
         ends.append(time.monotonic())
     say(start=start, timelines=[ends])
@@ -70,7 +71,12 @@ def main() -> None:
     digest = hashlib.sha256(workload.result()).hexdigest()[:16]
     workload.release()
     say(ready=True, digest=digest, version=workload.version)
-    run(workload, float(listen()))
+    for line in sys.stdin:
+        seconds, *cpus = line.split()
+        if cpus:
+            # This thread only: those of the driver and of a limiter stay where they would be.
+            os.sched_setaffinity(0, map(int, cpus))
+        run(workload, float(seconds))
     # A framework's teardown takes seconds, and nothing here needs it.
     os._exit(0)
 

@@ -78,3 +78,33 @@ def estimate(values: Sequence[float]) -> Estimate:
     while sum(math.comb(count, k) for k in range(trimmed + 2)) / 2**count <= 0.025:
         trimmed += 1
     return Estimate(statistics.median(ordered), ordered[trimmed], ordered[-1 - trimmed], count)
+
+
+def warm_rate(turns: Sequence[Sequence[float]]) -> float:
+    """Steps a second over many turns, less the first step of each, which meets cold caches."""
+    seconds = sum(ends[-1] - ends[0] for ends in turns)
+    if seconds <= 0:
+        raise ValueError("no turn held a second step")
+    return sum(len(ends) - 1 for ends in turns) / seconds
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """A percentage, and the interval that holds the true one with 95% confidence."""
+
+    percent: float
+    low: float
+    high: float
+
+
+# Student's t for 1, 2, ... degrees of freedom. The last stands for all later ones, which are less.
+_T_95 = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23, 2.20, 2.18, 2.16, 2.14, 2.13)
+
+
+def ratio_of_pairs(rates: Sequence[tuple[float, float]]) -> Ratio:
+    """The geometric mean of each pair's second rate over its first. Needs two pairs or more."""
+    logs = [math.log(second / first) for first, second in rates]
+    error = statistics.stdev(logs) / math.sqrt(len(logs))
+    margin = error * _T_95[min(len(logs) - 1, len(_T_95)) - 1]
+    mean = statistics.fmean(logs)
+    return Ratio(*(100 * math.exp(value) for value in (mean, mean - margin, mean + margin)))

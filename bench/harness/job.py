@@ -23,6 +23,10 @@ class LoadSkippedError(LoadError):
     """A load cannot run on this machine."""
 
 
+def failure(error: Exception) -> Message:
+    return {"skipped" if isinstance(error, LoadSkippedError) else "error": str(error)}
+
+
 class Job:
     def __init__(self, command: Sequence[str], env: Mapping[str, str]) -> None:
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115

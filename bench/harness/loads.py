@@ -27,6 +27,8 @@ class Load:
     # The load that runs bare in its place. Two bare processes lose time to switching that the
     # activity counter shows as busy, so their work is counted against one process's.
     bare_stand_in: str | None = None
+    # Its speed is that of one CPU core, which drifts by more than a limiter costs.
+    cpu_bound: bool = False
 
     @property
     def is_framework(self) -> bool:
@@ -67,7 +69,7 @@ _ALL = (
     Load("bursts", "50 ms bursts every 400 ms", "light"),
     Load("resnet50", "ResNet-50 training, batch 384", "frameworks", 40),
     Load("transformer-graph", "Transformer as a graph", "frameworks", 8),
-    Load("transformer-eager", "Transformer, eager", "frameworks", 8),
+    Load("transformer-eager", "Transformer, eager", "frameworks", 8, cpu_bound=True),
     Load("compiled", "torch.compile", "frameworks", 8),
     Load("data-loader", "ResNet-18 training fed by four workers", "frameworks", 8),
     Load("triton", "Triton", "frameworks", 8),

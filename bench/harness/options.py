@@ -84,6 +84,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--seconds", type=seconds, default=3, help="measured after the settling time (3)")
     add("--launch-rounds", type=_count, default=3, help="processes for each limiter (3)")
     add("--startup-rounds", type=_count, default=12, help="processes for each limiter (12)")
+    add("--pairs", type=_count, default=8, help="of processes that take turns, at least 2 (8)")
+    add("--paired-seconds", type=seconds, default=18, help="of turns for each limiter (18)")
     add("--time-limit", type=seconds, help="begin no case after this many seconds")
     for flag, parse, value, text in (
         ("--peer", _template, "PREFIX", "a limiter to run beside Tranche"),
@@ -110,6 +112,8 @@ def parse_options() -> tuple[argparse.Namespace, list[Peer]]:
     parser = _parser()
     options = parser.parse_args()
     options.build_dir = options.build_dir.resolve()
+    if options.pairs < 2:
+        parser.error("--pairs must be at least 2, or the uncertainty is unknown")
     peers: dict[str, Peer] = {}
     for name, template in options.peer:
         if name in (*peers, TRANCHE, TRANCHE_RUN, BARE):

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from .arithmetic import Share
+from .arithmetic import Ratio, Share
 from .limiters import TRANCHE, Peer
 from .loads import LOADS, Load
 
-SECTIONS = ("busy", "caps", "light", "uncapped", "launch", "startup", "frameworks")
+SECTIONS = ("busy", "caps", "light", "uncapped", "launch", "startup", "frameworks", "paired")
 MAIN_CAP = 33
 OTHER_CAPS = (5, 10, 75, 90)
 CAP_LOADS = ("kernels-200us",)
@@ -42,6 +42,22 @@ def plan_cases(
         if "caps" in sections and (load.name in CAP_LOADS or (names and len(sections) == 1)):
             cases += [Case("caps", load, cap) for cap in OTHER_CAPS]
     return cases
+
+
+def plan_paired(names: Collection[str], peers: Sequence[Peer]) -> list[Case]:
+    return [
+        Case("paired", load, MAIN_CAP, peer)
+        for load in LOADS.values()
+        if load.cpu_bound and (not names or load.name in names)
+        for peer in (None, *peers)
+        if not peer or load.name in peer.cases
+    ]
+
+
+def judge_interval(ratio: Ratio, throttled_percent: float) -> tuple[str, bool | None]:
+    """The target in words, and the verdict: None where the interval lies on both sides of it."""
+    low, high = (end - throttled_percent for end in (ratio.low, ratio.high))
+    return "at least 98", None if low < 98 <= high else low >= 98
 
 
 def judge(section: str, share: Share, right: float) -> tuple[str, bool]:

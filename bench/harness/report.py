@@ -34,11 +34,17 @@ def _verdict(row: Message) -> str:
         return "MISSED: results differ from bare"
     if "met" not in row:
         return ""
+    if row["met"] is None:
+        return "unresolved"
     return ("met" if row["met"] else "MISSED") + (", same results" if row.get("digest") else "")
 
 
 def _cap(row: Message) -> str:
     return f"{row['cap_percent']:g}%" if row.get("cap_percent") else ""
+
+
+def _interval(row: Message) -> str:
+    return f"{row['low_percent']:.1f} to {row['high_percent']:.1f}" if "low_percent" in row else ""
 
 
 def progress_line(row: Message) -> str:
@@ -50,6 +56,10 @@ def progress_line(row: Message) -> str:
             f" worst second {row['worst_second_percent']:5.1f}"
             f" active {_figure(row, 'active_percent') or 'unknown':>5}"
         )
+    elif "paired_percent" in row:
+        figures = f"{row['paired_percent']:5.1f} ({_interval(row)}) in turns"
+        if row["throttled_percent"] is not None:
+            figures += f", throttled {row['throttled_percent']:.1f}"
     elif "steps_per_s" in row:
         figures = (
             f"{1000 / row['steps_per_s']:.2f} ms a step,"
@@ -114,6 +124,23 @@ def _side_by_side(rows: Sequence[Message]) -> list[str]:
     return _table(f"Side by side under a {MAIN_CAP}% cap", ("Load", "Right", *limiters), body)
 
 
+def _paired_table(rows: Sequence[Message]) -> list[str]:
+    body = [
+        [
+            LOADS[row["load"]].title,
+            row["limiter"],
+            _figure(row, "paired_percent"),
+            _interval(row),
+            _figure(row, "throttled_percent"),
+            row.get("target", ""),
+            _verdict(row),
+        ]
+        for row in rows
+    ]
+    head = ("Load", "Limiter", "Achieved", "95% interval", "Throttled", "Target", "Result")
+    return _table(f"Loads bound by the CPU, in turns with bare, under {MAIN_CAP}%", head, body)
+
+
 def _overhead_table(title: str, rows: Sequence[Message]) -> list[str]:
     body = [
         [
@@ -159,7 +186,8 @@ def markdown(hardware: Message, rows: Sequence[Message]) -> str:
     ]
     for name, title in _SHARE_TITLES.items():
         lines += _share_table(title, [row for row in section(name) if row["limiter"] == TRANCHE])
-    lines += _side_by_side(rows)
+    lines += _side_by_side([row for row in rows if row["section"] in _SHARE_TITLES])
+    lines += _paired_table(section("paired"))
     for name, title in _OVERHEAD_TITLES.items():
         lines += _overhead_table(title, section(name))
     return "\n".join(lines + _bare_table(section("bare")))

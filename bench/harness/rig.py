@@ -30,7 +30,7 @@ class Run:
 
 
 class Trial:
-    """One process of a load, which starts, warms up and then runs once, each when told to."""
+    """One process of a load, which starts, warms up and then runs, each when told to."""
 
     def __init__(self, load: Load, job: Job) -> None:
         self.load = load
@@ -72,6 +72,12 @@ class Trial:
         ends = [[round(end - result["start"], 6) for end in line] for line in result["timelines"]]
         # Times are rounded to the microsecond, so the last end may fall that far short.
         return Run(Progress(ends), seconds - 2e-6, activity)
+
+    def take_turn(self, seconds: float, cpu: int) -> list[float]:
+        """Has a framework work on this core and then wait. Returns when each step ended."""
+        self._job.send(f"{seconds} {cpu}")
+        result = self._job.receive(seconds + 20)
+        return [round(end - result["start"], 6) for end in result["timelines"][0]]
 
     def close(self) -> None:
         self._job.close()

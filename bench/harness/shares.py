@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .activity import ActivityCounter, busy_percent
 from .arithmetic import right_share, share_of
-from .job import LoadError, LoadSkippedError, Message
+from .job import LoadError, Message, failure
 from .limiters import own_state_prefix, tranche_prefix
 from .loads import LOADS, Load
 from .plan import Case, judge
@@ -22,10 +22,6 @@ _MOST_SHARED_WARM_UP_GIB = 8
 class Durations:
     bare_s: float
     measured_s: float
-
-
-def failure(error: Exception) -> Message:
-    return {"skipped" if isinstance(error, LoadSkippedError) else "error": str(error)}
 
 
 class ShareBench:
@@ -136,6 +132,9 @@ class ShareBench:
         if case.section == "light" and bare["busy_source"] == "assumed":
             right = 100
         target, met = judge(case.section, share, right)
+        if case.load.cpu_bound and right >= 100:
+            # One run against one cannot resolve this target, so the paired section judges it.
+            target, met = "same results", True
         return row | {
             "right_percent": right,
             "percent": share.percent,

@@ -1,11 +1,23 @@
 """The benchmark's arithmetic and verdicts, on values with known answers."""
 
+from dataclasses import astuple
+
 import pytest
 from harness.activity import Activity, busy_percent
-from harness.arithmetic import Estimate, Progress, Share, estimate, right_share, share_of
+from harness.arithmetic import (
+    Estimate,
+    Progress,
+    Ratio,
+    Share,
+    estimate,
+    ratio_of_pairs,
+    right_share,
+    share_of,
+    warm_rate,
+)
 from harness.limiters import Peer
 from harness.overhead import measure_launch, measure_startup
-from harness.plan import SECTIONS, judge, plan_cases
+from harness.plan import SECTIONS, judge, judge_interval, plan_cases
 from harness.report import markdown, progress_line
 
 
@@ -134,3 +146,22 @@ def test_a_failure_stays_text():
     card = {"name": "X", "sm_count": 1, "cuda_version": "13.0", "driver_version": None}
     assert progress_line(row).endswith("FAILED: a|b  [2J")
     assert "| FAILED: a\\|b  [2J |" in markdown(card | {"simulated": False}, [row])
+
+
+def test_the_first_step_of_a_turn_is_left_out():
+    assert warm_rate([[5, 6, 7], [9, 11]]) == 3 / 4
+
+
+def test_the_uncertainty_of_a_ratio_comes_from_how_the_pairs_differ():
+    """Speed that the two of a pair share, however it drifts, adds none."""
+    assert astuple(ratio_of_pairs([(200, 100), (340, 170)])) == pytest.approx((50, 50, 50))
+    spread = ratio_of_pairs([(100, 110), (110, 100), (100, 100)])
+    assert astuple(spread) == pytest.approx((100, 78.93, 126.70), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "throttled", "met"),
+    [(98, 101, 0, True), (97, 101, 0, None), (95, 97.9, 0, False), (99, 101, 4, False)],
+)
+def test_only_a_whole_interval_meets_or_misses_a_target(low, high, throttled, met):
+    assert judge_interval(Ratio((low + high) / 2, low, high), throttled)[1] is met

@@ -116,12 +116,41 @@ def test_a_missing_framework_is_skipped_with_the_reason(machine):
     assert [row["skipped"] for row in rows(machine)] == ["no CuPy here"] * 2
 
 
+STAND_IN_TRANSFORMER = """
+import ctypes, os, sys, time, types
+
+def load(on_cpu):
+    from workload import Workload
+    cuda = ctypes.CDLL("libcuda.so.1")
+    assert cuda.cuInit(0) == cuda.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0) == 0
+    return Workload("", lambda: time.sleep(float(os.environ.get("STEP_S", 0.002))), bytes)
+
+sys.modules["torch_inference"] = types.SimpleNamespace(LOADS={"transformer-eager": load})
+"""
+
+
+@plain_build
+def test_turns_find_a_limiter_that_slows_a_load(machine):
+    """The peer makes each step 25 times as long, which is far outside any noise."""
+    (machine.scratch / "sitecustomize.py").write_text(STAND_IN_TRANSFORMER)
+    machine.env["PYTHONPATH"] = str(machine.scratch)
+    peers = ("--peer", "Slow=env STEP_S=0.05", "--peer", "Broken=false")
+    benchmark(machine, "--sections", "paired", "--pairs", "2", "--paired-seconds", "0.5", *peers)
+    ours, slow, broken = rows(machine)
+    assert ours["low_percent"] <= ours["paired_percent"] <= ours["high_percent"]
+    assert ours["throttled_percent"] == 0
+    assert 1 < slow["paired_percent"] < 40 < ours["paired_percent"]
+    assert slow["turns_each"] % 2 == 0
+    assert broken["error"] == "ended with status 1"
+
+
 @plain_build
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         (["--loads", "grpah"], "'grpah' is not one of"),
         (["--seconds", "0"], "not above 0"),
+        (["--pairs", "1"], "at least 2"),
         (["--peer", "env"], "NAME=VALUE"),
         (["--peer", "A=env X={share}"], "share"),
         (["--peer-settle", "A=1"], "no --peer is named 'A'"),
