@@ -29,8 +29,10 @@
     X(cuCtxSetCurrent, "", (CUcontext)) \
     X(cuCtxGetCurrent, "", (CUcontext *)) \
     X(cuCtxSynchronize, "", (void)) \
+    X(cuCtxSetLimit, "", (unsigned, size_t)) \
     X(cuModuleLoadData, "", (CUmodule *, const void *)) \
     X(cuModuleGetFunction, "", (CUfunction *, CUmodule, const char *)) \
+    X(cuModuleGetGlobal, "_v2", (CUdeviceptr *, size_t *, CUmodule, const char *)) \
     X(cuStreamCreate, "", (CUstream *, unsigned)) \
     X(cuStreamDestroy, "_v2", (CUstream)) \
     X(cuStreamSynchronize, "", (CUstream)) \
@@ -45,6 +47,8 @@
     X(cuEventQuery, "", (CUevent)) \
     X(cuEventSynchronize, "", (CUevent)) \
     X(cuEventElapsedTime, "", (float *, CUevent, CUevent)) \
+    X(cuGraphCreate, "", (CUgraph *, unsigned)) \
+    X(cuGraphAddMemAllocNode, "", (CUgraphNode *, CUgraph, const CUgraphNode *, size_t, void *)) \
     X(cuGraphInstantiateWithFlags, "", (CUgraphExec *, CUgraph, unsigned long long)) \
     X(cuGraphGetNodes, "", (CUgraph, CUgraphNode *, size_t *)) \
     X(cuGraphLaunch, "", (CUgraphExec, CUstream)) \
@@ -67,6 +71,12 @@
     X(cuMemCreate, "", (CUmemGenericAllocationHandle *, size_t, const CUmemAllocationProp *, \
                         unsigned long long)) \
     X(cuMemRelease, "", (CUmemGenericAllocationHandle)) \
+    X(cuMemAddressReserve, "", (CUdeviceptr *, size_t, size_t, CUdeviceptr, unsigned long long)) \
+    X(cuMemMap, "", (CUdeviceptr, size_t, size_t, CUmemGenericAllocationHandle, \
+                     unsigned long long)) \
+    X(cuMemSetAccess, "", (CUdeviceptr, size_t, const void *, size_t)) \
+    X(cuArrayCreate, "_v2", (CUarray *, const void *)) \
+    X(cuMipmappedArrayCreate, "", (CUmipmappedArray *, const void *, unsigned)) \
     X(cuMemHostAlloc, "", (void **, size_t, unsigned)) \
     X(cuMemHostGetDevicePointer, "_v2", (CUdeviceptr *, void *, unsigned)) \
     X(cuMemcpyAsync, "", (CUdeviceptr, CUdeviceptr, size_t, CUstream)) \
