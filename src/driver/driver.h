@@ -2,7 +2,7 @@
 #ifndef TRANCHE_DRIVER_DRIVER_H
 #define TRANCHE_DRIVER_DRIVER_H
 
-#include "driver/cuda_types.h"
+#include "driver/cuda_memory_types.h"
 #include "driver/hooks.h"
 
 #include <stdatomic.h>
