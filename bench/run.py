@@ -3,19 +3,32 @@
 
 import argparse
 import contextlib
+import functools
 import os
 import platform
 import signal
 import sys
 import tempfile
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
 
 from harness import overhead
 from harness.activity import ActivityCounter
+from harness.gauge import Gauge
 from harness.job import LoadError, Message
-from harness.limiters import TRANCHE, Peer, library_prefix, tranche_prefix
+from harness.limiters import (
+    TRANCHE,
+    Peer,
+    library_prefix,
+    own_state_prefix,
+    quota_prefix,
+    tranche_prefix,
+)
+from harness.memory import MemoryBench
+from harness.memory_cases import COSTS, PATHS, QUOTA_GIB
+from harness.memory_costs import measure_cost
+from harness.nvml import Nvml
 from harness.options import parse_options
 from harness.paired import PairedBench, Pairing
 from harness.plan import plan_cases, plan_paired
@@ -26,31 +39,54 @@ from harness.shares import Durations, ShareBench
 OURS = (TRANCHE, overhead.TRANCHE_RUN, overhead.BARE)
 
 
-def open_counter(rig: Rig, simulated: bool) -> ActivityCounter | None:
+def open_nvml(rig: Rig, simulated: bool) -> Nvml | None:
     library = "libnvidia-ml.so.1"
     if simulated:
         os.environ["TRANCHE_SIM_DIR"] = rig.env["TRANCHE_SIM_DIR"]
         library = str(rig.build / "sim" / library)
     try:
-        return ActivityCounter(library, rig.card["uuid"])
+        return Nvml(library, rig.card["uuid"])
     except OSError as error:
-        print(f"No activity counter, so busy loads are taken as always busy: {error}")
+        print(f"No NVML, so busy loads are taken as always busy and memory is unseen: {error}")
         return None
 
 
-def describe_hardware(rig: Rig, counter: ActivityCounter | None, simulated: bool) -> Message:
+def describe_hardware(rig: Rig, nvml: Nvml | None, simulated: bool) -> Message:
     return rig.card | {
         "simulated": simulated,
-        "driver_version": counter.driver_version() if counter else None,
+        "driver_version": nvml.driver_version() if nvml else None,
         "cpu_count": os.cpu_count(),
         "system": platform.platform(),
         "date": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
     }
 
 
+def measure_memory(
+    rig: Rig, nvml: Nvml | None, options: argparse.Namespace, peers: Sequence[Peer], scratch: Path
+) -> Iterator[Message]:
+    """A quota alone: no cap for Tranche, and 100 percent for a peer."""
+    limiters: dict[str, Callable[[], Sequence[str]]] = {
+        TRANCHE: lambda: own_state_prefix(scratch) + quota_prefix(rig.build, QUOTA_GIB)
+    }
+    for peer in peers:
+        if "memory" in peer.cases:
+            limiters[peer.name] = functools.partial(peer.prefix, 100, QUOTA_GIB, scratch)
+    timeout_s = options.memory_timeout
+    paths = [path for path in PATHS.values() if path.name in options.memory_cases]
+    if nvml:
+        yield from MemoryBench(rig, Gauge(nvml), limiters, timeout_s).measure(paths)
+    else:
+        for path in paths:
+            yield {"section": "memory", "path": path.name, "limiter": TRANCHE, "error": "no NVML"}
+    for cost in COSTS.values():
+        if cost.name in options.memory_cases:
+            prefixes = {overhead.BARE: overhead.BARE_PREFIX} | {n: f() for n, f in limiters.items()}
+            yield from measure_cost(rig, cost, prefixes, options.memory_rounds, timeout_s)
+
+
 def measure_all(
     rig: Rig,
-    counter: ActivityCounter | None,
+    nvml: Nvml | None,
     options: argparse.Namespace,
     peers: Sequence[Peer],
     scratch: Path,
@@ -65,6 +101,7 @@ def measure_all(
         }
 
     cases = plan_cases(options.sections, options.loads, peers)
+    counter = ActivityCounter(nvml) if nvml and cases else None
     bench = ShareBench(rig, counter, Durations(options.bare_seconds, options.seconds), scratch)
     yield from bench.measure([case for case in cases if not case.load.is_framework])
     if "launch" in options.sections:
@@ -77,6 +114,8 @@ def measure_all(
     if "paired" in options.sections:
         paired = PairedBench(rig, Pairing(options.pairs, options.paired_seconds), scratch)
         yield from paired.measure(plan_paired(options.loads, peers))
+    if "memory" in options.sections:
+        yield from measure_memory(rig, nvml, options, peers, scratch)
 
 
 def benchmark(options: argparse.Namespace, peers: Sequence[Peer], scratch: Path) -> int:
@@ -85,12 +124,12 @@ def benchmark(options: argparse.Namespace, peers: Sequence[Peer], scratch: Path)
     out = options.out or build / "results"
     out.mkdir(parents=True, exist_ok=True)
     rig = Rig(build, clean_environment(scratch, build / "sim" if options.sim else None))
-    counter = open_counter(rig, options.sim)
-    report = Report(out, describe_hardware(rig, counter, options.sim), sys.argv[1:])
+    nvml = open_nvml(rig, options.sim)
+    report = Report(out, describe_hardware(rig, nvml, options.sim), sys.argv[1:])
     print(plain(rig.card["name"]), "(simulated)" if options.sim else "", flush=True)
 
     complete = True
-    with contextlib.closing(measure_all(rig, counter, options, peers, scratch)) as rows:
+    with contextlib.closing(measure_all(rig, nvml, options, peers, scratch)) as rows:
         for row in rows:
             report.add(row)
             if options.time_limit and time.monotonic() - started_s > options.time_limit:

@@ -4,6 +4,8 @@ import ctypes
 import time
 from dataclasses import dataclass
 
+from .nvml import Nvml
+
 _GRAPHICS_ACTIVITY = 1
 _GPM_VERSION = 1
 _SM_CLOCK = 1
@@ -41,14 +43,9 @@ class Activity:
 
 
 class ActivityCounter:
-    def __init__(self, library: str, uuid: str) -> None:
-        """Raises OSError where NVML is missing or does not know the card."""
-        self._nvml = ctypes.CDLL(library)
-        self._device = ctypes.c_void_p()
-        if not self._call("nvmlInit_v2") or not self._call(
-            "nvmlDeviceGetHandleByUUID", uuid.encode(), ctypes.byref(self._device)
-        ):
-            raise OSError(f"NVML cannot open {uuid}")
+    def __init__(self, nvml: Nvml) -> None:
+        self._call = nvml.call
+        self._device = nvml.device
         self._samples = (ctypes.c_void_p(), ctypes.c_void_p())
         support = (ctypes.c_uint * 2)(_GPM_VERSION, 0)
         self._has_gpm = (
@@ -59,17 +56,8 @@ class ActivityCounter:
         # The first sample starts the counters, which should not happen inside a measurement.
         self._sample(0)
 
-    def _call(self, name: str, *arguments: object) -> bool:
-        function = getattr(self._nvml, name, None)
-        return function is not None and function(*arguments) == 0
-
     def _sample(self, index: int) -> bool:
         return self._has_gpm and self._call("nvmlGpmSampleGet", self._device, self._samples[index])
-
-    def driver_version(self) -> str | None:
-        text = ctypes.create_string_buffer(96)
-        found = self._call("nvmlSystemGetDriverVersion", text, len(text))
-        return text.value.decode() if found else None
 
     def watch(self, from_s: float, to_s: float) -> Activity:
         """Sleeps through a window of the monotonic clock.

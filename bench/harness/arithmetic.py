@@ -74,10 +74,18 @@ def estimate(values: Sequence[float]) -> Estimate:
     """Uses order statistics, so it assumes no distribution. Under 6 values, it gives the range."""
     ordered = sorted(values)
     count = len(ordered)
-    trimmed = 0
-    while sum(math.comb(count, k) for k in range(trimmed + 2)) / 2**count <= 0.025:
+    # The ways in which trimmed + 1 values, or fewer, can lie below the true median.
+    trimmed, ways, ways_or_fewer = 0, count, 1 + count
+    while 40 * ways_or_fewer <= 2**count:
         trimmed += 1
+        ways = ways * (count - trimmed) // (trimmed + 1)
+        ways_or_fewer += ways
     return Estimate(statistics.median(ordered), ordered[trimmed], ordered[-1 - trimmed], count)
+
+
+def verdict_of(worst_end_meets: bool, best_end_meets: bool) -> bool | None:
+    """Whether an interval meets a target: None where it lies on both sides."""
+    return worst_end_meets if worst_end_meets == best_end_meets else None
 
 
 def warm_rate(turns: Sequence[Sequence[float]]) -> float:

@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 Message = dict[str, Any]
@@ -62,24 +62,32 @@ class Job:
         with contextlib.suppress(BrokenPipeError):
             os.write(self._process.stdin.fileno(), f"{line}\n".encode())
 
-    def receive(self, timeout_s: float) -> Message:
+    def receive(self, timeout_s: float, meanwhile: Callable[[], object] | None = None) -> Message:
+        """`meanwhile` is called over and over during the wait."""
+        deadline_s = time.monotonic() + timeout_s
+        while meanwhile and self._messages.empty() and time.monotonic() < deadline_s:
+            meanwhile()
         try:
-            message = self._messages.get(timeout=max(timeout_s, 0))
+            message = self._messages.get(timeout=max(deadline_s - time.monotonic(), 0))
         except queue.Empty:
-            raise LoadError(f"no answer in {timeout_s:.0f} s{self._last_words()}") from None
+            raise LoadError(f"no answer in {timeout_s:.0f} s{self._cause()}") from None
         if message is None:
             self._messages.put(None)
             self._await_exit(2)
             self._kill()
-            raise LoadError(f"ended with status {self._process.returncode}{self._last_words()}")
+            raise LoadError(f"ended with status {self._process.returncode}{self._cause()}")
         if "skipped" in message:
             raise LoadSkippedError(message["skipped"])
         return message
 
-    def _last_words(self) -> str:
+    def last_words(self) -> str:
+        """The end of what it wrote to stderr."""
         size = os.fstat(self._stderr.fileno()).st_size
         tail = os.pread(self._stderr.fileno(), 1500, max(size - 1500, 0))
-        text = tail.decode(errors="replace").strip()
+        return tail.decode(errors="replace").strip()
+
+    def _cause(self) -> str:
+        text = self.last_words()
         return f": {text}" if text else ""
 
     def _await_exit(self, timeout_s: float) -> None:

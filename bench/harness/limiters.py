@@ -8,7 +8,8 @@ from pathlib import Path
 from .loads import SIDE_BY_SIDE
 
 TRANCHE = "Tranche"
-PEER_CASES = frozenset((*SIDE_BY_SIDE, "launch", "startup"))
+PEER_SECTIONS = ("launch", "startup", "memory")
+PEER_CASES = frozenset((*SIDE_BY_SIDE, *PEER_SECTIONS))
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Peer:
 def tranche_prefix(build: Path, percent: float | None, memory_gib: int) -> list[str]:
     limits = ["--memory", f"{memory_gib}G", "--compute", f"{percent:g}%"] if percent else []
     return [str(build / "bin" / "tranche"), "run", *limits, "--"]
+
+
+def quota_prefix(build: Path, memory_gib: int) -> list[str]:
+    return [str(build / "bin" / "tranche"), "run", "--memory", f"{memory_gib}G", "--"]
 
 
 def library_prefix(build: Path, percent: float, memory_gib: int) -> list[str]:

@@ -7,8 +7,9 @@ import shlex
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from .limiters import TRANCHE, Peer
+from .limiters import PEER_SECTIONS, TRANCHE, Peer
 from .loads import LOADS
+from .memory_cases import MEMORY_CASES
 from .overhead import BARE, TRANCHE_RUN
 from .plan import SECTIONS
 
@@ -17,6 +18,7 @@ DEFAULT_BUILD = Path(__file__).resolve().parents[2] / "build"
 _EPILOG = f"""\
 sections: {", ".join(SECTIONS)}
 loads: {", ".join(LOADS)}
+memory cases: {", ".join(MEMORY_CASES)}
 
 A peer's prefix may hold {{percent}}, {{memory_mib}} and {{scratch}}, a fresh directory:
   --peer 'Other=env LD_PRELOAD=/opt/other.so LIMIT={{percent}} STATE={{scratch}}/state'
@@ -86,15 +88,18 @@ def _parser() -> argparse.ArgumentParser:
     add("--startup-rounds", type=_count, default=12, help="processes for each limiter (12)")
     add("--pairs", type=_count, default=8, help="of processes that take turns, at least 2 (8)")
     add("--paired-seconds", type=seconds, default=18, help="of turns for each limiter (18)")
+    add("--memory-cases", type=_names_from(MEMORY_CASES), default=MEMORY_CASES, metavar="A,B")
+    add("--memory-rounds", type=_count, default=3, help="timed processes for each limiter (3)")
+    add("--memory-timeout", type=seconds, default=10, help="for a case (10); PyTorch gets 4 times")
     add("--time-limit", type=seconds, help="begin no case after this many seconds")
     for flag, parse, value, text in (
         ("--peer", _template, "PREFIX", "a limiter to run beside Tranche"),
         ("--peer-settle", seconds, "SECONDS", "its settling time (5)"),
         (
             "--peer-cases",
-            _names_from((*LOADS, "launch", "startup")),
+            _names_from((*LOADS, *PEER_SECTIONS)),
             "A,B",
-            "its loads, and launch or startup (default: ten loads and both)",
+            "its loads, and launch, startup or memory (default: ten loads and all three)",
         ),
     ):
         add(

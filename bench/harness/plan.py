@@ -3,11 +3,21 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from .arithmetic import Ratio, Share
+from .arithmetic import Ratio, Share, verdict_of
 from .limiters import TRANCHE, Peer
 from .loads import LOADS, Load
 
-SECTIONS = ("busy", "caps", "light", "uncapped", "launch", "startup", "frameworks", "paired")
+SECTIONS = (
+    "busy",
+    "caps",
+    "light",
+    "uncapped",
+    "launch",
+    "startup",
+    "frameworks",
+    "paired",
+    "memory",
+)
 MAIN_CAP = 33
 OTHER_CAPS = (5, 10, 75, 90)
 CAP_LOADS = ("kernels-200us",)
@@ -57,7 +67,7 @@ def plan_paired(names: Collection[str], peers: Sequence[Peer]) -> list[Case]:
 def judge_interval(ratio: Ratio, throttled_percent: float) -> tuple[str, bool | None]:
     """The target in words, and the verdict: None where the interval lies on both sides of it."""
     low, high = (end - throttled_percent for end in (ratio.low, ratio.high))
-    return "at least 98", None if low < 98 <= high else low >= 98
+    return "at least 98", verdict_of(low >= 98, high >= 98)
 
 
 def judge(section: str, share: Share, right: float) -> tuple[str, bool]:

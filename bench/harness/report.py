@@ -8,6 +8,7 @@ from pathlib import Path
 from .job import Message
 from .limiters import TRANCHE
 from .loads import LOADS
+from .memory_cases import CEILING_MIB, FLOOR_MIB, PATHS, QUOTA_GIB
 from .plan import MAIN_CAP
 
 _SHARE_TITLES = {
@@ -17,7 +18,11 @@ _SHARE_TITLES = {
     "uncapped": "No cap",
     "frameworks": f"Frameworks under a quota and a {MAIN_CAP}% cap",
 }
-_OVERHEAD_TITLES = {"launch": "Launch overhead", "startup": "Start-up"}
+_OVERHEAD_TITLES = {
+    "launch": "Launch overhead",
+    "startup": "Start-up",
+    "memory-costs": "Allocating and freeing under a quota",
+}
 
 
 def plain(text: str) -> str:
@@ -34,6 +39,8 @@ def _verdict(row: Message) -> str:
         return "MISSED: results differ from bare"
     if "met" not in row:
         return ""
+    if "verdicts" in row and not row["met"]:
+        return "MISSED: " + ", ".join(name for name, met in row["verdicts"].items() if not met)
     if row["met"] is None:
         return "unresolved"
     return ("met" if row["met"] else "MISSED") + (", same results" if row.get("digest") else "")
@@ -47,8 +54,20 @@ def _interval(row: Message) -> str:
     return f"{row['low_percent']:.1f} to {row['high_percent']:.1f}" if "low_percent" in row else ""
 
 
+def _mib(row: Message, key: str) -> str:
+    return f"{row[key]:.0f}" if key in row else ""
+
+
+def _ending(row: Message) -> str:
+    if not row.get("code"):
+        return "none" if "code" in row else ""
+    text = f"{row['ending']} ({row['code']}) from {row['call']}" if row["call"] else row["ending"]
+    return f"{text}; then {row['training_error']}" if "training_error" in row else f"{text}"
+
+
 def progress_line(row: Message) -> str:
-    name = f"{row.get('load', row['section']):17} {row.get('limiter', 'bare'):9} {_cap(row):3}"
+    subject = next(row[key] for key in ("load", "path", "case", "section") if key in row)
+    name = f"{subject:17} {row.get('limiter', 'bare'):9} {_cap(row):3}"
     figures = ""
     if "percent" in row:
         figures = (
@@ -60,6 +79,11 @@ def progress_line(row: Message) -> str:
         figures = f"{row['paired_percent']:5.1f} ({_interval(row)}) in turns"
         if row["throttled_percent"] is not None:
             figures += f", throttled {row['throttled_percent']:.1f}"
+    elif "held_mib" in row:
+        figures = (
+            f"peak {row['peak_mib']:4.0f} held {row['held_mib']:4.0f} MiB, {row['pieces']} pieces,"
+            f" {row['seconds']:.1f} s, error: {_ending(row)},"
+        )
     elif "steps_per_s" in row:
         figures = (
             f"{1000 / row['steps_per_s']:.2f} ms a step,"
@@ -141,6 +165,36 @@ def _paired_table(rows: Sequence[Message]) -> list[str]:
     return _table(f"Loads bound by the CPU, in turns with bare, under {MAIN_CAP}%", head, body)
 
 
+def _memory_table(rows: Sequence[Message]) -> list[str]:
+    targets = ("ceiling", "usable", "error", "recovery")
+    body = [
+        [
+            PATHS[row["path"]].title,
+            row["limiter"],
+            _mib(row, "peak_mib"),
+            _mib(row, "held_mib"),
+            _ending(row) if "verdicts" in row else _verdict(row),
+            *(
+                {True: "met", False: "MISSED", None: ""}[row.get("verdicts", {}).get(target)]
+                for target in targets
+            ),
+        ]
+        for row in rows
+    ]
+    head = (
+        "Path",
+        "Limiter",
+        "Peak MiB",
+        "Held MiB",
+        "Error",
+        f"Peak at most {CEILING_MIB}",
+        f"Held at least {FLOOR_MIB}",
+        "Out of memory",
+        "Trains after",
+    )
+    return _table(f"Memory under a {QUOTA_GIB} GiB quota", head, body)
+
+
 def _overhead_table(title: str, rows: Sequence[Message]) -> list[str]:
     body = [
         [
@@ -188,6 +242,7 @@ def markdown(hardware: Message, rows: Sequence[Message]) -> str:
         lines += _share_table(title, [row for row in section(name) if row["limiter"] == TRANCHE])
     lines += _side_by_side([row for row in rows if row["section"] in _SHARE_TITLES])
     lines += _paired_table(section("paired"))
+    lines += _memory_table(section("memory"))
     for name, title in _OVERHEAD_TITLES.items():
         lines += _overhead_table(title, section(name))
     return "\n".join(lines + _bare_table(section("bare")))

@@ -13,7 +13,7 @@ from .arithmetic import Progress, Share, share_of
 from .job import Job, LoadError, Message, ask
 from .loads import LOADS, Load
 
-_FRAMEWORKS = Path(__file__).resolve().parent.parent / "frameworks" / "main.py"
+FRAMEWORKS = Path(__file__).resolve().parent.parent / "frameworks"
 _BARE_SKIPPED_FRACTION = 0.2
 START_TIMEOUT_S = 30
 WARM_UP_TIMEOUT_S = 120
@@ -99,7 +99,7 @@ class Rig:
     def start(self, load: Load, prefix: Sequence[object] = ()) -> Trial:
         command = [self.build / "bench" / "load", load.name, self.card["iterations_per_us"]]
         if load.is_framework:
-            command = [sys.executable, _FRAMEWORKS, load.name]
+            command = [sys.executable, FRAMEWORKS / "main.py", load.name]
         return Trial(load, Job([str(word) for word in (*prefix, *command)], self.env))
 
     def run(self, name: str, prefix: Sequence[object], seconds: float) -> Run:

@@ -15,7 +15,4 @@ void mode_startup(void);
 /* Exits with status 2 unless the text is a number above 0 and at most `most`. */
 double positive_number(const char *what, const char *text, double most);
 
-/* The library's own definition of a function, whatever is preloaded; NULL if it has none. */
-void *own_symbol(void *library, const char *name);
-
 #endif

@@ -2,8 +2,8 @@
 #include "modes.h"
 
 #include "base/clock.h"
+#include "probe.h"
 
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -60,18 +60,10 @@ void mode_calibrate(void)
     puts("}");
 }
 
-static LaunchFunction drivers_own_launch(void)
-{
-    void *address = own_symbol(client_load_driver(), "cuLaunchKernel");
-    if (!address)
-        client_fail("the search of the driver's symbols for cuLaunchKernel", CUDA_ERROR_NOT_FOUND);
-    return (LaunchFunction)address;
-}
-
 /* A preload that failed to load adds nothing, and must not pass for a fast one. */
 static void print_whether_intercepted(void)
 {
-    LaunchFunction own = drivers_own_launch();
+    LaunchFunction own = (LaunchFunction)drivers_own("cuLaunchKernel");
     printf("{\"intercepted\": %s, ", cu.cuLaunchKernel == own ? "false" : "true");
 }
 
@@ -85,24 +77,12 @@ static double mean_launch_ns(LaunchFunction launch, CUfunction empty, CUstream s
     return (double)elapsed_ns / BLOCK_LAUNCHES;
 }
 
-/* Only this thread, and only after threads of the driver or a limiter have started. */
-static void stay_on_this_cpu(void)
-{
-    int cpu = sched_getcpu();
-    if (cpu < 0)
-        return;
-    cpu_set_t cpus;
-    CPU_ZERO(&cpus);
-    CPU_SET(cpu, &cpus);
-    sched_setaffinity(0, sizeof cpus, &cpus);
-}
-
 /* A launch's cost differs between processes by more than a limiter adds. So one process times
  * blocks through the entry point that it was given and through the driver's own, in turn. */
 void mode_launches(unsigned pairs)
 {
     Client client = client_open(0);
-    LaunchFunction own = drivers_own_launch();
+    LaunchFunction own = (LaunchFunction)drivers_own("cuLaunchKernel");
     LaunchFunction entries[] = {cu.cuLaunchKernel, own};
     CUstream stream = NULL;
     CHECK(cu.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));

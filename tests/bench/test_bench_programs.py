@@ -3,30 +3,18 @@
 import json
 import re
 import sys
-from pathlib import Path
 
 import pytest
+from bench_support import BENCH, benchmark, plain_build, rows
 from harness.loads import LOADS
 from harness.rig import Rig
 
-BENCH = Path(__file__).resolve().parents[2] / "bench"
 SHAPES = [load.name for load in LOADS.values() if not load.is_framework]
 BRIEF = ("--bare-seconds", "0.2", "--seconds", "0.2")
-
-plain_build = pytest.mark.no_sanitizer("Python loads the simulated NVML, and sets its own preloads")
 
 
 def load(machine, *arguments, **options):
     return machine.run(machine.build / "bench" / "load", *arguments, **options)
-
-
-def benchmark(machine, *arguments):
-    places = ("--build-dir", machine.build, "--out", machine.scratch)
-    return machine.run(sys.executable, BENCH / "run.py", "--sim", *places, *arguments)
-
-
-def rows(machine):
-    return json.loads((machine.scratch / "results.json").read_text())["rows"]
 
 
 def test_the_catalogue_lists_every_shape(machine):

@@ -1,6 +1,6 @@
 /* Finds a function in a loaded library's ELF symbol table. dlsym will not do, because an
  * interposer answers it with its wrapper. */
-#include "modes.h"
+#include "probe.h"
 
 #include <dlfcn.h>
 #include <link.h>
