@@ -8,6 +8,8 @@
 #include <string.h>
 
 #define MEMORY_V2_VERSION 0x02000028U
+#define DETAIL_LIST_VERSION 0x01000018U
+#define FIRST_MAJOR_WITH_DETAILS 9
 #define NO_INSTANCE 0xffffffffU
 #define FOREIGN_PID_OFFSET 5000000U /* beyond any real PID */
 
@@ -36,11 +38,23 @@ struct utilization {
     unsigned gpu, memory;
 };
 
-/* The first form of the call has only the first two fields. */
+/* Only the detail list has every field. */
 struct process {
     unsigned pid;
     unsigned long long used_bytes;
     unsigned gpu_instance, compute_instance;
+    unsigned long long protected_bytes;
+};
+
+enum mode {
+    COMPUTE,
+    GRAPHICS,
+    MPS
+};
+
+struct detail_list {
+    unsigned version, mode, count;
+    struct process *processes;
 };
 
 /* A handle points at its card's index. */
@@ -50,6 +64,22 @@ static const int CARDS[MAX_CARDS] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 1
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int users;
 static long counted_calls;
+
+static void take_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void drop_lock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+/* A child may go on asking, whatever the other threads were doing at the fork. */
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(take_lock, drop_lock, drop_lock);
+}
 
 /* TRANCHE_SIM_FAIL may name a function with or without its version. */
 static bool must_fail(const char *name)
@@ -159,7 +189,9 @@ static struct memory_v1 memory_v1_of(int card)
     return (struct memory_v1){memory.total, memory.free, memory.used + memory.reserved};
 }
 
-static enum result list_processes(int card, unsigned *count, void *list, size_t entry_bytes)
+/* Nothing draws on a simulated card, and it has no MPS server. */
+static enum result list_processes(int card, enum mode mode, unsigned *count, void *list,
+                                  size_t entry_bytes)
 {
     if (!count || (*count && !list))
         return INVALID_ARGUMENT;
@@ -167,9 +199,11 @@ static enum result list_processes(int card, unsigned *count, void *list, size_t 
         return NOT_SUPPORTED;
     unsigned room = *count;
     *count = 0;
-    for (int slot = 1; slot < SLOT_COUNT && settings.nvml_pids != PIDS_EMPTY; slot++) {
+    if (mode != COMPUTE || settings.nvml_pids == PIDS_EMPTY)
+        return SUCCESS;
+    for (int slot = 1; slot < SLOT_COUNT; slot++) {
         struct process process = {(unsigned)machine->pids[slot], machine_process_bytes(card, slot),
-                                  NO_INSTANCE, NO_INSTANCE};
+                                  NO_INSTANCE, NO_INSTANCE, 0};
         if (process.used_bytes == 0)
             continue;
         if (settings.nvml_pids == PIDS_FOREIGN)
@@ -179,6 +213,16 @@ static enum result list_processes(int card, unsigned *count, void *list, size_t 
         ++*count;
     }
     return *count <= room ? SUCCESS : INSUFFICIENT_SIZE;
+}
+
+static enum result list_details(int card, struct detail_list *list)
+{
+    if (!list || list->version != DETAIL_LIST_VERSION || list->mode > MPS)
+        return INVALID_ARGUMENT;
+    if (settings.model->major < FIRST_MAJOR_WITH_DETAILS)
+        return NOT_SUPPORTED;
+    return list_processes(card, (enum mode)list->mode, &list->count, list->processes,
+                          sizeof(struct process));
 }
 
 #define EXPORT __attribute__((visibility("default")))
@@ -206,6 +250,16 @@ static enum result list_processes(int card, unsigned *count, void *list, size_t 
 #define ASK(name, action, ...) \
     CALL(name, (device card, __VA_ARGS__), is_device(card) ? (action) : INVALID_ARGUMENT)
 
+#define LIST(name, mode, first_field_left_out)                                                    \
+    ASK(name,                                                                                     \
+        list_processes(*card, mode, count, list, offsetof(struct process, first_field_left_out)), \
+        unsigned *count, void *list)
+
+#define LISTS(name, mode)                  \
+    LIST(name, mode, gpu_instance)         \
+    LIST(name##_v2, mode, protected_bytes) \
+    LIST(name##_v3, mode, protected_bytes)
+
 // clang-format off
 INIT(nvmlInit, (void))
 INIT(nvmlInit_v2, (void))
@@ -227,15 +281,10 @@ ASK(nvmlDeviceGetMemoryInfo_v2, memory_v2_of(*card, memory), struct memory_v2 *m
 ASK(nvmlDeviceGetUtilizationRates,
     ANSWER(rates, ((struct utilization){slices_utilization_percent(*card, clock_now_ns()), 0})),
     struct utilization *rates)
-ASK(nvmlDeviceGetComputeRunningProcesses,
-    list_processes(*card, count, list, offsetof(struct process, gpu_instance)),
-    unsigned *count, void *list)
-ASK(nvmlDeviceGetComputeRunningProcesses_v2,
-    list_processes(*card, count, list, sizeof(struct process)), unsigned *count, void *list)
-ASK(nvmlDeviceGetComputeRunningProcesses_v3,
-    list_processes(*card, count, list, sizeof(struct process)), unsigned *count, void *list)
-ASK(nvmlDeviceGetGraphicsRunningProcesses_v3, ANSWER(count, 0), unsigned *count,
-    __attribute__((unused)) void *list)
+LISTS(nvmlDeviceGetComputeRunningProcesses, COMPUTE)
+LISTS(nvmlDeviceGetGraphicsRunningProcesses, GRAPHICS)
+LISTS(nvmlDeviceGetMPSComputeRunningProcesses, MPS)
+ASK(nvmlDeviceGetRunningProcessDetailList, list_details(*card, list), struct detail_list *list)
 // clang-format on
 
 EXPORT const char *nvmlErrorString(enum result result);

@@ -6,14 +6,23 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#define NVML_LIBRARY "libnvidia-ml.so.1"
-
 #define AS_FIELD(required, result, symbol, params) result(*symbol) params;
 #define AS_ROW(required, result, symbol, params) {#symbol, (void *)&nvml->symbol, required},
 
 struct nvml {
     NVML_CALLS(AS_FIELD)
 };
+
+typedef void *(*lookup_fn)(void *handle, const char *name);
+
+/* Inside a tenant, dlsym is the preloaded library's and answers with wrappers that show the quota
+ * in place of the card. Every copy of the library exports it without a version, so asking for
+ * glibc's version passes over them all. */
+static lookup_fn glibc_dlsym(void)
+{
+    void *found = dlvsym(RTLD_DEFAULT, "dlsym", "GLIBC_2.2.5");
+    return found ? (lookup_fn)found : dlsym;
+}
 
 /* Returns the first required symbol that is missing, or NULL. */
 static const char *bind_symbols(struct nvml *nvml, void *library)
@@ -24,8 +33,9 @@ static const char *bind_symbols(struct nvml *nvml, void *library)
         bool required;
     } rows[] = {NVML_CALLS(AS_ROW)};
 
+    lookup_fn lookup = glibc_dlsym();
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        void *address = dlsym(library, rows[i].symbol);
+        void *address = lookup(library, rows[i].symbol);
         memcpy(rows[i].field, (void *)&address, sizeof address);
         if (!address && rows[i].required)
             return rows[i].symbol;
@@ -67,12 +77,12 @@ bool nvml_list_cards(struct card_list *list, struct error *error)
     struct nvml nvml = {0};
     list->count = 0;
     /* It stays loaded: it is not written to be unloaded. */
-    void *library = dlopen(NVML_LIBRARY, RTLD_LAZY | RTLD_LOCAL);
+    void *library = dlopen(NVML_SONAME, RTLD_LAZY | RTLD_LOCAL);
     if (!library)
         return fail(error, "no NVIDIA driver was found (%s)", dlerror());
     const char *missing = bind_symbols(&nvml, library);
     if (missing)
-        return fail(error, NVML_LIBRARY " lacks %s; update the driver", missing);
+        return fail(error, NVML_SONAME " lacks %s; update the driver", missing);
     nvmlReturn_t result = nvml.nvmlInit_v2();
     if (result != NVML_SUCCESS)
         return fail(error, "NVML cannot start (%s)", nvml.nvmlErrorString(result));

@@ -1,4 +1,4 @@
-/* The machine's GPUs, from NVML. For the program only: the library never loads NVML. */
+/* The machine's GPUs, from NVML, as they are outside any tenant. For the program only. */
 #ifndef TRANCHE_DRIVER_NVML_H
 #define TRANCHE_DRIVER_NVML_H
 

@@ -2,10 +2,17 @@
 #ifndef TRANCHE_DRIVER_NVML_TYPES_H
 #define TRANCHE_DRIVER_NVML_TYPES_H
 
+#define NVML_SONAME "libnvidia-ml.so.1"
+
 typedef enum {
     NVML_SUCCESS = 0,
     NVML_ERROR_UNINITIALIZED = 1,
-    NVML_ERROR_INSUFFICIENT_SIZE = 7
+    NVML_ERROR_INVALID_ARGUMENT = 2,
+    NVML_ERROR_NOT_SUPPORTED = 3,
+    NVML_ERROR_INSUFFICIENT_SIZE = 7,
+    NVML_ERROR_LIBRARY_NOT_FOUND = 12,
+    NVML_ERROR_FUNCTION_NOT_FOUND = 13,
+    NVML_ERROR_MEMORY = 20
 } nvmlReturn_t;
 
 typedef struct nvmlDevice_st *nvmlDevice_t;
@@ -27,13 +34,34 @@ typedef struct {
 typedef struct {
     unsigned pid;
     unsigned long long usedGpuMemory;
+} nvmlProcessInfo_v1_t;
+
+typedef struct {
+    unsigned pid;
+    unsigned long long usedGpuMemory;
     unsigned gpuInstanceId;
     unsigned computeInstanceId;
 } nvmlProcessInfo_t;
 
-#define nvmlMemory_v2 ((unsigned)sizeof(nvmlMemory_v2_t) | (2U << 24))
+typedef struct {
+    unsigned pid;
+    unsigned long long usedGpuMemory;
+    unsigned gpuInstanceId;
+    unsigned computeInstanceId;
+    unsigned long long usedGpuCcProtectedMemory;
+} nvmlProcessDetail_v1_t;
 
-/* X(required, result, symbol, params) */
+typedef struct {
+    unsigned version;
+    unsigned mode;
+    unsigned numProcArrayEntries;
+    nvmlProcessDetail_v1_t *procArray;
+} nvmlProcessDetailList_t;
+
+#define nvmlMemory_v2 ((unsigned)sizeof(nvmlMemory_v2_t) | (2U << 24))
+#define nvmlProcessDetailList_v1 ((unsigned)sizeof(nvmlProcessDetailList_t) | (1U << 24))
+
+/* What the program calls: X(required, result, symbol, params) */
 // clang-format off
 #define NVML_CALLS(X) \
     X(true, nvmlReturn_t, nvmlInit_v2, (void)) \

@@ -1,6 +1,6 @@
 #include "preload/caller.h"
 
-#include "driver/driver.h"
+#include "preload/library.h"
 #include "preload/loaded.h"
 
 #include <string.h>
@@ -49,5 +49,5 @@ void *call_as(const void *caller, void *function, uintptr_t a, uintptr_t b, uint
 bool caller_is_driver(const void *caller)
 {
     struct loaded object;
-    return loaded_at(caller, &object) && object_has_soname(object.map, DRIVER_SONAME);
+    return loaded_at(caller, &object) && library_of(object.map);
 }

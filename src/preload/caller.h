@@ -13,7 +13,8 @@
  */
 void *call_as(const void *caller, void *function, uintptr_t a, uintptr_t b, uintptr_t c);
 
-/* The driver's own lookups must find the driver, or a wrapper would end up calling itself. */
+/* Whether the caller is in libcuda or NVML. Their own lookups must find the real functions, or a
+ * wrapper would end up calling itself. */
 bool caller_is_driver(const void *caller);
 
 #endif

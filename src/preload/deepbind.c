@@ -37,7 +37,7 @@ static bool each_import_in(const struct link_map *map, int64_t table_tag, int64_
         struct import import = {strings + symbol->st_name,
                                 pointer_to(map->l_addr + table[i].r_offset),
                                 type == R_X86_64_JUMP_SLOT};
-        if (symbol->st_shndx == SHN_UNDEF && (hook_named(import.name) != HOOK_COUNT ||
+        if (symbol->st_shndx == SHN_UNDEF && (hook_named(import.name).library ||
                                               loader_call_named(import.name) != LOADER_CALL_COUNT))
             any |= visit(&import, data);
     }
@@ -115,10 +115,10 @@ static bool redirect_import(const struct import *import, void *data)
     if (!deep || (!import->is_call && *import->slot != deep))
         return false;
 
-    enum hook_id id = hook_named(import->name);
+    struct hook hook = hook_named(import->name);
     void *ours = deep;
-    if (id != HOOK_COUNT)
-        ours = hook_substitute(id, deep);
+    if (hook.library)
+        ours = hook_substitute(hook, deep);
     else if (in_libc(deep))
         ours = loader_export(loader_call_named(import->name));
     if (ours == deep || ours == *import->slot)
@@ -148,7 +148,7 @@ static bool collect_target(const struct loaded *object, void *data)
 {
     struct targets *targets = data;
     targets->reached_root |= object->map == targets->root;
-    if (!targets->reached_root || object_has_soname(object->map, DRIVER_SONAME) ||
+    if (!targets->reached_root || library_of(object->map) ||
         !each_import(object->map, any_import, NULL))
         return false;
 

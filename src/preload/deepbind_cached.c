@@ -16,7 +16,8 @@ enum {
 };
 
 struct functions {
-    uintptr_t address[HOOK_COUNT];
+    const struct library *library;
+    uintptr_t address[LIBRARY_MOST_HOOKS];
     uintptr_t lowest, highest;
 };
 
@@ -30,13 +31,14 @@ static bool transfer(long system_call, void *local, uintptr_t remote, size_t byt
 static void replace_word(const struct loaded *object, const struct functions *functions,
                          uintptr_t at, uintptr_t value)
 {
-    for (enum hook_id id = 0; id < HOOK_COUNT; id++) {
-        if (functions->address[id] != value)
+    const struct library *library = functions->library;
+    for (size_t row = 0; row < library->hook_count; row++) {
+        if (functions->address[row] != value)
             continue;
-        void *ours = hook_substitute(id, pointer_to(value));
+        void *ours = hook_substitute((struct hook){library, row}, pointer_to(value));
         if (!transfer(SYS_process_vm_writev, (void *)&ours, at, sizeof ours))
             log_line(LOG_WARN, "limits do not cover %s in %s, which keeps it in read-only memory",
-                     hook_infos[id].symbol, object->map->l_name);
+                     library->symbol(row), object->map->l_name);
         return;
     }
 }
@@ -57,16 +59,16 @@ static void scan(const struct loaded *object, const struct functions *functions,
     }
 }
 
-void deepbind_replace_cached(const struct loaded *object)
+static void replace_cached(const struct loaded *object, const struct library *library)
 {
-    struct link_map *handle = open_working_driver();
+    struct link_map *handle = open_working_copy(library);
     if (!handle)
         return;
 
-    struct functions functions = {.lowest = UINTPTR_MAX};
-    for (enum hook_id id = 0; id < HOOK_COUNT; id++) {
-        uintptr_t address = (uintptr_t)object_function(handle, hook_infos[id].symbol);
-        functions.address[id] = address;
+    struct functions functions = {.library = library, .lowest = UINTPTR_MAX};
+    for (size_t row = 0; row < library->hook_count; row++) {
+        uintptr_t address = (uintptr_t)object_function(handle, library->symbol(row));
+        functions.address[row] = address;
         if (address && address < functions.lowest)
             functions.lowest = address;
         if (address > functions.highest)
@@ -80,4 +82,10 @@ void deepbind_replace_cached(const struct loaded *object)
             scan(object, &functions, start, start + segment->p_memsz);
     }
     dlclose(handle);
+}
+
+void deepbind_replace_cached(const struct loaded *object)
+{
+    for (size_t i = 0; i < LIBRARY_COUNT; i++)
+        replace_cached(object, &libraries[i]);
 }

@@ -12,9 +12,9 @@
 
 static void *substitute(const char *name, void *real)
 {
-    enum hook_id id = hook_named(name);
-    if (id != HOOK_COUNT)
-        return hook_substitute(id, real);
+    struct hook hook = hook_named(name);
+    if (hook.library)
+        return hook_substitute(hook, real);
     enum loader_call call = loader_call_named(name);
     return real == loader_real(call) ? loader_export(call) : real;
 }

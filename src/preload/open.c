@@ -10,7 +10,7 @@
 
 static bool driver_is_initialised(void)
 {
-    struct link_map *handle = open_working_driver();
+    struct link_map *handle = open_working_copy(&libraries[LIBRARY_CUDA]);
     if (!handle)
         return false;
     cuDeviceGetCount_fn get_count =

@@ -2,7 +2,7 @@
  * name looks like the driver's. */
 #include "preload/route.h"
 
-#include "preload/binding.h"
+#include "preload/library.h"
 #include "preload/object.h"
 
 #include <dlfcn.h>
@@ -79,11 +79,17 @@ void *real_dlopen(const char *file, int mode)
     return ((dlopen_fn)loader_real(LOADER_DLOPEN))(file, mode);
 }
 
+static bool looks_like_the_drivers(const char *name)
+{
+    return (name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z') ||
+           (name[0] == 'n' && name[1] == 'v' && name[2] == 'm' && name[3] == 'l');
+}
+
 /* Foreign-function interfaces reach dlsym itself through a handle on libc or libdl. */
 static bool concerns_us(const void *handle, const char *name)
 {
-    if (name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z')
-        return hook_named(name) != HOOK_COUNT;
+    if (looks_like_the_drivers(name))
+        return hook_named(name).library != NULL;
     return handle != RTLD_DEFAULT && handle != RTLD_NEXT &&
            loader_call_named(name) != LOADER_CALL_COUNT;
 }

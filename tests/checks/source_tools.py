@@ -29,6 +29,12 @@ class Hook(NamedTuple):
     params: str
 
 
+def nvml_hooks():
+    """(symbol, params) for each row."""
+    fields = ["symbol", "params"]
+    return table_rows("driver/nvml_hooks.h", "NVML_HOOKS", "kind, symbol, params, ...", fields)
+
+
 def hooks():
     rows = table_rows(
         "driver/hooks.h",

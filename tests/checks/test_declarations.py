@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from source_tools import SOURCE, hooks, output_of, table_rows
+from source_tools import SOURCE, hooks, nvml_hooks, output_of, table_rows
 
 # With these macros the headers declare every exported variant under its own name.
 CUDA = "#define __CUDA_API_VERSION_INTERNAL\n#include <cuda.h>\n"
@@ -124,6 +124,13 @@ def version_problems(table, folder):
     ]
 
 
+def nvml_functions_that_report_memory(folder):
+    """Those that give a card's memory figures or list its processes' memory, in any ABI."""
+    declared = re.findall(r"DECLDIR (nvml\w+)\((.*?)\);", (folder / "nvml.h").read_text(), re.S)
+    of_memory = re.compile(r"\bnvml(Memory|ProcessInfo|ProcessDetailList)(_v\d+)?_t\b")
+    return {name for name, params in declared if of_memory.search(params)}
+
+
 def test_cuda_types(cuda, tmp_path):
     header = (SOURCE / "driver" / "cuda_types.h").read_text()
     assert type_problems(header, CUDA, cuda, tmp_path) == []
@@ -148,6 +155,21 @@ def test_nvml_signatures(nvml):
     )
     assert functions
     assert signature_problems(functions, NVML, nvml) == []
+
+
+def test_nvml_hook_signatures(nvml):
+    fields = ["symbol", "params"]
+    calls = table_rows("driver/nvml_hooks.h", "NVML_HOOK_CALLS", ", ".join(fields), fields)
+    functions = [("nvmlReturn_t", symbol, params) for symbol, params in nvml_hooks() + calls]
+    assert calls
+    assert signature_problems(functions, NVML, nvml) == []
+
+
+def test_every_nvml_function_that_reports_memory_is_hooked(nvml):
+    hooked = {symbol for symbol, _ in nvml_hooks()}
+    # The ledger does not know which memory is protected.
+    left_alone = {"nvmlDeviceGetConfComputeProtectedMemoryUsage"}
+    assert nvml_functions_that_report_memory(nvml) == hooked | left_alone
 
 
 def test_hook_versions(cuda):

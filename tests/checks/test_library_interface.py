@@ -4,11 +4,12 @@ import re
 from pathlib import Path
 
 import pytest
-from source_tools import hooks, output_of
+from source_tools import hooks, nvml_hooks, output_of
 
 pytestmark = pytest.mark.no_sanitizer("an instrumented library links against the host's glibc")
 
 EXPORTS = Path(__file__).with_name("exports.txt")
+NVML_EXPORTS = Path(__file__).with_name("exports_nvml.txt")
 GLIBC_FLOOR = (2, 17)
 GLIBC_LIBRARIES = {"libc.so.6", "libdl.so.2", "libpthread.so.0", "ld-linux-x86-64.so.2"}
 STOPS_THE_PROGRAM = {"abort", "exit", "_exit", "_Exit", "__assert_fail"}
@@ -54,14 +55,19 @@ def host_problems(library):
     return problems
 
 
-def test_the_exports_are_the_committed_list(library):
-    assert exports(library) == EXPORTS.read_text().split()
+def test_the_exports_are_the_committed_lists(library):
+    assert exports(library) == EXPORTS.read_text().split() + NVML_EXPORTS.read_text().split()
 
 
 def test_the_committed_list_is_the_hooks_and_the_loader_functions():
     wanted = [f"{hook.symbol}@TRANCHE" for hook in hooks()]
     wanted += ["dlmopen", "dlopen", "dlsym", "dlvsym"]
     assert EXPORTS.read_text().split() == sorted(wanted)
+
+
+def test_the_committed_list_for_nvml_is_its_hooks():
+    wanted = [f"{symbol}@TRANCHE" for symbol, _ in nvml_hooks()]
+    assert NVML_EXPORTS.read_text().split() == sorted(wanted)
 
 
 def test_the_library_needs_only_old_glibc(library):

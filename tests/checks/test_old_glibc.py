@@ -51,14 +51,19 @@ def old(tmp_path_factory):
     shared = ["-shared", "-fPIC", "-fvisibility=hidden"]
     interpreter = f"-Wl,--dynamic-linker={SYSROOT}/lib64/ld-linux-x86-64.so.2"
     driver = folder / "libcuda.so.1"
-    steps = ["-DLINKED", '-DOWNER="old"', driver]
-    compile_for_old_glibc(
-        driver,
-        ["sim/cuda/*.c", "sim/engine/*.c", "sim/machine/*.c", "src/base/*.c"],
-        *(*shared, f"-I{ROOT}/sim", "-Wl,-Bsymbolic,-z,nodelete,-soname,libcuda.so.1"),
-        # The kernel's numbers, which these headers predate.
-        *("-DF_OFD_GETLK=36", "-DF_OFD_SETLK=37"),
-    )
+    nvml = folder / "libnvidia-ml.so.1"
+    steps = ["-DLINKED", "-DLINKED_NVML", '-DOWNER="old"', driver, nvml]
+    # The kernel's numbers, which these headers predate.
+    simulator = [*shared, f"-I{ROOT}/sim", "-DF_OFD_GETLK=36", "-DF_OFD_SETLK=37"]
+    for library, sources in (
+        (driver, ["sim/cuda/*.c", "sim/engine/*.c"]),
+        (nvml, ["sim/nvml/*.c"]),
+    ):
+        compile_for_old_glibc(
+            library,
+            [*sources, "sim/machine/*.c", "src/base/*.c"],
+            *(*simulator, f"-Wl,-Bsymbolic,-z,nodelete,-soname,{library.name}"),
+        )
     compile_for_old_glibc(folder / "plugin.so", ["tests/loader/steps.c"], *shared, *steps)
     probe = ["tests/loader/probe.c", "tests/loader/steps.c"]
     compile_for_old_glibc(folder / "probe", probe, interpreter, *steps)
@@ -90,8 +95,11 @@ def test_the_programs_here_do_run_on_the_old_release(machine, old):
         ["open:libcuda.so.1", "total:proc"],
         ["open:plugin.so:deep", "enter", "total:linked"],
         ["open:plugin.so:deep", "enter", "open:libcuda.so.1", "total:dlsym"],
+        ["nvml:linked"],
+        ["open:libnvidia-ml.so.1", "nvml:dlsym"],
+        ["open:plugin.so:deep", "enter", "nvml:linked"],
     ],
-    ids=["linked", "dlsym", "proc", "deep", "deep dlsym"],
+    ids=["linked", "dlsym", "proc", "deep", "deep dlsym", "nvml", "nvml dlsym", "nvml deep"],
 )
 def test_each_route_is_limited(machine, old, steps):
     env = {"LD_PRELOAD": machine.library, "TRANCHE_MEMORY": QUOTA_BYTES}

@@ -33,10 +33,26 @@ endfunction()
 loader_pair(plain)
 loader_pair(unoptimised COMPILE -O0 -U_FORTIFY_SOURCE)
 loader_pair(early COMPILE -DEARLY)
-loader_pair(runpath LINK "-Wl,--enable-new-dtags,-rpath,'$ORIGIN/private'")
+loader_pair(runpath LINK -Wl,--enable-new-dtags)
+# As a property, because each generator wants the dollar sign of a flag escaped in its own way.
+set_target_properties(loader_probe_runpath loader_plugin_runpath PROPERTIES
+  SKIP_BUILD_RPATH OFF BUILD_RPATH "$ORIGIN/private")
 loader_pair(lazy COMPILE -DLINKED LINK loader_stub -Wl,-z,lazy)
 loader_pair(now COMPILE -DLINKED LINK loader_stub -Wl,-z,now,-z,relro)
 loader_pair(noplt COMPILE -DLINKED -fno-plt LINK loader_stub -Wl,-z,relro)
+
+add_library(loader_nvml_stub SHARED nvml_stub.c)
+set_target_properties(loader_nvml_stub PROPERTIES
+  OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/nvml_stub)
+loader_pair(nvml_early COMPILE -DEARLY_NVML)
+loader_pair(nvml_lazy COMPILE -DLINKED_NVML LINK loader_nvml_stub -Wl,-z,lazy)
+loader_pair(nvml_now COMPILE -DLINKED_NVML LINK loader_nvml_stub -Wl,-z,now,-z,relro)
+loader_pair(nvml_noplt COMPILE -DLINKED_NVML -fno-plt LINK loader_nvml_stub -Wl,-z,relro)
+
+# As go-nvml is built: its references stay unresolved until the program opens NVML globally.
+loader_library(plugin_nvml_unresolved steps.c)
+target_compile_definitions(loader_plugin_nvml_unresolved PRIVATE OWNER="plugin" LINKED_NVML)
+target_link_options(loader_plugin_nvml_unresolved PRIVATE LINKER:-z,lazy)
 
 loader_library(hidden empty.c)
 target_link_libraries(loader_hidden PRIVATE loader_plugin_lazy)

@@ -1,6 +1,7 @@
 #include "steps.h"
 
 #include "driver/driver.h"
+#include "driver/nvml_real.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -16,6 +17,12 @@ enum {
 
 /* Weak, or the address sanitizer objects to its being defined in program and plugin alike. */
 VISIBLE __attribute__((weak)) const char *owner = OWNER;
+
+#if defined(LINKED_NVML)
+VISIBLE nvmlReturn_t nvmlInit_v2(void);
+VISIBLE nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *device);
+VISIBLE nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory);
+#endif
 
 #if defined(LINKED)
 VISIBLE CUresult cuInit(unsigned flags);
@@ -33,6 +40,13 @@ __attribute__((constructor)) static void look_up_early(void)
     stored = dlsym(handle, "cuMemFree_v2");
     if (getenv("EARLY_INIT"))
         ((cuInit_fn)dlsym(handle, "cuInit"))(0);
+}
+#endif
+
+#if defined(EARLY_NVML)
+__attribute__((constructor)) static void look_up_nvml_early(void)
+{
+    stored = dlsym(dlopen(NVML_SONAME, RTLD_NOW), "nvmlDeviceGetMemoryInfo");
 }
 #endif
 
@@ -108,6 +122,26 @@ static CUresult ask_total(const struct walk *walk, const char *route, size_t *by
     return result ? result : ((cuDeviceTotalMem_v2_fn)total)(bytes, 0);
 }
 
+static nvmlReturn_t ask_nvml(const struct walk *walk, const char *route, nvmlMemory_t *memory)
+{
+    nvmlDevice_t device = NULL;
+#if defined(LINKED_NVML)
+    if (strcmp(route, "linked") == 0) {
+        nvmlInit_v2();
+        nvmlDeviceGetHandleByIndex_v2(0, &device);
+        return nvmlDeviceGetMemoryInfo(device, memory);
+    }
+#endif
+    if (strcmp(route, "dlsym") != 0)
+        abort();
+    void *init = dlsym(walk->handle, "nvmlInit_v2");
+    void *by_index = dlsym(walk->handle, "nvmlDeviceGetHandleByIndex_v2");
+    void *get_memory = dlsym(walk->handle, "nvmlDeviceGetMemoryInfo");
+    ((nvmlReturn_t(*)(void))init)();
+    ((nvmlReturn_t(*)(unsigned, nvmlDevice_t *))by_index)(0, &device);
+    return ((nvmlDeviceGetMemoryInfo_fn)get_memory)(device, memory);
+}
+
 static void print_pages(const char *file)
 {
     FILE *maps = fopen("/proc/self/maps", "re");
@@ -164,6 +198,10 @@ void run_step(struct walk *walk, char *step)
         size_t bytes = 0;
         CUresult result = ask_total(walk, field[1], &bytes);
         printf("result=%d total=%zu\n", result, bytes);
+    } else if (strcmp(field[0], "nvml") == 0) {
+        nvmlMemory_t memory = {0};
+        nvmlReturn_t result = ask_nvml(walk, field[1], &memory);
+        printf("result=%d total=%llu\n", result, memory.total);
     } else if (strcmp(field[0], "call") == 0) {
         printf("result=%d\n", ((cuInit_fn)walk->found)(0));
     } else if (strcmp(field[0], "owner") == 0) {

@@ -9,6 +9,7 @@
  *   found:NAME          dlsym on the last handle, through the function that the last lookup found
  *   proc:FORM:NAME:V:F  cuGetProcAddress, in form 1 or 2, from the last handle
  *   total:ROUTE         the first card's memory, by "linked", "dlsym" or "proc" functions
+ *   nvml:ROUTE          the same from NVML, by "linked" or "dlsym" functions
  *   stored              a function pointer that a relocation or a constructor filled
  *   call                calls what the last lookup found, with one argument of 0
  *   owner               who defines the variable `owner` that this object sees

@@ -1,0 +1,32 @@
+#include "driver/nvml_uuid.h"
+
+#include <string.h>
+
+#define CARD_PREFIX "GPU-"
+#define INSTANCE_PREFIX "MIG-"
+
+static int hex_value(char digit)
+{
+    if (digit >= '0' && digit <= '9')
+        return digit - '0';
+    return digit >= 'a' && digit <= 'f' ? digit - 'a' + 10 : -1;
+}
+
+bool nvml_uuid_parse(const char *text, unsigned char bytes[NVML_UUID_BYTES], bool *is_instance)
+{
+    *is_instance = strncmp(text, INSTANCE_PREFIX, strlen(INSTANCE_PREFIX)) == 0;
+    if (!*is_instance && strncmp(text, CARD_PREFIX, strlen(CARD_PREFIX)) != 0)
+        return false;
+
+    const char *at = strchr(text, '-');
+    for (size_t i = 0; i < NVML_UUID_BYTES; i++, at += 2) {
+        if (*at == '-')
+            at++;
+        int high = hex_value(at[0]);
+        int low = high < 0 ? -1 : hex_value(at[1]);
+        if (low < 0)
+            return false;
+        bytes[i] = (unsigned char)((high << 4) | low);
+    }
+    return *at == '\0';
+}

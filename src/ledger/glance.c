@@ -1,0 +1,171 @@
+/* Nothing is kept between looks, so a fork, a closed descriptor or a tenant that ended and began
+ * again needs no care. Records are read with pread, which cannot fault on a truncated file. */
+#include "ledger/glance.h"
+
+#include "ledger/file.h"
+#include "ledger/record.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    SLOTS_AT_ONCE = 8,
+    FILE_NAME_BYTES = TENANT_NAME_BYTES + 32
+};
+
+static bool is_own_file(int fd, struct stat *status)
+{
+    return file_stat(fd, status) && S_ISREG(status->st_mode) && status->st_uid == geteuid();
+}
+
+/* A record that has lost its name is still the tenant of those who inherited its lease. It is
+ * opened anew, because a descriptor does not report the locks that it holds itself. */
+static int open_removed(const char *name)
+{
+    for (int fd = FILE_FIRST_FD; fd <= FILE_LAST_FD; fd++) {
+        struct stat status = {0};
+        struct record_header header;
+        if (!is_own_file(fd, &status) || status.st_nlink > 0 ||
+            status.st_size < (off_t)sizeof(struct record) ||
+            pread(fd, &header, sizeof header, 0) != (ssize_t)sizeof header ||
+            memcmp(header.magic, RECORD_MAGIC, sizeof header.magic) != 0 ||
+            strncmp(header.name, name, sizeof header.name) != 0)
+            continue;
+        char link[32];
+        (void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+        return open(link, O_RDONLY | O_CLOEXEC);
+    }
+    return -1;
+}
+
+/* In two steps, so that no buffer has to hold the whole path. */
+static int open_within(const char *directory, const char *file)
+{
+    int directory_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (directory_fd < 0)
+        return -1;
+    int fd = openat(directory_fd, file, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+    int saved_errno = errno;
+    close(directory_fd);
+    errno = saved_errno;
+    return fd;
+}
+
+static bool read_header(struct glance *glance, const char *file, struct error *error)
+{
+    struct stat status = {0};
+    struct record_header header = {0};
+    if (!is_own_file(glance->fd, &status))
+        return fail(error, "%s is not a file of yours; choose another name or state directory",
+                    file);
+    if (pread(glance->fd, &header, sizeof header, 0) < 0)
+        return fail(error, "cannot read %s: %m", file);
+    if (!record_check(&header, status.st_size, file, error))
+        return false;
+    glance->spec = record_spec(&header);
+    glance->slots_used = (uint32_t)min_u64(header.slots_used, LEDGER_MOST_SLOTS);
+    return true;
+}
+
+bool glance_open(struct glance *glance, const char *directory, const char *name, bool *absent,
+                 struct error *error)
+{
+    char file[FILE_NAME_BYTES];
+    (void)snprintf(file, sizeof file, "%u.%s" RECORD_SUFFIX, geteuid(), name);
+    glance->fd = open_removed(name);
+    if (glance->fd < 0)
+        glance->fd = open_within(directory, file);
+    *absent =
+        glance->fd < 0 ? errno == ENOENT : !file_is_locked(glance->fd, RECORD_LEASE_BYTE, F_RDLCK);
+
+    if (*absent)
+        fail(error, "no tenant named '%s' is running", name);
+    else if (glance->fd < 0)
+        fail(error, "cannot read %s/%s: %m", directory, file);
+    else if (read_header(glance, file, error))
+        return true;
+    glance_close(glance);
+    return false;
+}
+
+bool glance_open_held(struct glance *glance, const struct ledger *ledger, struct error *error)
+{
+    glance->fd = file_reopen(ledger);
+    if (glance->fd < 0)
+        return fail(error, "cannot open %s again: %m", ledger->path);
+    if (read_header(glance, ledger->path, error))
+        return true;
+    glance_close(glance);
+    return false;
+}
+
+void glance_close(struct glance *glance)
+{
+    if (glance->fd >= 0)
+        close(glance->fd);
+    glance->fd = -1;
+}
+
+static bool read_part(const struct glance *glance, void *part, size_t bytes, size_t offset,
+                      struct error *error)
+{
+    ssize_t got = pread(glance->fd, part, bytes, (off_t)offset);
+    if (got < 0)
+        return fail(error, "cannot read the record of tenant '%s': %m", glance->spec.name);
+    return got == (ssize_t)bytes ||
+           fail(error, "the record of tenant '%s' was cut short", glance->spec.name);
+}
+
+/* Sets *index to the GPU's place in the record, or to -1. */
+static bool find_gpu(const struct glance *glance, const struct gpu_uuid *uuid, int *index,
+                     uint64_t *card_bytes, struct error *error)
+{
+    *index = -1;
+    for (size_t i = 0; i < LEDGER_MOST_GPUS; i++) {
+        struct record_gpu gpu;
+        if (!read_part(glance, &gpu, sizeof gpu, offsetof(struct record, gpus) + (i * sizeof gpu),
+                       error))
+            return false;
+        /* Entries are taken in order, and never given back. */
+        if (!gpu.key)
+            break;
+        uint64_t words[2] = {gpu.uuid[0], gpu.uuid[1]};
+        if (gpu.ready && memcmp(words, uuid->bytes, sizeof words) == 0) {
+            *index = (int)i;
+            *card_bytes = gpu.card_bytes;
+            break;
+        }
+    }
+    return true;
+}
+
+bool glance_at_gpu(const struct glance *glance, const struct gpu_uuid *uuid,
+                   struct holding *holding, holder_visitor visit, void *data, struct error *error)
+{
+    int gpu = -1;
+    *holding = (struct holding){0};
+    if (!find_gpu(glance, uuid, &gpu, &holding->card_bytes, error))
+        return false;
+
+    struct record_slot slots[SLOTS_AT_ONCE];
+    _Static_assert(LEDGER_MOST_SLOTS % SLOTS_AT_ONCE == 0, "no read passes the last slot");
+    for (size_t i = 0; gpu >= 0 && i < glance->slots_used; i++) {
+        if (i % SLOTS_AT_ONCE == 0 &&
+            !read_part(glance, slots, sizeof slots,
+                       offsetof(struct record, slots) + (i * sizeof *slots), error))
+            return false;
+        const struct record_slot *slot = &slots[i % SLOTS_AT_ONCE];
+        if (slot->generation % 2 == 0 || slot->gpu != gpu + 1 ||
+            !file_is_locked(glance->fd, RECORD_FIRST_SLOT_BYTE + (int)i, F_WRLCK))
+            continue;
+        uint64_t used_bytes = slot_used_bytes(slot);
+        holding->used_bytes += used_bytes;
+        holding->reserved_bytes += slot->reserved_bytes;
+        if (visit)
+            visit(slot->pid, used_bytes, data);
+    }
+    return true;
+}

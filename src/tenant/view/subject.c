@@ -1,0 +1,148 @@
+#include "tenant/view/subject.h"
+
+#include "base/log.h"
+#include "driver/nvml_uuid.h"
+#include "tenant/session.h"
+#include "tenant/view/wish.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* Monitors ask many times a second. */
+static void say_once(const char *cause)
+{
+    static atomic_flag said = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&said))
+        log_line(LOG_ERROR, "NVML cannot show the tenant's memory: %s", cause);
+}
+
+static void go_blind(struct subject *subject, const struct error *error)
+{
+    subject->blind = true;
+    say_once(error->text);
+}
+
+static void add_limits_alone(struct subject *subject, const struct limits *limits)
+{
+    subject->glances[subject->levels++] = (struct glance){.fd = -1, .spec.limits = *limits};
+}
+
+static bool is_quota(const struct limits *limits)
+{
+    return limits->memory_bytes || limits->memory_ppm;
+}
+
+/* A member's tenant is the one that it joined, whatever has become of its variables. */
+static void open_joined(struct subject *subject)
+{
+    bool has_quota = false;
+    for (int level = 0; level < session.levels; level++)
+        has_quota |= is_quota(&session.limits[level]);
+
+    for (int level = 0; has_quota && level < session.levels; level++) {
+        struct error error;
+        if (glance_open_held(&subject->glances[level], &session.presences[level].ledger, &error)) {
+            subject->levels++;
+        } else {
+            go_blind(subject, &error);
+            add_limits_alone(subject, &session.limits[level]);
+        }
+    }
+}
+
+/* Follows the path that joining would take: recorded limits beat the variables, and a parent that
+ * has ended binds nobody. */
+static void open_wished(struct subject *subject)
+{
+    const struct wish *wish = wish_of_process();
+    if (!wish || !wish->valid) {
+        say_once(wish ? wish->error.text : "the host is out of memory");
+        return;
+    }
+    if (!wish->name[0])
+        return;
+
+    const char *directory = ledger_directory(wish->state_dir);
+    for (const char *name = wish->name; name[0] && subject->levels < LEDGER_MOST_LEVELS;) {
+        struct glance *glance = &subject->glances[subject->levels];
+        struct error error;
+        bool absent = false;
+        if (!glance_open(glance, directory, name, &absent, &error)) {
+            if (!absent)
+                go_blind(subject, &error);
+            if (subject->levels == 0)
+                add_limits_alone(subject, &wish->limits);
+            return;
+        }
+        subject->levels++;
+        name = glance->spec.parent;
+    }
+}
+
+bool subject_open(struct subject *subject)
+{
+    subject->levels = 0;
+    subject->blind = false;
+    subject->saved_errno = errno;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &subject->cancel_state);
+
+    int state = atomic_load(&session.state);
+    if (state == SESSION_NEW || state == SESSION_REFUSED)
+        open_wished(subject);
+    else if (state != SESSION_UNMETERED)
+        open_joined(subject);
+
+    for (int level = 0; level < subject->levels; level++) {
+        if (is_quota(&subject->glances[level].spec.limits))
+            return true;
+    }
+    subject_close(subject);
+    return false;
+}
+
+void subject_close(struct subject *subject)
+{
+    for (int level = 0; level < subject->levels; level++)
+        glance_close(&subject->glances[level]);
+    pthread_setcancelstate(subject->cancel_state, NULL);
+    errno = subject->saved_errno;
+}
+
+static bool identify(nvmlDevice_t device, struct gpu_uuid *uuid, bool *is_instance,
+                     struct error *error)
+{
+    char text[NVML_UUID_TEXT_BYTES] = "";
+    nvmlDeviceGetUUID_fn get = nvml_real()->nvmlDeviceGetUUID;
+    nvmlReturn_t result = get ? get(device, text, sizeof text) : NVML_ERROR_FUNCTION_NOT_FOUND;
+    if (result != NVML_SUCCESS)
+        return fail(error, "it does not give the GPU's UUID (NVML error %d)", (int)result);
+    return nvml_uuid_parse(text, uuid->bytes, is_instance) ||
+           fail(error, "the GPU's UUID, %s, has an unknown form", text);
+}
+
+void subject_read_card(struct subject *subject, nvmlDevice_t device, struct subject_card *card,
+                       holder_visitor visit, void *data)
+{
+    struct gpu_uuid uuid;
+    struct error error;
+    *card = (struct subject_card){0};
+    if (!identify(device, &uuid, &card->is_instance, &error)) {
+        go_blind(subject, &error);
+        return;
+    }
+    for (int level = 0; level < subject->levels; level++) {
+        const struct glance *glance = &subject->glances[level];
+        if (glance->fd >= 0 && !glance_at_gpu(glance, &uuid, &card->holdings[level],
+                                              level == 0 ? visit : NULL, data, &error))
+            go_blind(subject, &error);
+    }
+}
+
+void subject_note_gap(const char *cause)
+{
+    struct subject subject;
+    if (!subject_open(&subject))
+        return;
+    say_once(cause);
+    subject_close(&subject);
+}
