@@ -200,7 +200,8 @@ static struct {
     unsigned long long total_bytes, used_bytes, processes;
     nvmlDeviceGetMemoryInfo_v2_fn get_memory;
     list_fn get_list;
-    atomic_uint right_answers;
+    atomic_bool forks_are_done;
+    atomic_uint wrong_answers;
 } crowd;
 
 static bool sees_what_is_expected(void)
@@ -215,8 +216,8 @@ static bool sees_what_is_expected(void)
 
 static void *keep_asking(void *unused)
 {
-    for (int round = 0; round < CROWD_ROUNDS; round++)
-        crowd.right_answers += sees_what_is_expected();
+    for (int round = 0; round < CROWD_ROUNDS || !crowd.forks_are_done; round++)
+        crowd.wrong_answers += !sees_what_is_expected();
     return unused;
 }
 
@@ -241,11 +242,12 @@ static void ask_in_a_crowd(void)
         pid_t child = fork();
         if (child == 0)
             _exit(!sees_what_is_expected());
-        crowd.right_answers += waitpid(child, &status, 0) == child && status == 0;
+        crowd.wrong_answers += waitpid(child, &status, 0) != child || status != 0;
     }
+    crowd.forks_are_done = true;
     for (size_t i = 0; i < CROWD_THREADS; i++)
         pthread_join(threads[i], NULL);
-    answer((CROWD_THREADS * CROWD_ROUNDS) + CROWD_FORKS - crowd.right_answers);
+    answer(crowd.wrong_answers);
 }
 
 static const struct {
