@@ -105,7 +105,10 @@ static void sweep_file(const char *path, record_visitor visit, void *data)
     close(fd);
 }
 
-bool directory_sweep(const char *directory, record_visitor visit, void *data, struct error *error)
+/* Visits the live files with that suffix. With `tidy_all`, it removes ended files of other kinds.
+ */
+static bool sweep(const char *directory, const char *suffix, bool tidy_all, record_visitor visit,
+                  void *data, struct error *error)
 {
     DIR *listing = opendir(directory);
     if (!listing)
@@ -114,13 +117,25 @@ bool directory_sweep(const char *directory, record_visitor visit, void *data, st
     for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing)) {
         /* The directory may be one that holds other things, and only our files start with a uid. */
         size_t digits = strspn(entry->d_name, "0123456789");
-        bool is_record = ends_with(entry->d_name, RECORD_SUFFIX);
+        bool wanted = ends_with(entry->d_name, suffix);
+        bool tidied = tidy_all && (ends_with(entry->d_name, DRAFT_SUFFIX) ||
+                                   ends_with(entry->d_name, TICKET_SUFFIX));
         char path[PATH_MAX];
-        if (digits > 0 && entry->d_name[digits] == '.' &&
-            (is_record || ends_with(entry->d_name, DRAFT_SUFFIX)) &&
+        if (digits > 0 && entry->d_name[digits] == '.' && (wanted || tidied) &&
             snprintf(path, sizeof path, "%s/%s", directory, entry->d_name) < (int)sizeof path)
-            sweep_file(path, is_record ? visit : NULL, data);
+            sweep_file(path, wanted ? visit : NULL, data);
     }
     closedir(listing);
     return true;
+}
+
+bool directory_sweep(const char *directory, record_visitor visit, void *data, struct error *error)
+{
+    return sweep(directory, RECORD_SUFFIX, true, visit, data, error);
+}
+
+bool directory_sweep_tickets(const char *directory, record_visitor visit, void *data,
+                             struct error *error)
+{
+    return sweep(directory, TICKET_SUFFIX, false, visit, data, error);
 }

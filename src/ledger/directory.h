@@ -8,6 +8,8 @@
 
 /* A record under construction. */
 #define DRAFT_SUFFIX ".draft"
+/* See ledger/ticket.h. */
+#define TICKET_SUFFIX ".ticket"
 
 /* Makes the directory and its parents where they are missing. */
 bool directory_make(const char *directory, struct error *error);
@@ -15,8 +17,12 @@ bool directory_make(const char *directory, struct error *error);
 /* Gets a record's path and a descriptor on it, or -1 and errno. */
 typedef void (*record_visitor)(const char *path, int fd, void *data);
 
-/* Removes this user's ended records and drafts, and visits the live records. `visit` may be NULL.
- */
+/* Removes this user's ended records, drafts and tickets, and visits the live records. `visit` may
+ * be NULL. */
 bool directory_sweep(const char *directory, record_visitor visit, void *data, struct error *error);
+
+/* The same for tickets alone. */
+bool directory_sweep_tickets(const char *directory, record_visitor visit, void *data,
+                             struct error *error);
 
 #endif

@@ -1,0 +1,46 @@
+/* Who has been promised what on each card, and who is asking: all users' records and tickets. */
+#ifndef TRANCHE_LEDGER_CENSUS_H
+#define TRANCHE_LEDGER_CENSUS_H
+
+#include "ledger/ticket.h"
+#include "policy/room.h"
+
+/* One tenant on one card. */
+struct holding {
+    struct tenant_spec spec;
+    uint32_t uid;
+    struct gpu_uuid uuid;
+    uint64_t card_bytes; /* as its record has it */
+    uint64_t used_bytes;
+    bool covered; /* a tenant that it is nested in has a quota here, and counts its use too */
+};
+
+/* Zero it first. */
+struct census {
+    size_t holding_count;
+    struct holding *holdings;
+    size_t ticket_count;
+    struct ticket_view *tickets; /* earliest first */
+    bool out_of_memory;
+};
+
+/* Replaces the census with one of now, which leaves out the ticket `own`. A granted ticket counts
+ * as a holding, unless it is for the same tenant as `own`: a late grant can still be given back, so
+ * nobody may ride on it. Each record also goes to `visit`. Both `own` and `visit` may be NULL. */
+bool census_take(struct census *census, const char *directory, const struct ticket *own,
+                 ledger_visitor visit, void *data, struct error *error);
+
+void census_free(struct census *census);
+
+/* The promises on a card. `outside_bytes` is left at 0. */
+struct room census_room(const struct census *census, const struct gpu_uuid *uuid,
+                        uint64_t usable_bytes);
+
+/* The room that one holding takes of such a card. */
+struct room holding_room(const struct holding *holding, uint64_t usable_bytes);
+
+/* That tenant's holding on the card, or NULL. */
+const struct holding *census_find(const struct census *census, uint32_t uid, const char *name,
+                                  const struct gpu_uuid *uuid);
+
+#endif

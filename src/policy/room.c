@@ -1,0 +1,96 @@
+#include "policy/room.h"
+
+#include "base/units.h"
+
+/* An idle card shows a few MiB in use, and tenants' accounts can differ from NVML's by as much.
+ * Neither may keep shares that add up to 100% from fitting. No CUDA process is this small. */
+#define NOISE_BYTES (UINT64_C(64) << 20)
+#define MOST_RESERVE_BYTES (UINT64_C(1) << 30)
+
+static uint64_t bounded(uint64_t bytes)
+{
+    return min_u64(bytes, ROOM_MOST_BYTES);
+}
+
+static uint64_t beyond(uint64_t bytes, uint64_t bound_bytes)
+{
+    return bytes - min_u64(bytes, bound_bytes);
+}
+
+void room_add(struct room *room, uint64_t quota_bytes, uint64_t used_bytes)
+{
+    room->tenants++;
+    if (!quota_bytes) {
+        room->sharers++;
+        return;
+    }
+    uint64_t held_bytes = quota_bytes > used_bytes ? quota_bytes : used_bytes;
+    room->promised_bytes = bounded(room->promised_bytes + bounded(held_bytes));
+    room->promised_use_bytes = bounded(room->promised_use_bytes + bounded(used_bytes));
+}
+
+uint64_t room_outside_bytes(const struct room *room, uint64_t card_used_bytes,
+                            bool includes_reserve)
+{
+    uint64_t bytes = bounded(beyond(card_used_bytes, room->promised_use_bytes));
+    uint64_t reserve_bytes =
+        includes_reserve ? min_u64(room->usable_bytes / 32, MOST_RESERVE_BYTES) : 0;
+    return bytes > NOISE_BYTES + reserve_bytes ? bytes : 0;
+}
+
+uint64_t room_left_bytes(const struct room *room)
+{
+    return beyond(room->usable_bytes, room->promised_bytes + room->outside_bytes);
+}
+
+uint64_t room_excess_bytes(const struct room *room)
+{
+    return beyond(room->promised_bytes, room->usable_bytes);
+}
+
+uint64_t room_taken_bytes(const struct room *room)
+{
+    uint64_t unpromised_bytes = beyond(room->usable_bytes, room->promised_bytes);
+    return min_u64(beyond(room->outside_bytes, unpromised_bytes), room->promised_bytes);
+}
+
+bool offer_fits(const struct offer *offer)
+{
+    return offer->quota_bytes <= room_left_bytes(&offer->room);
+}
+
+/* Negative when the card falls short. */
+static int64_t spare_bytes(const struct offer *offer)
+{
+    const struct room *room = &offer->room;
+    return (int64_t)bounded(room->usable_bytes) -
+           (int64_t)(room->promised_bytes + room->outside_bytes + bounded(offer->quota_bytes));
+}
+
+/* Higher is better, among offers that all fit or all do not. */
+static int64_t merit(const struct offer *offer)
+{
+    int64_t spare = spare_bytes(offer);
+    if (spare < 0)
+        return spare;
+    return offer->quota_bytes ? -spare : spare / (int64_t)(offer->room.sharers + 1);
+}
+
+static bool is_better(const struct offer *a, const struct offer *b)
+{
+    if (offer_fits(a) != offer_fits(b))
+        return offer_fits(a);
+    if (merit(a) != merit(b))
+        return merit(a) > merit(b);
+    return a->room.tenants < b->room.tenants;
+}
+
+size_t offer_best(const struct offer *offers, size_t count)
+{
+    size_t best = 0;
+    for (size_t i = 1; i < count; i++) {
+        if (is_better(&offers[i], &offers[best]))
+            best = i;
+    }
+    return best;
+}
