@@ -15,9 +15,10 @@ static void print_help(void)
 {
     puts("Usage: tranche status [--json]\n"
          "\n"
-         "Show the GPUs, and every user's tenants with their limits and use. A tenant has one\n"
-         "row for each GPU. What is unset or unknown is '-', or null in JSON. 'never attached'\n"
-         "means that none of the tenant's processes has reached CUDA through Tranche.\n"
+         "Show the GPUs with what is promised on each, every user's tenants with their\n"
+         "limits and use, and the runs that wait for room. A tenant has one row for each\n"
+         "GPU. What is unset or unknown is '-', or null in JSON. 'never attached' means\n"
+         "that none of the tenant's processes has reached CUDA through Tranche.\n"
          "\n"
          "Options:\n"
          "  --json      print {\"gpus\": [...], \"tenants\": [...]}\n"

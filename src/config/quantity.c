@@ -198,3 +198,8 @@ struct short_text format_exact_size(uint64_t bytes)
                    unit_letters[unit]);
     return out;
 }
+
+struct short_text format_size_within(uint64_t bytes)
+{
+    return format_exact_size(bytes - (bytes % (KIB * KIB)));
+}

@@ -22,4 +22,7 @@ bool parse_share(const char *text, uint32_t *ppm, struct error *error);
 /* "8G", "1536M", "4097B" */
 struct short_text format_exact_size(uint64_t bytes);
 
+/* The same, of the most whole MiB in this size. */
+struct short_text format_size_within(uint64_t bytes);
+
 #endif

@@ -55,14 +55,41 @@ static json_t *object_of(const struct field *fields, size_t count)
     return NULL;
 }
 
-static json_t *gpu_object(const struct gpu_row *gpu)
+static json_t *waiter_object(const struct waiter_row *row)
 {
+    const struct field fields[] = {
+        {"name", json_string(row->name.text)},
+        {"user", string(&row->user)},
+        {"uid", json_integer(row->uid)},
+        {"pid", json_integer(row->pid)},
+        {"any_gpu", json_boolean(row->any_gpu)},
+        {"memory_limit_bytes", integer(row->limit_bytes)},
+        {"memory_limit_percent", percent(row->memory_ppm)},
+        {"waited_seconds", seconds(row->waited_ns)},
+    };
+    return object_of(fields, COUNT_OF(fields));
+}
+
+static json_t *gpu_object(const struct snapshot *snapshot, const struct gpu_row *gpu)
+{
+    json_t *waiting = json_array();
+    for (size_t i = 0; i < snapshot->waiter_count; i++) {
+        if (snapshot->waiters[i].gpu_index == gpu->index)
+            waiting = append(waiting, waiter_object(&snapshot->waiters[i]));
+    }
     const struct field fields[] = {
         {"index", json_integer(gpu->index)},
         {"uuid", string(&gpu->uuid)},
         {"name", string(&gpu->name)},
         {"memory_total_bytes", integer(gpu->total_bytes)},
         {"memory_used_bytes", integer(gpu->used_bytes)},
+        {"memory_usable_bytes", integer(gpu->usable_bytes)},
+        {"memory_promised_bytes", integer(gpu->promised_bytes)},
+        {"memory_outside_quotas_bytes", integer(gpu->outside_bytes)},
+        {"memory_left_to_promise_bytes", integer(gpu->left_bytes)},
+        {"memory_oversubscribed_bytes", integer(gpu->excess_bytes)},
+        {"memory_taken_from_promises_bytes", integer(gpu->taken_bytes)},
+        {"waiting", waiting},
     };
     return object_of(fields, COUNT_OF(fields));
 }
@@ -84,6 +111,11 @@ static json_t *tenant_object(const struct tenant_row *row)
         {"memory_limit_bytes", integer(row->limit_bytes)},
         {"memory_limit_percent", percent(row->memory_ppm)},
         {"memory_used_bytes", integer(row->used_bytes)},
+        {"memory_context_bytes", integer(row->kind_bytes[MEMORY_CONTEXTS])},
+        {"memory_allocation_bytes", integer(row->kind_bytes[MEMORY_ALLOCATIONS])},
+        {"memory_pool_reserved_bytes", integer(row->kind_bytes[MEMORY_POOLS])},
+        {"memory_pool_in_use_bytes", integer(row->pool_in_use_bytes)},
+        {"memory_graph_bytes", integer(row->kind_bytes[MEMORY_GRAPHS])},
         {"memory_peak_bytes", integer(row->peak_bytes)},
         {"refused_allocations", integer(row->refused_allocations)},
         {"compute_limit_percent", percent(row->compute_ppm)},
@@ -97,7 +129,7 @@ bool render_json(const struct snapshot *snapshot, FILE *out, struct error *error
 {
     json_t *gpus = json_array();
     for (size_t i = 0; i < snapshot->gpu_count; i++)
-        gpus = append(gpus, gpu_object(&snapshot->gpus[i]));
+        gpus = append(gpus, gpu_object(snapshot, &snapshot->gpus[i]));
     json_t *tenants = json_array();
     for (size_t i = 0; i < snapshot->tenant_count; i++)
         tenants = append(tenants, tenant_object(&snapshot->tenants[i]));

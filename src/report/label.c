@@ -3,6 +3,7 @@
 #include "base/units.h"
 
 #include <locale.h>
+#include <pwd.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
@@ -52,6 +53,14 @@ struct label label_of(const char *text, size_t most_bytes)
     }
     uselocale(before);
     return label;
+}
+
+struct label label_of_user(uint32_t uid)
+{
+    const struct passwd *user = getpwuid(uid);
+    char number[16];
+    (void)snprintf(number, sizeof number, "%u", uid);
+    return label_of(user ? user->pw_name : number, LABEL_SOURCE_BYTES);
 }
 
 size_t label_columns(const char *text)

@@ -3,6 +3,7 @@
 #define TRANCHE_REPORT_LABEL_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 enum {
     LABEL_SOURCE_BYTES = 96
@@ -16,6 +17,9 @@ struct label {
 /* Reads at most `most_bytes`, so the text needs no terminator. Bytes that are unsafe become \xNN.
  */
 struct label label_of(const char *text, size_t most_bytes);
+
+/* The user's name, or the number if the user database has none. */
+struct label label_of_user(uint32_t uid);
 
 /* The terminal columns that a label's text takes. */
 size_t label_columns(const char *text);

@@ -1,6 +1,8 @@
 #include "report/snapshot.h"
 
+#include "base/clock.h"
 #include "base/log.h"
+#include "report/room.h"
 #include "report/uuid.h"
 
 #include <pwd.h>
@@ -56,13 +58,18 @@ static bool list_pids(struct tenant_row *row, const struct tenant_view *view, ui
     return true;
 }
 
+static struct label user_of(uint32_t uid)
+{
+    const struct passwd *user = getpwuid(uid);
+    return label_of(user ? user->pw_name : "", LABEL_SOURCE_BYTES);
+}
+
 static struct tenant_row describe_tenant(const struct tenant_view *view)
 {
-    const struct passwd *user = getpwuid(view->uid);
     return (struct tenant_row){
         .name = label_of(view->spec.name, sizeof view->spec.name),
         .parent = label_of(view->spec.parent, sizeof view->spec.parent),
-        .user = label_of(user ? user->pw_name : "", LABEL_SOURCE_BYTES),
+        .user = user_of(view->uid),
         .uid = view->uid,
         .attached = view->attached,
         .limit_bytes = unless_zero(view->spec.limits.memory_bytes),
@@ -82,6 +89,9 @@ static void describe_use(struct tenant_row *row, const struct snapshot *snapshot
     }
     row->limit_bytes = unless_zero(limits_quota_bytes(&view->spec.limits, usage->card_bytes));
     row->used_bytes = known_if(view->attached, usage->memory_bytes);
+    for (int kind = 0; kind < MEMORY_KIND_COUNT; kind++)
+        row->kind_bytes[kind] = known_if(view->attached, usage->kind_bytes[kind]);
+    row->pool_in_use_bytes = known_if(view->attached, usage->pool_in_use_bytes);
     row->peak_bytes = known_if(view->attached, usage->peak_bytes);
     row->refused_allocations = known_if(view->attached, usage->refused_allocations);
     row->gpu_ns = known_if(view->attached, usage->gpu_ns);
@@ -129,7 +139,59 @@ static void begin(struct snapshot *snapshot, const struct card_list *cards)
             .name = label_of(card->name, sizeof card->name),
             .total_bytes = unless_zero(card->total_bytes),
             .used_bytes = known_if(card->total_bytes != 0, card->used_bytes),
+            .usable_bytes = unless_zero(card->usable_bytes),
         };
+    }
+}
+
+static void describe_room(struct gpu_row *gpu, const struct room *room)
+{
+    gpu->promised_bytes = known_if(true, room->promised_bytes);
+    gpu->outside_bytes = known_if(true, room->outside_bytes);
+    gpu->left_bytes = known_if(true, room_left_bytes(room));
+    gpu->excess_bytes = known_if(true, room_excess_bytes(room));
+    gpu->taken_bytes = known_if(true, room_taken_bytes(room));
+}
+
+static void add_waiter(struct snapshot *snapshot, const struct ticket_view *ticket,
+                       const struct card *card)
+{
+    struct waiter_row *rows =
+        realloc(snapshot->waiters, (snapshot->waiter_count + 1) * sizeof *rows);
+    snapshot->out_of_memory |= !rows;
+    if (!rows)
+        return;
+    const struct ticket_body *body = &ticket->body;
+    struct limits limits = ticket_limits(body);
+    int64_t now_ns = clock_now_ns();
+    snapshot->waiters = rows;
+    rows[snapshot->waiter_count++] = (struct waiter_row){
+        .name = label_of(body->name, sizeof body->name),
+        .user = user_of(ticket->uid),
+        .uid = ticket->uid,
+        .pid = body->pid,
+        .gpu_index = card->index,
+        .any_gpu = body->any_card,
+        .limit_bytes = unless_zero(limits_quota_bytes(&limits, card->usable_bytes)),
+        .memory_ppm = unless_zero(limits.memory_ppm),
+        .waited_ns = known_if(body->arrived_ns >= 0 && body->arrived_ns <= now_ns,
+                              (uint64_t)now_ns - (uint64_t)body->arrived_ns),
+    };
+}
+
+static void describe_promises(struct snapshot *snapshot, const struct census *census,
+                              const struct card *card)
+{
+    struct room room;
+    struct gpu_uuid uuid;
+    if (room_of_card(&room, census, card))
+        describe_room(&snapshot->gpus[card->index], &room);
+    if (!uuid_parse(card->uuid, &uuid))
+        return;
+    for (size_t i = 0; i < census->ticket_count; i++) {
+        const struct ticket_view *ticket = &census->tickets[i];
+        if (ticket->body.stage == TICKET_WAITING && ticket_is_for(&ticket->body, &uuid))
+            add_waiter(snapshot, ticket, card);
     }
 }
 
@@ -145,17 +207,30 @@ static bool finish(struct snapshot *snapshot, struct error *error)
 bool snapshot_of_machine(struct snapshot *snapshot, const struct card_list *cards,
                          const char *directory, struct error *error)
 {
+    struct census census = {0};
     begin(snapshot, cards);
-    return ledger_visit(directory, visit, snapshot, error) && finish(snapshot, error);
+    bool taken = census_take(&census, directory, NULL, visit, snapshot, error);
+    for (size_t i = 0; taken && i < cards->count; i++)
+        describe_promises(snapshot, &census, &cards->cards[i]);
+    census_free(&census);
+    return taken && finish(snapshot, error);
 }
 
 bool snapshot_of_tenant(struct snapshot *snapshot, const struct card_list *cards,
-                        const struct ledger *ledger, struct error *error)
+                        const struct ledger *ledger, const struct tide *tide, struct error *error)
 {
     struct tenant_view view;
     begin(snapshot, cards);
     if (!ledger_view(ledger, &view, error))
         return false;
+    for (size_t i = 0; i < view.gpu_count; i++) {
+        struct usage *usage = &view.gpus[i];
+        const struct tide_mark *mark = tide_find(tide, &usage->uuid);
+        if (!mark)
+            continue;
+        memcpy(usage->kind_bytes, mark->kind_bytes, sizeof usage->kind_bytes);
+        usage->pool_in_use_bytes = mark->pool_in_use_bytes;
+    }
     visit(&view, NULL, snapshot);
     return finish(snapshot, error);
 }
@@ -167,4 +242,7 @@ void snapshot_free(struct snapshot *snapshot)
     free(snapshot->tenants);
     snapshot->tenants = NULL;
     snapshot->tenant_count = 0;
+    free(snapshot->waiters);
+    snapshot->waiters = NULL;
+    snapshot->waiter_count = 0;
 }

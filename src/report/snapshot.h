@@ -4,6 +4,7 @@
 
 #include "driver/nvml.h"
 #include "ledger/ledger.h"
+#include "ledger/tide.h"
 #include "report/label.h"
 
 /* Unknown is not zero. */
@@ -19,6 +20,25 @@ struct gpu_row {
     struct label name;
     struct figure total_bytes;
     struct figure used_bytes;
+    struct figure usable_bytes;
+    struct figure promised_bytes;
+    struct figure outside_bytes; /* used by unmanaged processes and tenants with no quota */
+    struct figure left_bytes;    /* to promise */
+    struct figure excess_bytes;  /* of the promises over the card */
+    struct figure taken_bytes;   /* the part of `outside_bytes` that was promised */
+};
+
+/* A run that waits for room, in the queue of one GPU. */
+struct waiter_row {
+    struct label name;
+    struct label user;
+    uint32_t uid;
+    int32_t pid;
+    unsigned gpu_index;
+    bool any_gpu; /* one of the GPUs that it waits for will do */
+    struct figure limit_bytes;
+    struct figure memory_ppm;
+    struct figure waited_ns;
 };
 
 /* One tenant on one GPU, or on none. */
@@ -34,6 +54,8 @@ struct tenant_row {
     struct figure memory_ppm;
     struct figure compute_ppm;
     struct figure used_bytes;
+    struct figure kind_bytes[MEMORY_KIND_COUNT];
+    struct figure pool_in_use_bytes;
     struct figure peak_bytes;
     struct figure refused_allocations;
     struct figure gpu_ns;
@@ -47,6 +69,8 @@ struct snapshot {
     struct gpu_row gpus[NVML_MOST_CARDS];
     size_t tenant_count;
     struct tenant_row *tenants; /* by name, user and GPU */
+    size_t waiter_count;
+    struct waiter_row *waiters; /* by GPU, then earliest first */
     bool out_of_memory;
 };
 
@@ -55,8 +79,10 @@ struct snapshot {
 /* Every user's tenants. A record that cannot be read gets a line on stderr. */
 bool snapshot_of_machine(struct snapshot *snapshot, const struct card_list *cards,
                          const char *directory, struct error *error);
+
+/* One tenant, whose use by kind is the tide's marks. The GPUs' promises are left unknown. */
 bool snapshot_of_tenant(struct snapshot *snapshot, const struct card_list *cards,
-                        const struct ledger *ledger, struct error *error);
+                        const struct ledger *ledger, const struct tide *tide, struct error *error);
 
 void snapshot_free(struct snapshot *snapshot);
 

@@ -4,9 +4,11 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
 enum {
-    GAP_COLUMNS = 2
+    GAP_COLUMNS = 2,
+    PAGE_COLUMNS = 80
 };
 
 void table_add(struct table *table, const char *const *cells)
@@ -29,24 +31,49 @@ void table_add(struct table *table, const char *const *cells)
     }
 }
 
-static void print_cell(const struct table *table, size_t index, FILE *out)
+static size_t page_width(FILE *out)
 {
-    const char *text = table->cells[index];
-    size_t column = index % table->columns;
-    if (column + 1 == table->columns)
-        (void)fprintf(out, "%s\n", text);
-    else
-        (void)fprintf(out, "%s%*s", text,
-                      (int)(table->widths[column] - label_columns(text) + GAP_COLUMNS), "");
+    struct winsize size = {0};
+    return ioctl(fileno(out), TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : PAGE_COLUMNS;
+}
+
+/* The end of the part that starts at this column. It has at least that one, however wide. */
+static size_t end_of_part(const struct table *table, size_t first, size_t page)
+{
+    size_t width = table->widths[first];
+    for (size_t i = 0; i < table->key_columns; i++)
+        width += table->widths[i] + GAP_COLUMNS;
+    size_t end = first + 1;
+    while (end < table->columns && width + GAP_COLUMNS + table->widths[end] <= page)
+        width += GAP_COLUMNS + table->widths[end++];
+    return end;
+}
+
+static void print_part(const struct table *table, size_t first, size_t end, FILE *out)
+{
+    for (size_t i = 0; i < table->count; i++) {
+        const char *text = table->cells[i];
+        size_t column = i % table->columns;
+        if (column + 1 == end)
+            (void)fprintf(out, "%s\n", text);
+        else if (column < table->key_columns || (column >= first && column < end))
+            (void)fprintf(out, "%s%*s", text,
+                          (int)(table->widths[column] - label_columns(text) + GAP_COLUMNS), "");
+    }
 }
 
 bool table_finish(struct table *table, FILE *out)
 {
-    for (size_t i = 0; i < table->count; i++) {
-        if (!table->out_of_memory)
-            print_cell(table, i, out);
-        free(table->cells[i]);
+    size_t page = page_width(out);
+    for (size_t first = table->key_columns; !table->out_of_memory && first < table->columns;) {
+        size_t end = end_of_part(table, first, page);
+        if (first > table->key_columns)
+            (void)fputc('\n', out);
+        print_part(table, first, end, out);
+        first = end;
     }
+    for (size_t i = 0; i < table->count; i++)
+        free(table->cells[i]);
     free((void *)table->cells);
     return !table->out_of_memory;
 }

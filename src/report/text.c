@@ -70,38 +70,112 @@ static const char *state_of(const struct tenant_row *row)
     return limited ? "in force" : "none set";
 }
 
+/* "2 GiB (1.5 GiB)" */
+static struct label pools_of(const struct tenant_row *row)
+{
+    struct label out = {""};
+    (void)snprintf(out.text, sizeof out.text, "%s (%s)", bytes(row->kind_bytes[MEMORY_POOLS]).text,
+                   bytes(row->pool_in_use_bytes).text);
+    return out;
+}
+
+static struct label owner_of(const struct label *user, uint32_t uid)
+{
+    return user->text[0] ? *user
+                         : label_of(number((struct figure){true, uid}).text, LABEL_SOURCE_BYTES);
+}
+
+static void print_broken_promises(const struct gpu_row *gpu, FILE *out)
+{
+    if (gpu->excess_bytes.value)
+        (void)fprintf(out, "\nGPU %u is oversubscribed: promises exceed its memory by %s.\n",
+                      gpu->index, bytes(gpu->excess_bytes).text);
+    if (gpu->taken_bytes.value)
+        (void)fprintf(out,
+                      "\nGPU %u is short: unmanaged processes or tenants with no quota have taken\n"
+                      "%s of the memory that was promised.\n",
+                      gpu->index, bytes(gpu->taken_bytes).text);
+}
+
 static bool print_gpus(const struct snapshot *snapshot, FILE *out)
 {
-    static const char *const titles[] = {"GPU", "NAME", "USED", "TOTAL", "UUID"};
-    struct table table = {.columns = COUNT_OF(titles)};
+    static const char *const titles[] = {"GPU",      "NAME", "USED",           "TOTAL",
+                                         "PROMISED", "LEFT", "OUTSIDE QUOTAS", "UUID"};
+    struct table table = {.columns = COUNT_OF(titles), .key_columns = 1};
     table_add(&table, titles);
     for (size_t i = 0; i < snapshot->gpu_count; i++) {
         const struct gpu_row *gpu = &snapshot->gpus[i];
-        table_add(&table,
-                  (const char * [COUNT_OF(titles)]){number((struct figure){true, gpu->index}).text,
-                                                    gpu->name.text, bytes(gpu->used_bytes).text,
-                                                    bytes(gpu->total_bytes).text, gpu->uuid.text});
+        table_add(&table, (const char * [COUNT_OF(titles)]){
+                              number((struct figure){true, gpu->index}).text, gpu->name.text,
+                              bytes(gpu->used_bytes).text, bytes(gpu->total_bytes).text,
+                              bytes(gpu->promised_bytes).text, bytes(gpu->left_bytes).text,
+                              bytes(gpu->outside_bytes).text, gpu->uuid.text});
     }
-    return table_finish(&table, out);
+    bool whole = table_finish(&table, out);
+    for (size_t i = 0; i < snapshot->gpu_count; i++)
+        print_broken_promises(&snapshot->gpus[i], out);
+    return whole;
 }
 
 static bool print_tenants(const struct snapshot *snapshot, FILE *out)
 {
-    static const char *const titles[] = {"TENANT",    "USER",   "PARENT",  "GPU",     "MEMORY",
+    static const char *const titles[] = {"TENANT",    "GPU",    "USER",    "PARENT",  "MEMORY",
                                          "QUOTA",     "PEAK",   "REFUSED", "COMPUTE", "GPU TIME",
                                          "THROTTLED", "LIMITS", "PIDS"};
-    struct table table = {.columns = COUNT_OF(titles)};
+    struct table table = {.columns = COUNT_OF(titles), .key_columns = 2};
     table_add(&table, titles);
     for (size_t i = 0; i < snapshot->tenant_count; i++) {
         const struct tenant_row *row = &snapshot->tenants[i];
-        struct short_text uid = number((struct figure){true, row->uid});
         table_add(&table, (const char * [COUNT_OF(titles)]){
-                              row->name.text, row->user.text[0] ? row->user.text : uid.text,
-                              row->parent.text, gpu_of(row).text, bytes(row->used_bytes).text,
-                              quota(row).text, bytes(row->peak_bytes).text,
-                              number(row->refused_allocations).text, percent(row->compute_ppm).text,
-                              seconds(row->gpu_ns).text, seconds(row->throttled_ns).text,
-                              state_of(row), pids_of(row).text});
+                              row->name.text, gpu_of(row).text, owner_of(&row->user, row->uid).text,
+                              row->parent.text, bytes(row->used_bytes).text, quota(row).text,
+                              bytes(row->peak_bytes).text, number(row->refused_allocations).text,
+                              percent(row->compute_ppm).text, seconds(row->gpu_ns).text,
+                              seconds(row->throttled_ns).text, state_of(row), pids_of(row).text});
+    }
+    return table_finish(&table, out);
+}
+
+/* Only for the tenants whose use is known. */
+static bool print_kinds(const struct snapshot *snapshot, FILE *out)
+{
+    static const char *const titles[] = {"TENANT",         "GPU",   "CONTEXT+CODE", "ALLOCATIONS",
+                                         "POOLS (IN USE)", "GRAPHS"};
+    struct table table = {.columns = COUNT_OF(titles), .key_columns = 2};
+    bool begun = false;
+    for (size_t i = 0; i < snapshot->tenant_count; i++) {
+        const struct tenant_row *row = &snapshot->tenants[i];
+        if (!row->used_bytes.known)
+            continue;
+        if (!begun) {
+            (void)fputc('\n', out);
+            table_add(&table, titles);
+        }
+        begun = true;
+        table_add(&table, (const char * [COUNT_OF(titles)]){
+                              row->name.text, gpu_of(row).text,
+                              bytes(row->kind_bytes[MEMORY_CONTEXTS]).text,
+                              bytes(row->kind_bytes[MEMORY_ALLOCATIONS]).text, pools_of(row).text,
+                              bytes(row->kind_bytes[MEMORY_GRAPHS]).text});
+    }
+    return !begun || table_finish(&table, out);
+}
+
+static bool print_waiters(const struct snapshot *snapshot, FILE *out)
+{
+    static const char *const titles[] = {"WAITING", "GPU", "USER", "QUOTA", "WAITED", "PID"};
+    struct table table = {.columns = COUNT_OF(titles), .key_columns = 2};
+    (void)fputc('\n', out);
+    table_add(&table, titles);
+    for (size_t i = 0; i < snapshot->waiter_count; i++) {
+        const struct waiter_row *row = &snapshot->waiters[i];
+        char gpu[32];
+        char pid[16];
+        (void)snprintf(gpu, sizeof gpu, "%u%s", row->gpu_index, row->any_gpu ? " (auto)" : "");
+        (void)snprintf(pid, sizeof pid, "%" PRId32, row->pid);
+        table_add(&table, (const char * [COUNT_OF(titles)]){
+                              row->name.text, gpu, owner_of(&row->user, row->uid).text,
+                              bytes(row->limit_bytes).text, seconds(row->waited_ns).text, pid});
     }
     return table_finish(&table, out);
 }
@@ -115,10 +189,23 @@ bool render_text(const struct snapshot *snapshot, FILE *out, struct error *error
         (void)fputs("No GPUs.\n", out);
     (void)fputc('\n', out);
     if (snapshot->tenant_count)
-        whole &= print_tenants(snapshot, out);
+        whole &= print_tenants(snapshot, out) && print_kinds(snapshot, out);
     else
         (void)fputs("No tenants.\n", out);
+    if (snapshot->waiter_count)
+        whole &= print_waiters(snapshot, out);
     return whole || fail(error, "out of memory while drawing a table");
+}
+
+static void summarise_kinds(const struct tenant_row *row)
+{
+    log_line(
+        LOG_ERROR,
+        "%s on GPU %s: most seen in context and code %s, allocations %s, pools %s (%s in use), "
+        "graphs %s",
+        row->name.text, gpu_of(row).text, bytes(row->kind_bytes[MEMORY_CONTEXTS]).text,
+        bytes(row->kind_bytes[MEMORY_ALLOCATIONS]).text, bytes(row->kind_bytes[MEMORY_POOLS]).text,
+        bytes(row->pool_in_use_bytes).text, bytes(row->kind_bytes[MEMORY_GRAPHS]).text);
 }
 
 static void summarise_use(const struct tenant_row *row, int64_t elapsed_ns)
@@ -151,9 +238,12 @@ void render_summary(const struct snapshot *snapshot, int64_t elapsed_ns)
                      row->name.text);
             return;
         }
-        if (row->gpu_ns.known)
-            summarise_use(row, elapsed_ns);
-        else
+        if (!row->gpu_ns.known) {
             log_line(LOG_ERROR, "%s: started CUDA and used no GPU", row->name.text);
+            continue;
+        }
+        if (row->peak_bytes.value)
+            summarise_kinds(row);
+        summarise_use(row, elapsed_ns);
     }
 }

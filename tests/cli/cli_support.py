@@ -2,7 +2,10 @@
 
 import ctypes
 import json
+import os
+import re
 import shutil
+import struct
 import sys
 
 import pytest
@@ -48,6 +51,18 @@ def hold(machine, *flags, **options):
     return process
 
 
+def start_client(machine, flags, *device_and_sizes):
+    process = machine.start(machine.tranche, "run", *flags, "--", *cuda_client(*device_and_sizes))
+    assert process.stdout.readline(), process.stderr.read()
+    return process
+
+
+def start_unmanaged(machine, device, size):
+    process = machine.start(*cuda_client(device, size))
+    assert process.stdout.readline().split()[1:] == ["0"], process.stderr.read()
+    return process
+
+
 def release(process):
     process.stdin.close()
     process.wait(timeout=60)
@@ -57,6 +72,19 @@ def status(machine, **options):
     result = machine.run(machine.tranche, "status", "--json", **options)
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)
+
+
+def table(machine, first_title):
+    """The rows of the text's tables that start with this title, with their parts joined."""
+    result = machine.run(machine.tranche, "status")
+    assert result.returncode == 0, result.stderr
+    rows = {}
+    for part in result.stdout.split("\n\n"):
+        titles, *lines = (re.split("  +", line) for line in part.splitlines())
+        for cells in lines if titles[0] == first_title else []:
+            row = dict(zip(titles, cells, strict=True))
+            rows.setdefault((row[first_title], row["GPU"]), {}).update(row)
+    return list(rows.values())
 
 
 def tenants_inside(machine, *words, **options):
@@ -83,6 +111,29 @@ def assert_refused(result, *parts, code=125):
 
 def records(machine):
     return sorted(machine.state.iterdir()) if machine.state.exists() else []
+
+
+def record_of(machine, name):
+    return machine.state / f"{os.geteuid()}.{name}.tenant"
+
+
+def overwrite(record, old, new):
+    with record.open("r+b") as file:
+        file.seek(file.read().index(old))
+        file.write(new)
+
+
+def write_at(path, offset, content):
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(content)
+
+
+def write_use(machine, name, allocations=0, contexts=0, pools=0, graphs=0, in_use=0):
+    """Sets what the tenant's first CUDA process holds of its GPU; see src/ledger/record.h."""
+    second_slot = 512 + 16 * 256 + 128
+    figures = struct.pack("9Q", allocations, contexts, pools, graphs, 0, 0, 0, 0, in_use)
+    write_at(record_of(machine, name), second_slot + 32, figures)
 
 
 def install(machine, root):

@@ -6,9 +6,10 @@ import re
 import signal
 import sys
 import termios
+import time
 
 import pytest
-from cli_support import GIB, cuda_client, hold, records, run
+from cli_support import GIB, MIB, cuda_client, hold, records, run, start_client, write_use
 
 # Prints the number of each signal that it gets, with who sent it.
 LISTENER = """
@@ -163,3 +164,24 @@ def test_a_joined_tenants_report_claims_no_share_of_this_runs_time(machine):
     hold(machine, "--name=t")
     result = run(machine, "--report", "--name=t", "--", *cuda_client(0), input="")
     assert "GPU time 0.000 s, throttled" in result.stderr
+
+
+def test_the_report_gives_the_kinds_that_a_brief_command_held_at_its_end(machine):
+    result = run(machine, "--report", "--name=t", "--", *cuda_client(0, 2 * GIB), input="")
+    assert re.match(
+        r"tranche: t on GPU 0: most seen in context and code \d+ (B|MiB), allocations 2 GiB, "
+        r"pools 0 B \(0 B in use\), graphs 0 B\n",
+        result.stderr,
+    )
+
+
+def test_the_report_keeps_the_most_seen_of_each_kind(machine):
+    process = start_client(machine, ["--report", "--name=t"], 0, MIB)
+    write_use(machine, "t", allocations=3 * GIB, contexts=600 * MIB, pools=GIB, in_use=5 * MIB)
+    time.sleep(1)
+    write_use(machine, "t", allocations=MIB, contexts=700 * MIB, graphs=8 * MIB)
+    time.sleep(1)
+    assert (
+        "context and code 700 MiB, allocations 3 GiB, pools 1 GiB (5 MiB in use), graphs 8 MiB"
+        in process.communicate("")[1]
+    )

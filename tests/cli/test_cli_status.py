@@ -1,41 +1,33 @@
 """`status`, as text and as JSON."""
 
+import fcntl
 import json
 import os
 import pwd
-import re
+import struct
+import subprocess
+import termios
 
 import pytest
 from cli_support import (
     GIB,
+    MIB,
     assert_refused,
-    cuda_client,
     hold,
+    overwrite,
     records,
     release,
+    start_client,
     status,
+    table,
     tenants_inside,
     without_driver,
+    write_use,
 )
 
 
 def tenant_rows(machine):
-    result = machine.run(machine.tranche, "status")
-    assert result.returncode == 0, result.stderr
-    titles, *rows = (re.split("  +", line) for line in result.stdout.split("\n\n")[1].splitlines())
-    return [dict(zip(titles, row, strict=True)) for row in rows]
-
-
-def start_client(machine, flags, *device_and_sizes):
-    process = machine.start(machine.tranche, "run", *flags, "--", *cuda_client(*device_and_sizes))
-    assert process.stdout.readline(), process.stderr.read()
-    return process
-
-
-def overwrite(record, old, new):
-    with record.open("r+b") as file:
-        file.seek(file.read().index(old))
-        file.write(new)
+    return table(machine, "TENANT")
 
 
 def test_gpus_are_those_of_nvml_in_its_order(machine):
@@ -68,6 +60,11 @@ def test_use_is_unknown_until_a_process_attaches(machine):
             "memory_limit_bytes": None,
             "memory_limit_percent": None,
             "memory_used_bytes": None,
+            "memory_context_bytes": None,
+            "memory_allocation_bytes": None,
+            "memory_pool_reserved_bytes": None,
+            "memory_pool_in_use_bytes": None,
+            "memory_graph_bytes": None,
             "memory_peak_bytes": None,
             "refused_allocations": None,
             "compute_limit_percent": 33.3,
@@ -94,6 +91,54 @@ def test_an_attached_tenant_shows_its_use(machine):
     (after,) = status(machine)["tenants"]
     assert (after["pids"], after["memory_used_bytes"]) == ([], 0)
     assert after["memory_peak_bytes"] == tenant["memory_peak_bytes"]
+
+
+def test_use_is_broken_down_by_kind(machine):
+    start_client(machine, ["--name=t", "--memory=16G"], 0)
+    write_use(
+        machine, "t", allocations=2 * GIB, contexts=600 * MIB, pools=GIB, graphs=4 * MIB, in_use=MIB
+    )
+    (tenant,) = status(machine)["tenants"]
+    assert {
+        "memory_used_bytes": 3 * GIB + 604 * MIB,
+        "memory_context_bytes": 600 * MIB,
+        "memory_allocation_bytes": 2 * GIB,
+        "memory_pool_reserved_bytes": GIB,
+        "memory_pool_in_use_bytes": MIB,
+        "memory_graph_bytes": 4 * MIB,
+    }.items() <= tenant.items()
+    (row,) = tenant_rows(machine)
+    assert {
+        "CONTEXT+CODE": "600 MiB",
+        "ALLOCATIONS": "2 GiB",
+        "POOLS (IN USE)": "1 GiB (1 MiB)",
+        "GRAPHS": "4 MiB",
+    }.items() <= row.items()
+
+
+def test_text_fits_80_columns_or_the_terminal(machine):
+    machine.env["TRANCHE_SIM_GPUS"] = "2"
+    start_client(machine, ["--name=a-name-of-some-length", "--memory=70.5G", "--compute=33.3"], 0)
+    hold(machine, "--memory=99%", "--oversubscribe")
+    text = machine.run(machine.tranche, "status").stdout
+    assert max(map(len, text.splitlines())) <= 80
+
+    screen_fd, device_fd = os.openpty()
+    fcntl.ioctl(device_fd, termios.TIOCSWINSZ, struct.pack("4H", 50, 200, 0, 0))
+    command = [machine.tranche, "status"]
+    subprocess.run(command, stdout=device_fd, env=machine.environment(), check=True)
+    wide = b""
+    while b"PIDS" not in wide:
+        wide += os.read(screen_fd, 1 << 16)
+    os.close(device_fd)
+    os.close(screen_fd)
+    assert any(b"USER" in line and b"PIDS" in line for line in wide.splitlines())
+
+
+def test_unknown_memory_gives_unknown_promises(machine):
+    (gpu,) = status(machine, env={"TRANCHE_SIM_FAIL": "nvmlDeviceGetHandleByIndex:1"})["gpus"]
+    figures = [value for key, value in gpu.items() if key.endswith("_bytes")]
+    assert figures == [None] * 8
 
 
 def test_pids_are_those_on_the_gpu_or_on_none_yet(machine):
@@ -133,7 +178,9 @@ def test_it_works_with_no_driver(machine):
 def test_it_sees_the_real_card_from_inside_a_tenant(machine):
     inside = machine.run(machine.tranche, "run", "--memory=1G", machine.tranche, "status", "--json")
     outside = status(machine, env={"TRANCHE_MEMORY": "wrong", "TRANCHE_NAME": "a/b"})
-    assert json.loads(inside.stdout)["gpus"] == outside["gpus"]
+    (seen,), (real,) = json.loads(inside.stdout)["gpus"], outside["gpus"]
+    for key in ("uuid", "memory_total_bytes", "memory_usable_bytes", "memory_used_bytes"):
+        assert seen[key] == real[key]
 
 
 def test_an_unusable_state_directory_is_named(machine):

@@ -11,7 +11,7 @@ from cli_support import GIB, assert_refused, records, run, tenants_inside
     [
         (["--help"], ["run", "status", "--version"]),
         (["run", "--help"], ["--memory", "TRANCHE_COMPUTE", "--name", "--gpu", "--report", "125"]),
-        (["help", "run"], ["--memory"]),
+        (["help", "run"], ["--memory", "--wait", "--oversubscribe", "--gpu auto"]),
         (["status", "-h"], ["--json"]),
     ],
 )
@@ -20,6 +20,7 @@ def test_help_has_examples(machine, words, parts):
     assert (result.returncode, result.stderr) == (0, "")
     for part in ["Usage:", "Examples:", *parts]:
         assert part in result.stdout
+    assert max(map(len, result.stdout.splitlines())) <= 80
 
 
 def test_version(machine):
@@ -75,10 +76,12 @@ def test_wrong_usage(machine, words, says):
         (["--guarantee", "20%"], ["--guarantee is not supported"]),
         (["--priority=high"], ["--priority is not supported"]),
         (["--sms", "8"], ["--sms is not supported"]),
-        (["--wait"], ["--wait is not supported"]),
-        (["--oversubscribe"], ["--oversubscribe is not supported"]),
+        (["--wait", "--oversubscribe"], ["--wait", "--oversubscribe", "keep one"]),
+        (["--wait=30"], ["--wait takes no value"]),
+        (["--oversubscribe=no"], ["--oversubscribe takes no value"]),
         (["--concurrent"], ["--concurrent is not supported"]),
-        (["--gpu", "auto"], ["--gpu auto is not supported"]),
+        (["--gpu", "0,auto"], ["--gpu", "auto", "part of a list"]),
+        (["--gpu", "auto", "--gpu", "0"], ["--gpu is given twice"]),
     ],
 )
 def test_bad_flag_stops_the_run(machine, flags, parts):

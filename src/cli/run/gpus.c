@@ -11,7 +11,7 @@
 #include <string.h>
 #include <strings.h>
 
-#define MIB (UINT64_C(1) << 20)
+#define AUTOMATIC "auto"
 
 /* Takes the next comma-separated item; *rest is NULL after the last. */
 static struct span next_item(const char **rest)
@@ -73,11 +73,14 @@ static bool numbering_agrees(const struct card_list *machine)
     return true;
 }
 
-/* The cards that CUDA is certain to show. Like CUDA, it stops at an item that names none. */
-static size_t list_visible(const struct card_list *machine, const struct card **visible)
+/* Like CUDA, it stops at an item that names no card. */
+size_t gpus_list_visible(const struct card_list *machine, const struct card **visible)
 {
     size_t count = 0;
-    for (const char *rest = getenv(VARIABLE_VISIBLE); rest;) {
+    const char *shown = getenv(VARIABLE_VISIBLE);
+    for (; !shown && count < machine->count; count++)
+        visible[count] = &machine->cards[count];
+    for (const char *rest = shown; rest;) {
         struct span item = next_item(&rest);
         const struct card *card = NULL;
         if ((is_index(item) && !numbering_agrees(machine)) || look_up(machine, item, &card) != 1 ||
@@ -88,13 +91,44 @@ static size_t list_visible(const struct card_list *machine, const struct card **
     return count;
 }
 
+/* Whether the first visible card depends on a numbering that only CUDA knows. */
+static bool first_is_unknown(const struct card_list *machine)
+{
+    const char *rest = getenv(VARIABLE_VISIBLE);
+    return !numbering_agrees(machine) && (!rest || is_index(next_item(&rest)));
+}
+
 static void choose_first_visible(struct gpu_choice *choice)
 {
-    const struct card_list *machine = &choice->machine;
-    if (getenv(VARIABLE_VISIBLE))
-        choice->count = min_u64(list_visible(machine, choice->cards), 1);
-    else if (machine->count > 0 && numbering_agrees(machine))
-        choice->cards[choice->count++] = &machine->cards[0];
+    if (first_is_unknown(&choice->machine))
+        fail(&choice->doubt, "the GPUs differ, so the one that CUDA puts first cannot be told; "
+                             "give --gpu, or set CUDA_DEVICE_ORDER=PCI_BUS_ID");
+    else
+        choice->count = min_u64(gpus_list_visible(&choice->machine, choice->cards), 1);
+}
+
+static bool choose_candidates(struct gpu_choice *choice, struct error *error)
+{
+    const char *shown = getenv(VARIABLE_VISIBLE);
+    const struct card *visible[NVML_MOST_CARDS];
+    size_t count = gpus_list_visible(&choice->machine, visible);
+    choice->automatic = true;
+    for (size_t i = 0; i < count; i++) {
+        if (visible[i]->uuid[0] && visible[i]->usable_bytes)
+            choice->cards[choice->count++] = visible[i];
+    }
+    if (choice->count > 0)
+        return true;
+    if (count > 0)
+        return fail(error, "--gpu auto: NVML gives the memory of no visible GPU; name one instead");
+    if (!shown || choice->machine.count == 0)
+        return fail(error, "--gpu auto: this machine has no GPU");
+    if (first_is_unknown(&choice->machine))
+        return fail(error, "--gpu auto: the GPUs differ, so the indices in " VARIABLE_VISIBLE
+                           " may not be NVML's; use UUIDs there, or set "
+                           "CUDA_DEVICE_ORDER=PCI_BUS_ID");
+    return fail(error, "--gpu auto: no GPU is visible (" VARIABLE_VISIBLE " is %s)",
+                quote(shown).text);
 }
 
 static bool refuse_item(const struct card_list *machine, struct span item, const char *cause,
@@ -119,6 +153,9 @@ static bool choose_listed(struct gpu_choice *choice, const char *list, struct er
         struct span item = next_item(&rest);
         const struct card *card = NULL;
         size_t count = look_up(machine, item, &card);
+        if (span_is(item, AUTOMATIC))
+            return fail(error, "--gpu: auto picks one GPU, and cannot be part of a list; give "
+                               "auto alone, and set " VARIABLE_VISIBLE " to narrow its choice");
         if (count == 0)
             return refuse_item(machine, item, "is not the index or UUID of a GPU", error);
         if (count > 1)
@@ -134,7 +171,7 @@ static bool check_visible(const struct gpu_choice *choice, struct error *error)
 {
     const char *shown = getenv(VARIABLE_VISIBLE);
     const struct card *visible[NVML_MOST_CARDS];
-    size_t count = list_visible(&choice->machine, visible);
+    size_t count = gpus_list_visible(&choice->machine, visible);
     for (size_t i = 0; shown && i < choice->count; i++) {
         if (!contains(visible, count, choice->cards[i]))
             return fail(error,
@@ -154,47 +191,64 @@ bool gpus_choose(struct gpu_choice *choice, const char *list, bool only_visible,
         if (list)
             return fail(error, "--gpu: %s", cause.text);
         log_line(LOG_INFO, "%s", cause.text);
+        choice->no_driver = true;
+        choice->doubt = cause;
     }
     if (!list) {
         choose_first_visible(choice);
         return true;
     }
+    if (span_is(span_trim(span_of(list)), AUTOMATIC))
+        return choose_candidates(choice, error);
     return choose_listed(choice, list, error) && (!only_visible || check_visible(choice, error));
 }
 
-static bool check_fit(const struct card *card, uint64_t quota_bytes, const char *source,
-                      struct error *error)
-{
-    if (card->usable_bytes == 0 || quota_bytes <= card->usable_bytes)
-        return true;
-    return fail(error,
-                "%s: %s is more than the %s that GPU %u (%s) offers; use at most %s, or 100%%",
-                source, format_exact_size(quota_bytes).text, format_bytes(card->usable_bytes).text,
-                card->index, card->name, format_exact_size(card->usable_bytes / MIB * MIB).text);
-}
-
 /* NULL if there is none, or if one of unknown size might be it. */
-static const struct card *largest(const struct card_list *machine)
+static const struct card *largest(const struct card *const *cards, size_t count)
 {
     const struct card *best = NULL;
-    for (size_t i = 0; i < machine->count; i++) {
-        if (machine->cards[i].usable_bytes == 0)
+    for (size_t i = 0; i < count; i++) {
+        if (cards[i]->usable_bytes == 0)
             return NULL;
-        if (!best || machine->cards[i].usable_bytes > best->usable_bytes)
-            best = &machine->cards[i];
+        if (!best || cards[i]->usable_bytes > best->usable_bytes)
+            best = cards[i];
     }
     return best;
+}
+
+static const struct card *smallest_known(const struct card *const *cards, size_t count)
+{
+    const struct card *least = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (cards[i]->usable_bytes && (!least || cards[i]->usable_bytes < least->usable_bytes))
+            least = cards[i];
+    }
+    return least;
+}
+
+const struct card *gpus_too_small(const struct gpu_choice *choice, const struct limits *limits)
+{
+    const struct card *bound =
+        (choice->automatic ? largest : smallest_known)(choice->cards, choice->count);
+    if (!bound) {
+        const struct card *all[NVML_MOST_CARDS];
+        for (size_t i = 0; i < choice->machine.count; i++)
+            all[i] = &choice->machine.cards[i];
+        bound = largest(all, choice->machine.count);
+    }
+    return bound && limits->memory_bytes > bound->usable_bytes ? bound : NULL;
 }
 
 bool gpus_check_quota(const struct gpu_choice *choice, const struct limits *limits,
                       const char *source, struct error *error)
 {
-    for (size_t i = 0; i < choice->count; i++) {
-        if (!check_fit(choice->cards[i], limits->memory_bytes, source, error))
-            return false;
-    }
-    const struct card *best = largest(&choice->machine);
-    return !best || check_fit(best, limits->memory_bytes, source, error);
+    const struct card *card = gpus_too_small(choice, limits);
+    return !card ||
+           fail(error,
+                "%s: %s is more than the %s that GPU %u (%s) offers; use at most %s, or 100%%",
+                source, format_exact_size(limits->memory_bytes).text,
+                format_bytes(card->usable_bytes).text, card->index, card->name,
+                format_size_within(card->usable_bytes).text);
 }
 
 bool gpus_export(const struct gpu_choice *choice, struct error *error)

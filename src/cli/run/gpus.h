@@ -11,14 +11,24 @@ struct gpu_choice {
     struct card_list machine;
     size_t count; /* 0 with no driver, or when the card that CUDA will put first cannot be told */
     const struct card *cards[NVML_MOST_CARDS];
+    bool automatic;     /* the cards are candidates, of which admission keeps one */
+    bool no_driver;     /* or NVML cannot be used */
+    struct error doubt; /* why the first card cannot be told; empty if it can, or if none shows */
 };
 
-/* The cards of --gpu, or the first visible one when `list` is NULL. With `only_visible`, the list
- * cannot name a card that CUDA_VISIBLE_DEVICES hides. */
+/* The cards of --gpu, all the visible ones for "auto", or the first when `list` is NULL. With
+ * `only_visible`, the list cannot name a card that CUDA_VISIBLE_DEVICES hides. */
 bool gpus_choose(struct gpu_choice *choice, const char *list, bool only_visible,
                  struct error *error);
 
-/* Refuses a quota that a chosen card cannot hold. `source` is the flag or variable it came from. */
+/* Fills `visible` with the cards that CUDA is certain to show, and returns how many. */
+size_t gpus_list_visible(const struct card_list *machine, const struct card **visible);
+
+/* A chosen card that is smaller than the quota, or NULL. Of candidates, one has to be large enough.
+ */
+const struct card *gpus_too_small(const struct gpu_choice *choice, const struct limits *limits);
+
+/* Refuses such a quota. `source` is the flag or variable it came from. */
 bool gpus_check_quota(const struct gpu_choice *choice, const struct limits *limits,
                       const char *source, struct error *error);
 

@@ -23,8 +23,8 @@ static const struct option plain_flags[] = {
     {"gpu", required_argument, NULL, FLAG_GPU},
     {"report", no_argument, NULL, FLAG_REPORT},
     {"help", no_argument, NULL, FLAG_HELP},
-    {"wait", optional_argument, NULL, FLAG_WAIT},
-    {"oversubscribe", optional_argument, NULL, FLAG_OVERSUBSCRIBE},
+    {"wait", no_argument, NULL, FLAG_WAIT},
+    {"oversubscribe", no_argument, NULL, FLAG_OVERSUBSCRIBE},
     {"concurrent", optional_argument, NULL, FLAG_CONCURRENT},
 };
 
@@ -56,9 +56,13 @@ static bool apply(struct request *request, const struct option *flag, const char
         return config_parse_name("--name", value, request->name, error);
     case FLAG_GPU:
         request->gpu_list = value;
-        return !span_is(span_trim(span_of(value)), "auto") ||
-               fail(error, "--gpu auto is not supported by this version of Tranche; name a GPU, "
-                           "as in --gpu 0");
+        return true;
+    case FLAG_WAIT:
+        request->wait = true;
+        return true;
+    case FLAG_OVERSUBSCRIBE:
+        request->oversubscribe = true;
+        return true;
     case FLAG_REPORT:
         request->report = true;
         return true;
@@ -104,6 +108,9 @@ static bool read_flags(struct request *request, int argc, char **argv, struct er
         if (!apply(request, &flags[i], value, error))
             return false;
     }
+    if (request->wait && request->oversubscribe)
+        return fail(error, "--wait queues until the quota fits, and --oversubscribe starts at once "
+                           "although it does not; keep one");
     if (optind == argc)
         return fail(error, "no command to run; give one after --, as in "
                            "'tranche run --memory 8G -- python train.py'");

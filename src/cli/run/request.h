@@ -13,6 +13,8 @@ struct request {
     char name_variable[TENANT_NAME_BYTES]; /* from TRANCHE_NAME, or empty */
     char state_dir[PATH_MAX];
     const char *gpu_list; /* NULL without --gpu */
+    bool wait;
+    bool oversubscribe;
     bool report;
     bool help; /* nothing else is then filled in */
     char **command;

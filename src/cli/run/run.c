@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "cli/commands.h"
+#include "cli/run/admission/admission.h"
 #include "cli/run/child.h"
 #include "cli/run/library.h"
 #include "cli/run/program.h"
@@ -11,12 +12,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define SAMPLE_NS (100 * MILLISECOND_NS)
+
 struct run {
     struct request request;
     char library[PATH_MAX];
     char program[PATH_MAX];
     struct gpu_choice gpus;
     struct tenancy tenancy;
+    struct tide tide;
 };
 
 static void print_limits(void)
@@ -36,7 +40,7 @@ static void print_help(void)
 {
     puts("Usage: tranche run [LIMITS] [OPTIONS] -- CMD [ARG...]\n"
          "\n"
-         "Run CMD as a tenant: it and every process that it starts share one set of limits.\n"
+         "Run CMD as a tenant: it and every process it starts share one set of limits.\n"
          "\n"
          "Limits:");
     print_limits();
@@ -44,9 +48,14 @@ static void print_help(void)
          "Options:\n"
          "  --name NAME       name the tenant, or join the running tenant of that name\n"
          "  --gpu LIST        show CMD only these GPUs: indices or UUIDs, with commas\n"
-         "  --report          at the end, print GPU time, time throttled and peak memory\n"
+         "  --gpu auto        pick one visible GPU: the fullest that the quota fits on,\n"
+         "                    or with no quota the one with most memory to spare\n"
+         "  --wait            if the quota does not fit yet, queue until it does\n"
+         "  --oversubscribe   start even if the quota does not fit\n"
+         "  --report          at the end, print GPU time, time throttled and memory\n"
          "  -h, --help        show this help\n"
          "\n"
+         "A quota is refused if the GPU cannot keep it beside those already promised.\n"
          "Sizes are binary: 4G, 4GB, 4GiB and 4096M are equal.\n"
          "The exit code is CMD's own, or 125 if Tranche fails, 126 if CMD cannot be run,\n"
          "and 127 if CMD is not found.\n"
@@ -54,6 +63,7 @@ static void print_help(void)
          "Examples:\n"
          "  tranche run --memory 8G --compute 33% -- python train.py\n"
          "  tranche run --memory 25% --gpu 0,1 --report -- torchrun train.py\n"
+         "  tranche run --memory 40G --gpu auto --wait -- python sweep.py\n"
          "  tranche run --name lab --compute 50 -- jupyter lab\n"
          "  tranche run --name lab -- python eval.py     # shares lab's 50%");
 }
@@ -63,9 +73,15 @@ static bool enter(struct run *run, struct error *error)
     const struct request *request = &run->request;
     return tenancy_find_enclosing(&run->tenancy, request, error) &&
            gpus_choose(&run->gpus, request->gpu_list, run->tenancy.outer_count > 0, error) &&
-           tenancy_enter(&run->tenancy, request, &run->gpus, error) &&
+           admission_enter(&run->tenancy, request, &run->gpus, error) &&
            tenancy_export(&run->tenancy, error) && library_preload(run->library, error) &&
            (!request->gpu_list || gpus_export(&run->gpus, error));
+}
+
+static void sample(void *data)
+{
+    struct run *run = data;
+    tide_sample(&run->tide, &run->tenancy.own);
 }
 
 /* A failure here is shown, and does not replace the command's exit status. */
@@ -74,7 +90,7 @@ static void print_report(const struct run *run, int64_t elapsed_ns)
     const struct ledger *ledger = &run->tenancy.own;
     struct snapshot snapshot;
     struct error error;
-    if (snapshot_of_tenant(&snapshot, &run->gpus.machine, ledger, &error))
+    if (snapshot_of_tenant(&snapshot, &run->gpus.machine, ledger, &run->tide, &error))
         render_summary(&snapshot, ledger->created ? elapsed_ns : 0);
     else
         log_line(LOG_ERROR, "no report: %s", error.text);
@@ -86,10 +102,12 @@ static int run_and_report(struct run *run, struct error *error)
     char **command = run->request.command;
     struct child_result result;
     int64_t start_ns = clock_now_ns();
-    if (!child_run(run->program, command, &result, error))
+    if (!child_run(run->program, command, &(struct child_tick){SAMPLE_NS, sample, run}, &result,
+                   error))
         return EXIT_OWN_FAILURE;
     if (result.exec_errno)
         return program_failure(command[0], result.exec_errno, error);
+    sample(run);
     print_report(run, clock_now_ns() - start_ns);
     tenancy_leave(&run->tenancy);
     return child_mirror(result.wait_status);

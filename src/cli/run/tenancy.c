@@ -4,6 +4,7 @@
 #include "cli/run/terms.h"
 #include "config/options.h"
 #include "config/text.h"
+#include "ledger/ticket.h"
 #include "report/uuid.h"
 
 #include <dirent.h>
@@ -130,13 +131,22 @@ static bool open_own(struct tenancy *tenancy, const struct request *request,
     return ledger_open(&tenancy->own, request->state_dir, spec, LEDGER_JOIN_OR_CREATE, NULL, error);
 }
 
+static bool check_fit(struct tenancy *tenancy, const struct terms *terms,
+                      const struct gpu_choice *gpus, struct error *error)
+{
+    if (terms_check_fit(terms, gpus, error))
+        return true;
+    tenancy->too_small = gpus_too_small(gpus, &terms->limits);
+    return false;
+}
+
 static bool enter_alone(struct tenancy *tenancy, const struct request *request,
                         const struct gpu_choice *gpus, struct error *error)
 {
     struct terms terms = terms_of(request, NULL);
     struct tenant_spec spec = {.limits = terms.limits};
     copy_name(spec.name, request->name[0] ? request->name : request->name_variable);
-    if (!terms_check_fit(&terms, gpus, error) || !open_own(tenancy, request, &spec, error))
+    if (!check_fit(tenancy, &terms, gpus, error) || !open_own(tenancy, request, &spec, error))
         return false;
     struct tenant_spec recorded = ledger_spec(&tenancy->own);
     return terms_check_same(&terms, &recorded, error) &&
@@ -160,7 +170,7 @@ static bool enter_nested(struct tenancy *tenancy, const struct request *request,
                     "directly, under that tenant's limits",
                     LEDGER_MOST_LEVELS, quote(enclosing.name).text);
     if (!terms_check_tighter(&terms, &enclosing, gpus, error) ||
-        !terms_check_fit(&terms, gpus, error) || !open_own(tenancy, request, &spec, error))
+        !check_fit(tenancy, &terms, gpus, error) || !open_own(tenancy, request, &spec, error))
         return false;
 
     struct tenant_spec recorded = ledger_spec(&tenancy->own);
@@ -184,11 +194,55 @@ static bool add_gpus(struct ledger *ledger, const struct gpu_choice *gpus, struc
     return true;
 }
 
+bool tenancy_add_gpus(struct tenancy *tenancy, const struct gpu_choice *gpus, struct error *error)
+{
+    /* From the outside in, so that an inner quota never shows without the one that covers it. */
+    for (size_t i = tenancy->outer_count; i-- > 0;) {
+        if (!add_gpus(&tenancy->outer[i], gpus, error))
+            return false;
+    }
+    return add_gpus(&tenancy->own, gpus, error);
+}
+
 bool tenancy_enter(struct tenancy *tenancy, const struct request *request,
                    const struct gpu_choice *gpus, struct error *error)
 {
-    return (tenancy->outer_count ? enter_nested : enter_alone)(tenancy, request, gpus, error) &&
-           add_gpus(&tenancy->own, gpus, error);
+    return tenancy->own.record ||
+           (tenancy->outer_count ? enter_nested : enter_alone)(tenancy, request, gpus, error);
+}
+
+void tenancy_step_out(struct tenancy *tenancy, const struct request *request)
+{
+    struct tenant_spec recorded = ledger_spec(&tenancy->own);
+    struct terms asked = terms_of(request, NULL);
+    if (tenancy->own.created ||
+        (!recorded.parent[0] && limits_equal(&recorded.limits, &asked.limits)))
+        ledger_close(&tenancy->own);
+}
+
+const struct ledger *tenancy_promisee(const struct tenancy *tenancy)
+{
+    for (size_t i = tenancy->outer_count; i-- > 0;) {
+        struct tenant_spec spec = ledger_spec(&tenancy->outer[i]);
+        if (limits_have_quota(&spec.limits))
+            return &tenancy->outer[i];
+    }
+    return &tenancy->own;
+}
+
+bool tenancy_has_gpus(const struct tenancy *tenancy, const struct gpu_choice *gpus)
+{
+    struct tenant_view view;
+    struct error unreadable;
+    bool has_all = ledger_view(tenancy_promisee(tenancy), &view, &unreadable);
+    for (size_t i = 0; has_all && i < gpus->count; i++) {
+        struct gpu_uuid uuid;
+        uuid_parse(gpus->cards[i]->uuid, &uuid);
+        has_all = false;
+        for (size_t j = 0; j < view.gpu_count; j++)
+            has_all |= gpu_uuid_equal(&view.gpus[j].uuid, &uuid);
+    }
+    return has_all;
 }
 
 static bool set_or_unset(const char *variable, const char *value, struct error *error)

@@ -11,15 +11,28 @@ struct tenancy {
     struct ledger own;
     size_t outer_count;
     struct ledger outer[LEDGER_MOST_LEVELS]; /* innermost first */
+    const struct card *too_small; /* the card, if entering failed for a quota beyond it */
 };
 
 /* Takes the leases of the tenants that this process already runs in, if any. */
 bool tenancy_find_enclosing(struct tenancy *tenancy, const struct request *request,
                             struct error *error);
 
-/* Makes or joins the tenant, and enters the chosen GPUs in its record. */
+/* Makes or joins the tenant. That promises it nothing until it has GPUs. */
 bool tenancy_enter(struct tenancy *tenancy, const struct request *request,
                    const struct gpu_choice *gpus, struct error *error);
+
+/* Undoes tenancy_enter, unless the tenant has limits that entering again might not find. */
+void tenancy_step_out(struct tenancy *tenancy, const struct request *request);
+
+/* The tenant whose quota a card must keep: the outermost that has one, or else our own. */
+const struct ledger *tenancy_promisee(const struct tenancy *tenancy);
+
+/* Whether that tenant has all the chosen GPUs already. */
+bool tenancy_has_gpus(const struct tenancy *tenancy, const struct gpu_choice *gpus);
+
+/* Enters the chosen GPUs in the records of the tenant and of those that it is nested in. */
+bool tenancy_add_gpus(struct tenancy *tenancy, const struct gpu_choice *gpus, struct error *error);
 
 /* Sets the variables from which the library finds the tenant, or makes it again. */
 bool tenancy_export(const struct tenancy *tenancy, struct error *error);

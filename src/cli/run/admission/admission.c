@@ -1,0 +1,199 @@
+#include "cli/run/admission/admission.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "cli/run/admission/claim.h"
+#include "cli/run/admission/gauge.h"
+#include "cli/run/admission/interrupt.h"
+#include "cli/run/admission/shortage.h"
+#include "cli/run/terms.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define POLL_NS (100 * MILLISECOND_NS)
+
+enum {
+    /* NVML counts a tenant's memory a moment before its record does, and a moment after. So memory
+     * outside any quota refuses a run only if it is still there after this many looks. */
+    SETTLING_POLLS = 7,
+    MOST_FAILED_READINGS = 20
+};
+
+struct admission {
+    struct tenancy *tenancy;
+    const struct request *request;
+    struct gpu_choice *gpus;
+    struct survey survey;
+    struct gauge gauge;
+    int failed_readings;
+    const char *source; /* of the quota; NULL if it is a running tenant's */
+};
+
+/* A quota on a card that cannot be told or measured is still enforced, but not admitted. */
+static bool check_blind_spots(const struct admission *admission, struct error *error)
+{
+    const struct gpu_choice *gpus = admission->gpus;
+    struct error cause = gpus->doubt;
+    if (!gpus->automatic && admission->survey.ticket.body.card_count < gpus->count)
+        fail(&cause, "NVML does not give the GPU's memory");
+    if (!cause.text[0] || admission->request->oversubscribe || !admission->source)
+        return true;
+    if (admission->request->wait)
+        return fail(error, "--wait cannot tell when there is room: %s", cause.text);
+    if (!gpus->no_driver)
+        log_line(LOG_WARN, "warning: the quota is not checked against other tenants': %s",
+                 cause.text);
+    return true;
+}
+
+static bool enter_tenant(struct admission *admission, struct error *error)
+{
+    struct survey *survey = &admission->survey;
+    struct terms terms = terms_of(admission->request, NULL);
+    if (!tenancy_enter(admission->tenancy, admission->request, admission->gpus, error)) {
+        const struct card *card = admission->tenancy->too_small;
+        struct error ignored;
+        if (card && survey_take(survey, &ignored))
+            shortage_add_room(survey, card, error);
+        return false;
+    }
+    const struct ledger *promisee = tenancy_promisee(admission->tenancy);
+    struct tenant_spec spec = ledger_spec(promisee);
+    admission->source = promisee == &admission->tenancy->own && promisee->created
+                            ? terms.sources[LIMIT_MEMORY]
+                            : NULL;
+    survey_aim(survey, &spec);
+    return true;
+}
+
+static bool needs_room(const struct admission *admission)
+{
+    const struct survey *survey = &admission->survey;
+    if (survey->ticket.body.card_count == 0)
+        return false;
+    return admission->gpus->automatic ||
+           (limits_have_quota(&survey->promisee.limits) && !survey->oversubscribes &&
+            !tenancy_has_gpus(admission->tenancy, admission->gpus));
+}
+
+/* The tenant exists first and then gains its cards, so making, joining and nesting are one case. */
+static enum claim_result attempt(struct admission *admission, struct error *error)
+{
+    struct survey *survey = &admission->survey;
+    struct gpu_choice *gpus = admission->gpus;
+    if (!enter_tenant(admission, error))
+        return CLAIM_FAILED;
+
+    uint64_t cards = 0;
+    enum claim_result result =
+        needs_room(admission) ? claim_room(survey, &cards, error) : CLAIM_WON;
+    if (result != CLAIM_WON) {
+        tenancy_step_out(admission->tenancy, admission->request);
+        return result;
+    }
+    if (!check_blind_spots(admission, error))
+        return CLAIM_FAILED;
+    if (gpus->automatic && !cards) {
+        fail(error,
+             "--gpu auto: no visible GPU has a UUID that Tranche can read; name one instead");
+        return CLAIM_FAILED;
+    }
+    if (gpus->automatic) {
+        gpus->cards[0] = survey->candidates[__builtin_ctzll(cards)];
+        gpus->count = 1;
+    }
+    return tenancy_add_gpus(admission->tenancy, gpus, error) ? CLAIM_WON : CLAIM_FAILED;
+}
+
+/* A waiter that was stopped until its ticket lapsed goes to the back of the queue. One that was
+ * only slow does not. */
+static bool renew(struct survey *survey, int64_t life_ns, struct error *error)
+{
+    struct ticket_body *body = &survey->ticket.body;
+    int64_t now_ns = clock_now_ns();
+    if (interrupt_was_continued() && now_ns > body->lapses_ns)
+        body->arrived_ns = now_ns;
+    return ticket_post(&survey->ticket, survey->directory, life_ns, error);
+}
+
+static bool measure(struct admission *admission, struct error *error)
+{
+    struct survey *survey = &admission->survey;
+    struct card_list reading;
+    struct error cause;
+    if (!admission->gauge.started && !renew(survey, TICKET_LONGEST_LIFE_NS, error))
+        return false;
+    admission->failed_readings =
+        gauge_read(&admission->gauge, &reading, &cause) ? 0 : admission->failed_readings + 1;
+    if (admission->failed_readings > MOST_FAILED_READINGS)
+        return fail(error, "cannot wait for room any longer: %s", cause.text);
+    if (!renew(survey, TICKET_LIFE_NS, error) || !survey_take(survey, error))
+        return false;
+    survey_measure(survey, &reading);
+    return true;
+}
+
+/* Sleeps, and looks again. NVML is asked only when the records leave room. */
+static bool look_again(struct admission *admission, struct error *error)
+{
+    struct survey *survey = &admission->survey;
+    clock_sleep_ns(POLL_NS);
+    if (!renew(survey, TICKET_LIFE_NS, error) || !survey_take(survey, error))
+        return false;
+    if (survey_fits_on_paper(survey))
+        return measure(admission, error);
+    gauge_rest(&admission->gauge);
+    return true;
+}
+
+static bool admit(struct admission *admission, struct error *error)
+{
+    struct survey *survey = &admission->survey;
+    bool announced = false;
+    for (int polls = 0;; polls += polls < SETTLING_POLLS) {
+        if (polls == 0 || survey_place(survey, RIVALS_QUEUE).fits) {
+            interrupt_defer();
+            enum claim_result result = attempt(admission, error);
+            if (result == CLAIM_WON || result == CLAIM_FAILED)
+                return result == CLAIM_WON;
+            if (result == CLAIM_CONTESTED && !survey->queues)
+                return fail(error, "other runs keep claiming the room and never take it; try "
+                                   "again, or use --wait");
+            interrupt_allow();
+        }
+        if (!survey->queues && (polls == SETTLING_POLLS || !survey_fits_on_paper(survey)))
+            return shortage_refuse(survey, admission->source, error);
+        if (survey->queues && !announced)
+            shortage_announce(survey);
+        announced = true;
+        if (!look_again(admission, error))
+            return false;
+    }
+}
+
+bool admission_enter(struct tenancy *tenancy, const struct request *request,
+                     struct gpu_choice *gpus, struct error *error)
+{
+    struct admission admission = {
+        .tenancy = tenancy,
+        .request = request,
+        .gpus = gpus,
+        .survey = {.gpus = gpus,
+                   .directory = request->state_dir,
+                   .queues = request->wait,
+                   .oversubscribes = request->oversubscribe,
+                   .ticket.body = {.stage = request->wait ? TICKET_WAITING : TICKET_IDLE,
+                                   .pid = getpid(),
+                                   .arrived_ns = clock_now_ns()}},
+    };
+    interrupt_watch(&admission.survey.ticket);
+    bool admitted = admit(&admission, error);
+    ticket_withdraw(&admission.survey.ticket);
+    if (!admitted)
+        tenancy_leave(tenancy);
+    interrupt_unwatch();
+    gauge_rest(&admission.gauge);
+    census_free(&admission.survey.census);
+    return admitted;
+}

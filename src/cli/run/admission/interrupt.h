@@ -1,0 +1,18 @@
+/* Signals while a ticket is posted. Those that would end the program still do, and take the ticket
+ * with them. The command gets the signals as the caller had them. */
+#ifndef TRANCHE_CLI_RUN_ADMISSION_INTERRUPT_H
+#define TRANCHE_CLI_RUN_ADMISSION_INTERRUPT_H
+
+#include "ledger/ticket.h"
+
+void interrupt_watch(struct ticket *ticket);
+void interrupt_unwatch(void);
+
+/* Holds those signals back, while there is more to undo than the ticket. */
+void interrupt_defer(void);
+void interrupt_allow(void);
+
+/* Whether the program has been stopped and continued since the last call. */
+bool interrupt_was_continued(void);
+
+#endif
