@@ -31,7 +31,7 @@ static inline bool limits_have_quota(const struct limits *limits)
 enum ticket_stage {
     TICKET_IDLE = 0,     /* asks for nothing yet, or has stepped back */
     TICKET_WAITING = 1,  /* in the queue of each of its cards */
-    TICKET_CLAIMING = 2, /* has seen room on the claimed cards, and is looking for rivals */
+    TICKET_CLAIMING = 2, /* is looking for room and for rivals on the claimed cards */
     TICKET_GRANTED = 3   /* has won the claimed cards, and is entering them in the record */
 };
 

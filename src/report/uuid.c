@@ -1,6 +1,7 @@
 #include "report/uuid.h"
 
-#include <ctype.h>
+#include "driver/nvml_uuid.h"
+
 #include <string.h>
 
 static const char pattern[] = UUID_PREFIX "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
@@ -27,21 +28,7 @@ struct short_text uuid_format(const struct gpu_uuid *uuid)
 
 bool uuid_parse(const char *text, struct gpu_uuid *uuid)
 {
+    bool is_instance = false;
     *uuid = (struct gpu_uuid){0};
-    if (strlen(text) != strlen(pattern))
-        return false;
-    size_t digit = 0;
-    for (size_t i = 0; pattern[i]; i++) {
-        if (pattern[i] != 'x') {
-            if (text[i] != pattern[i])
-                return false;
-            continue;
-        }
-        const char *found = strchr(hex_digits, tolower((unsigned char)text[i]));
-        if (!found)
-            return false;
-        uuid->bytes[digit / 2] |= (unsigned char)((found - hex_digits) << shift_of(digit));
-        digit++;
-    }
-    return true;
+    return nvml_uuid_parse(text, uuid->bytes, &is_instance) && !is_instance;
 }

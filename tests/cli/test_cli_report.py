@@ -169,7 +169,7 @@ def test_a_joined_tenants_report_claims_no_share_of_this_runs_time(machine):
 def test_the_report_gives_the_kinds_that_a_brief_command_held_at_its_end(machine):
     result = run(machine, "--report", "--name=t", "--", *cuda_client(0, 2 * GIB), input="")
     assert re.match(
-        r"tranche: t on GPU 0: most seen in context and code \d+ (B|MiB), allocations 2 GiB, "
+        r"tranche: t on GPU 0: most seen in context and code [\d.]+ (B|MiB), allocations 2 GiB, "
         r"pools 0 B \(0 B in use\), graphs 0 B\n",
         result.stderr,
     )

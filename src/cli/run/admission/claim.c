@@ -67,9 +67,10 @@ enum claim_result claim_room(struct survey *survey, uint64_t *won, struct error 
     enum claim_result result = CLAIM_CONTESTED;
     int64_t paused_ns = 0; /* not by the clock, which also runs while we are stopped */
     int64_t pause_ns = FIRST_PAUSE_NS;
-    *won = 0;
+    /* Cards that are given can be claimed before the first look, which then is often the last. */
+    *won = survey->gpus->automatic ? 0 : SURVEY_EVERY_CARD;
     for (int steps = 0; result == CLAIM_CONTESTED && paused_ns < PATIENCE_NS; steps++) {
-        /* With no rival, it takes one step to find the room and one to win it. */
+        /* With no rival, it takes at most one step to find the room and one to win it. */
         if (steps >= 2) {
             clock_sleep_ns(pause_ns);
             paused_ns += pause_ns;

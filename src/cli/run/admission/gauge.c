@@ -8,7 +8,7 @@
 /* Calls a function with no parameters in the NVML that choosing the cards loaded. */
 static bool call(const char *symbol)
 {
-    void *library = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL | RTLD_NOLOAD);
+    void *library = dlopen(NVML_SONAME, RTLD_LAZY | RTLD_LOCAL | RTLD_NOLOAD);
     void *address = library ? dlsym(library, symbol) : NULL;
     nvmlReturn_t (*function)(void);
     memcpy((void *)&function, (void *)&address, sizeof address);

@@ -168,7 +168,8 @@ static size_t pick(const struct survey *survey, enum rivals rivals)
 
 struct placement survey_place(const struct survey *survey, enum rivals rivals)
 {
-    uint64_t cards = survey->gpus->automatic ? UINT64_C(1) << pick(survey, rivals) : UINT64_MAX;
+    uint64_t cards =
+        survey->gpus->automatic ? UINT64_C(1) << pick(survey, rivals) : SURVEY_EVERY_CARD;
     return survey_try(survey, cards, rivals);
 }
 

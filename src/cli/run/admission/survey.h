@@ -48,6 +48,8 @@ struct offer survey_offer(const struct survey *survey, const struct card *card, 
 bool survey_is_rival(const struct survey *survey, size_t ticket, const struct gpu_uuid *uuid,
                      enum rivals rivals);
 
+#define SURVEY_EVERY_CARD UINT64_MAX
+
 struct placement {
     uint64_t cards;              /* bit i: candidates[i] */
     bool fits;                   /* on all of them */
