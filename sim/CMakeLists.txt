@@ -14,5 +14,5 @@ function(sim_library target name)
                                              LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/sim)
 endfunction()
 
-sim_library(sim_cuda cuda cuda/*.c engine/*.c)
+sim_library(sim_cuda cuda cuda/*.c cuda/*/*.c engine/*.c)
 sim_library(sim_nvml nvidia-ml nvml/*.c)

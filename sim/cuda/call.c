@@ -1,8 +1,10 @@
 #include "cuda/call.h"
 
-#include "cuda/capture.h"
+#include "cuda/code/library.h"
 #include "cuda/context.h"
 #include "cuda/device.h"
+#include "cuda/graph/capture.h"
+#include "cuda/memory/physical.h"
 #include "engine/waiting.h"
 #include "machine/machine.h"
 
@@ -54,6 +56,7 @@ CUresult call_enter(const struct export *function)
         settings_good = settings_load(&settings_error) && check_failing_function(&settings_error);
         settings_read = true;
     }
+    physical_check_descriptors();
     TRY(planned_failure(function));
     return call_check(function->needs);
 }
@@ -77,9 +80,11 @@ CUresult call_check(enum needs needs)
 
 bool call_enter_uncounted(void)
 {
-    if (!forked)
-        driver_lock();
-    return initialised && !forked;
+    if (forked)
+        return false;
+    driver_lock();
+    physical_check_descriptors();
+    return initialised;
 }
 
 CUresult call_leave(CUresult result)
@@ -115,6 +120,7 @@ CUresult call_init(unsigned flags)
         return CUDA_ERROR_OPERATING_SYSTEM;
     }
     pthread_atfork(NULL, NULL, enter_child);
+    library_read_loading_mode();
     engine_start();
     initialised = true;
     return CUDA_SUCCESS;

@@ -1,16 +1,15 @@
 #include "cuda/context.h"
 
-#include "cuda/capture.h"
+#include "cuda/code/library.h"
 #include "cuda/device.h"
-#include "cuda/memory.h"
-#include "cuda/pool.h"
+#include "cuda/graph/capture.h"
+#include "cuda/memory/allocation.h"
+#include "cuda/memory/pool.h"
 #include "cuda/stream.h"
 #include "engine/waiting.h"
 #include "machine/machine.h"
 
 #include <stdlib.h>
-
-#define CONTEXT_BYTES UINT64_C(552402944) /* 527 MiB, as on an H100 */
 
 enum {
     STACK_DEPTH = 64,
@@ -21,7 +20,7 @@ enum {
 static _Thread_local CUcontext stack[STACK_DEPTH];
 static _Thread_local int depth;
 
-static struct context *primaries[MAX_CARDS];
+static struct context *primaries[MAX_CARDS], *active_contexts;
 static unsigned long long last_id;
 
 static CUcontext top(void)
@@ -53,17 +52,39 @@ static struct context *new_context(CUdevice device)
     return context;
 }
 
+struct context *context_first(void)
+{
+    return active_contexts;
+}
+
+static void tear_down(struct context *context)
+{
+    struct context **link = &active_contexts;
+    while (*link != context)
+        link = &(*link)->next;
+    *link = context->next;
+    context->active = false;
+    object_delete_owned(context);
+    allocation_remove_owned(context);
+    pool_synchronised(&context->order);
+    footprint_destroy(&context->footprint);
+}
+
 static CUresult activate(struct context *context)
 {
     if (context->active)
         return CUDA_SUCCESS;
-    if (!machine_take_bytes(context->card, CONTEXT_BYTES))
-        return CUDA_ERROR_OUT_OF_MEMORY;
+    TRY(footprint_create(&context->footprint, context->card));
     context->active = true;
     context->fault = CUDA_SUCCESS;
     context->id = ++last_id;
     context->legacy = stream_new(context, CU_STREAM_DEFAULT);
-    return CUDA_SUCCESS;
+    context->next = active_contexts;
+    active_contexts = context;
+    CUresult result = library_load_eagerly(context);
+    if (result != CUDA_SUCCESS)
+        tear_down(context);
+    return result;
 }
 
 void context_drain(const struct context *context)
@@ -88,10 +109,7 @@ static void deactivate(struct context *context)
     context = object_peek(HANDLE_CONTEXT, handle);
     if (!context || !context->active)
         return;
-    context->active = false;
-    object_delete_owned(context);
-    memory_free_owned(context);
-    machine_return_bytes(context->card, CONTEXT_BYTES);
+    tear_down(context);
     if (!context->primary)
         object_delete(context);
 }
@@ -271,7 +289,11 @@ CUresult context_synchronize(CUcontext handle)
     struct context *context = NULL;
     TRY(context_find(handle, &context));
     TRY(capture_forbid_in(context));
+    struct order covered = {0};
+    order_merge(&covered, &context->order);
+    for (const struct stream *stream = context->streams; stream; stream = stream->next)
+        order_merge(&covered, &stream->order);
     context_drain(context);
-    pool_release_spare();
+    pool_synchronised(&covered);
     return CUDA_SUCCESS;
 }

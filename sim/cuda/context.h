@@ -1,10 +1,12 @@
 #ifndef TRANCHE_SIM_CUDA_CONTEXT_H
 #define TRANCHE_SIM_CUDA_CONTEXT_H
 
-#include "cuda/call.h"
+#include "cuda/memory/footprint.h"
+#include "cuda/order.h"
 
 struct context {
     struct object object;
+    struct context *next; /* among those that are active */
     CUdevice device;
     int card;
     unsigned flags;
@@ -14,6 +16,8 @@ struct context {
     unsigned long long id;
     CUresult fault; /* every later call returns it */
     struct stream *streams, *legacy;
+    struct order order; /* of its streams that are gone */
+    struct footprint footprint;
 };
 
 /* A context that can be used. A null handle means the current one. */
@@ -21,6 +25,9 @@ CUresult context_find(CUcontext handle, struct context **context);
 
 /* For calls that need CONTEXT, until they first wait. */
 struct context *context_current(void);
+
+/* Of those that are active. */
+struct context *context_first(void);
 
 CUresult context_create(CUcontext *handle, unsigned flags, CUdevice device);
 CUresult context_destroy(CUcontext handle);

@@ -1,4 +1,4 @@
-#include "cuda/array.h"
+#include "cuda/memory/array.h"
 #include "cuda/transfer.h"
 
 /* The driver's structures name the fields of each end alike, behind `src` and `dst`. */
@@ -72,7 +72,7 @@ static size_t element_bytes_of(const CUDA_MEMCPY3D_BATCH_OP *copy)
     const struct array *array = end->type == CU_MEMCPY_OPERAND_TYPE_ARRAY
                                     ? object_peek(HANDLE_ARRAY, end->op.array.array)
                                     : NULL;
-    return array ? array->element_bytes : 1;
+    return array ? array->layout.element_bytes : 1;
 }
 
 static struct side side_of(const CUmemcpy3DOperand *end, size_t element_bytes)

@@ -77,6 +77,15 @@ int device_card(CUdevice device)
     return visible[device];
 }
 
+CUresult device_of_card(int card, CUdevice *device)
+{
+    for (*device = 0; *device < visible_count; ++*device) {
+        if (visible[*device] == card)
+            return CUDA_SUCCESS;
+    }
+    return CUDA_ERROR_INVALID_DEVICE;
+}
+
 CUresult device_get(CUdevice *device, int ordinal)
 {
     TRY(device_check(ordinal));

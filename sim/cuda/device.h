@@ -8,6 +8,7 @@ CUresult device_choose_visible(void);
 int device_count(void);
 CUresult device_check(CUdevice device);
 int device_card(CUdevice device);
+CUresult device_of_card(int card, CUdevice *device);
 
 CUresult device_get(CUdevice *device, int ordinal);
 CUresult device_name(char *name, int length, CUdevice device);

@@ -19,7 +19,9 @@ static const struct {
     ROW(CUDA_ERROR_INVALID_DEVICE, "no such device"),
     ROW(CUDA_ERROR_INVALID_IMAGE, "the module image is not valid"),
     ROW(CUDA_ERROR_INVALID_CONTEXT, "no valid context"),
+    ROW(CUDA_ERROR_UNSUPPORTED_LIMIT, "the card has no such limit"),
     ROW(CUDA_ERROR_INVALID_PTX, "the PTX is not valid"),
+    ROW(CUDA_ERROR_FILE_NOT_FOUND, "the file cannot be opened"),
     ROW(CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND, "a symbol is missing"),
     ROW(CUDA_ERROR_OPERATING_SYSTEM, "a system call failed"),
     ROW(CUDA_ERROR_INVALID_HANDLE, "no such handle"),
@@ -43,6 +45,7 @@ static const struct {
     ROW(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, "the legacy stream would join a capture"),
     ROW(CUDA_ERROR_CAPTURED_EVENT, "the event belongs to a capture"),
     ROW(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, "the capture began on another thread"),
+    ROW(CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE, "the graphs differ too much for an update"),
     ROW(CUDA_ERROR_UNKNOWN, "unknown error"),
 };
 

@@ -1,7 +1,8 @@
 #include "cuda/event.h"
 
 #include "base/units.h"
-#include "cuda/capture.h"
+#include "cuda/graph/capture.h"
+#include "cuda/memory/pool.h"
 #include "engine/waiting.h"
 
 enum {
@@ -13,14 +14,17 @@ enum {
 struct event {
     struct object object;
     bool timed;
-    struct mark *mark;   /* of its last record, unless that had nothing to wait for */
+    struct mark *mark; /* of its last record, unless that had nothing to wait for */
+    struct order order;
     uint64_t capture_id; /* if its last record was captured */
     size_t step;         /* in that capture */
 };
 
 static void destroy_event(void *object)
 {
-    mark_drop(((struct event *)object)->mark);
+    struct event *event = object;
+    mark_drop(event->mark);
+    order_clear(&event->order);
 }
 
 static CUresult find_event(CUevent handle, struct event **event)
@@ -58,7 +62,7 @@ CUresult event_destroy(CUevent handle)
     return CUDA_SUCCESS;
 }
 
-void event_push_record(struct queue *queue, CUevent handle)
+void event_push_record(struct queue *queue, const struct order *order, CUevent handle)
 {
     struct event *event = object_find(HANDLE_EVENT, handle);
     if (!event)
@@ -68,12 +72,17 @@ void event_push_record(struct queue *queue, CUevent handle)
     mark_drop(event->mark);
     event->mark = queue_mark(queue);
     event->capture_id = 0;
+    event->order.count = 0;
+    order_merge(&event->order, order);
 }
 
-void event_push_wait(struct queue *queue, CUevent handle)
+void event_push_wait(struct queue *queue, struct order *order, CUevent handle)
 {
     const struct event *event = object_find(HANDLE_EVENT, handle);
-    if (event && !mark_reached(event->mark))
+    if (!event)
+        return;
+    order_merge(order, &event->order);
+    if (!mark_reached(event->mark))
         engine_push(queue, &(struct op){.kind = OP_INSTANT, .awaited = event->mark});
 }
 
@@ -89,10 +98,10 @@ CUresult event_record(struct stream *stream, CUevent handle, unsigned flags)
         if (flags == EXTERNAL)
             return CUDA_ERROR_ILLEGAL_STATE;
         stream_prepare(stream);
-        event_push_record(stream->queue, handle);
+        event_push_record(stream->queue, &stream->order, handle);
         publish_and_wake();
     } else if (flags == EXTERNAL) {
-        capture_add(stream, (struct step){.kind = STEP_RECORD, .event = handle, .is_node = true});
+        capture_add(stream, (struct step){.type = NODE_EVENT_RECORD, .event = handle});
     } else {
         event->capture_id = stream->capture->id;
         event->step = capture_add(stream, (struct step){.kind = STEP_FORK});
@@ -116,7 +125,10 @@ CUresult event_synchronize(CUevent handle)
     struct event *event = NULL;
     TRY(find_real_event(handle, &event));
     TRY(capture_allow_unsafe_call());
+    struct order covered = {0};
+    order_merge(&covered, &event->order);
     wait_for_mark(mark_keep(event->mark));
+    pool_synchronised(&covered);
     return CUDA_SUCCESS;
 }
 
@@ -150,7 +162,7 @@ CUresult event_wait_in_stream(struct stream *stream, CUevent handle, unsigned fl
     if (flags > EXTERNAL)
         return CUDA_ERROR_INVALID_VALUE;
     if (stream->capture && flags == EXTERNAL) {
-        capture_add(stream, (struct step){.kind = STEP_AWAIT, .event = handle, .is_node = true});
+        capture_add(stream, (struct step){.type = NODE_EVENT_WAIT, .event = handle});
         return CUDA_SUCCESS;
     }
     if (event->capture_id)
@@ -159,7 +171,7 @@ CUresult event_wait_in_stream(struct stream *stream, CUevent handle, unsigned fl
         return event->mark ? capture_spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION)
                            : CUDA_SUCCESS;
     stream_prepare(stream);
-    event_push_wait(stream->queue, handle);
+    event_push_wait(stream->queue, &stream->order, handle);
     publish_and_wake();
     return CUDA_SUCCESS;
 }
@@ -173,7 +185,7 @@ CUresult event_wait_in_context(CUcontext context, CUevent handle)
     TRY(capture_forbid_in(waiter));
     engine_advance();
     for (struct stream *stream = waiter->streams; stream; stream = stream->next)
-        event_push_wait(stream->queue, handle);
+        event_push_wait(stream->queue, &stream->order, handle);
     publish_and_wake();
     return CUDA_SUCCESS;
 }

@@ -13,7 +13,7 @@ CUresult event_wait_in_stream(struct stream *stream, CUevent handle, unsigned fl
 CUresult event_wait_in_context(CUcontext context, CUevent handle);
 
 /* For a graph's event nodes, between engine_advance and engine_publish. */
-void event_push_record(struct queue *queue, CUevent handle);
-void event_push_wait(struct queue *queue, CUevent handle);
+void event_push_record(struct queue *queue, const struct order *order, CUevent handle);
+void event_push_wait(struct queue *queue, struct order *order, CUevent handle);
 
 #endif

@@ -1,16 +1,22 @@
 #include "cuda/exports.h"
 
-#include "cuda/array.h"
-#include "cuda/capture.h"
+#include "cuda/code/library.h"
 #include "cuda/device.h"
 #include "cuda/event.h"
+#include "cuda/graph/capture.h"
+#include "cuda/graph/executable.h"
+#include "cuda/graph/node.h"
 #include "cuda/launch.h"
-#include "cuda/memory.h"
-#include "cuda/module.h"
-#include "cuda/pool.h"
+#include "cuda/memory/array.h"
+#include "cuda/memory/ipc.h"
+#include "cuda/memory/mapping.h"
+#include "cuda/memory/memory.h"
+#include "cuda/memory/physical.h"
+#include "cuda/memory/pool.h"
 #include "cuda/transfer.h"
 #include "engine/waiting.h"
 #include "extension.h"
+#include "machine/machine.h"
 #include "machine/settings.h"
 
 /* The signatures are the driver's, whatever use the model has for each parameter. */
@@ -22,6 +28,7 @@
 #define IN(handle, action) ((found = stream_find(handle, &on)) ? found : (action))
 #define ON(handle, action) ((found = stream_find_for_work(handle, &on)) ? found : (action))
 
+#define ON_DEVICE(device, action) ((found = device_check(device)) ? found : (action))
 #define AFTER_INIT(action) ((found = call_check(INIT)) ? found : (action))
 
 #define INDEX(symbol, ...) INDEX_##symbol,
@@ -51,6 +58,22 @@ EXPORT int simBusyNanoseconds(int device, uint64_t *ns)
     CUresult result =
         call_enter_uncounted() ? device_busy_ns(device, ns) : CUDA_ERROR_NOT_INITIALIZED;
     return (int)call_leave(result);
+}
+
+EXPORT uint64_t simHeldBytes(int device)
+{
+    bool known = call_enter_uncounted() && device_check(device) == CUDA_SUCCESS;
+    uint64_t bytes = known ? machine_held_bytes(device_card(device)) : UINT64_MAX;
+    call_leave(CUDA_SUCCESS);
+    return bytes;
+}
+
+EXPORT uint64_t simPeakBytes(int device)
+{
+    bool known = call_enter_uncounted() && device_check(device) == CUDA_SUCCESS;
+    uint64_t bytes = known ? machine->cards[device_card(device)].peak_bytes : UINT64_MAX;
+    call_leave(CUDA_SUCCESS);
+    return bytes;
 }
 
 EXPORT uint64_t simMisuseCount(void)

@@ -100,6 +100,15 @@
         context_api_version(ctx, version)) \
     ONE(X, cuCtxSynchronize, , 2000, INIT, (void), context_synchronize(NULL)) \
     ONE(X, cuCtxSynchronize, _v2, 13000, INIT, (CUcontext ctx), context_synchronize(ctx)) \
+    ONE(X, cuCtxGetLimit, , 3010, CONTEXT, (size_t *value, CUlimit limit), \
+        footprint_get_limit(&context_current()->footprint, limit, value)) \
+    ONE(X, cuCtxSetLimit, , 3010, CONTEXT, (CUlimit limit, size_t value), \
+        footprint_set_limit(&context_current()->footprint, limit, value)) \
+    ONE(X, cuGreenCtxCreate, , 12040, INIT, \
+        (CUgreenCtx *green, CUdevResourceDesc resources, CUdevice dev, unsigned flags), \
+        UNMODELLED) \
+    ONE(X, cuGreenCtxStreamCreate, , 12050, INIT, \
+        (CUstream *stream, CUgreenCtx green, unsigned flags, int priority), UNMODELLED) \
     ONE(X, cuCtxFromGreenCtx, , 12040, INIT, (CUcontext *ctx, CUgreenCtx green), UNMODELLED) \
     ONE(X, cuGreenCtxDestroy, , 12040, INIT, (CUgreenCtx green), UNMODELLED)
 
@@ -171,96 +180,6 @@
     ONE(X, cuCtxWaitEvent, , 12050, INIT, (CUcontext ctx, CUevent event), \
         event_wait_in_context(ctx, event))
 
-#define EXPORTS_GRAPH(X) \
-    PTSZ(X, cuStreamBeginCapture, , 10000, INIT, (CUstream stream), \
-        IN(stream, capture_begin(on, CU_STREAM_CAPTURE_MODE_GLOBAL))) \
-    PTSZ(X, cuStreamBeginCapture, _v2, 10010, INIT, (CUstream stream, CUstreamCaptureMode mode), \
-        IN(stream, capture_begin(on, mode))) \
-    PTSZ(X, cuStreamBeginCaptureToGraph, , 12030, INIT, \
-        (CUstream stream, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges, \
-         size_t count, CUstreamCaptureMode mode), \
-        IN(stream, capture_begin_to_graph(on, graph, count, mode))) \
-    PTSZ(X, cuStreamEndCapture, , 10000, INIT, (CUstream stream, CUgraph *graph), \
-        IN(stream, capture_end(on, graph))) \
-    PTSZ(X, cuStreamIsCapturing, , 10000, INIT, (CUstream stream, CUstreamCaptureStatus *status), \
-        IN(stream, capture_status(on, status, NULL, NULL))) \
-    PTSZ(X, cuStreamGetCaptureInfo, , 10010, INIT, \
-        (CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id), \
-        IN(stream, capture_status(on, status, id, NULL))) \
-    PTSZ(X, cuStreamGetCaptureInfo, _v2, 11030, INIT, \
-        (CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph, \
-         const CUgraphNode **after, size_t *count), \
-        after || count ? UNMODELLED : IN(stream, capture_status(on, status, id, graph))) \
-    PTSZ(X, cuStreamGetCaptureInfo, _v3, 12030, INIT, \
-        (CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph, \
-         const CUgraphNode **after, const CUgraphEdgeData **edges, size_t *count), \
-        after || count ? UNMODELLED : IN(stream, capture_status(on, status, id, graph))) \
-    ONE(X, cuThreadExchangeStreamCaptureMode, , 10010, INIT, (CUstreamCaptureMode *mode), \
-        capture_exchange_mode(mode)) \
-    ONE(X, cuGraphCreate, , 10000, INIT, (CUgraph *graph, unsigned flags), \
-        graph_create(graph, flags)) \
-    ONE(X, cuGraphDestroy, , 10000, INIT, (CUgraph graph), graph_destroy(HANDLE_GRAPH, graph)) \
-    ONE(X, cuGraphGetNodes, , 10000, INIT, (CUgraph graph, CUgraphNode *nodes, size_t *count), \
-        graph_nodes(graph, nodes, count)) \
-    ONE(X, cuGraphInstantiate, , 10000, CONTEXT, \
-        (CUgraphExec *exec, CUgraph graph, CUgraphNode *failed, char *log, size_t log_bytes), \
-        graph_instantiate(exec, graph)) \
-    ONE(X, cuGraphInstantiate, _v2, 11000, CONTEXT, \
-        (CUgraphExec *exec, CUgraph graph, CUgraphNode *failed, char *log, size_t log_bytes), \
-        graph_instantiate(exec, graph)) \
-    ONE(X, cuGraphInstantiateWithFlags, , 11040, CONTEXT, \
-        (CUgraphExec *exec, CUgraph graph, unsigned long long flags), \
-        graph_instantiate(exec, graph)) \
-    PTSZ(X, cuGraphInstantiateWithParams, , 12000, CONTEXT, \
-        (CUgraphExec *exec, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *params), \
-        graph_instantiate_with(exec, graph, params)) \
-    PTSZ(X, cuGraphUpload, , 11010, INIT, (CUgraphExec exec, CUstream stream), \
-        ON(stream, graph_upload(exec))) \
-    PTSZ(X, cuGraphLaunch, , 10000, INIT, (CUgraphExec exec, CUstream stream), \
-        ON(stream, graph_launch(on, exec))) \
-    ONE(X, cuGraphExecDestroy, , 10000, INIT, (CUgraphExec exec), \
-        graph_destroy(HANDLE_EXECUTABLE, exec)) \
-    ONE(X, cuGraphAddMemAllocNode, , 11040, INIT, \
-        (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, \
-         CUDA_MEM_ALLOC_NODE_PARAMS *params), UNMODELLED)
-
-#define EXPORTS_MODULE(X) \
-    ONE(X, cuModuleLoadData, , 2000, CONTEXT, (CUmodule *module, const void *image), \
-        module_load(module, image, context_current())) \
-    ONE(X, cuModuleLoadDataEx, , 2010, CONTEXT, \
-        (CUmodule *module, const void *image, unsigned count, int *options, void **values), \
-        module_load(module, image, context_current())) \
-    ONE(X, cuModuleUnload, , 2000, INIT, (CUmodule module), module_unload(module)) \
-    ONE(X, cuModuleGetFunction, , 2000, INIT, (CUfunction *f, CUmodule module, const char *name), \
-        module_function(f, module, name)) \
-    ONE(X, cuLibraryLoadData, , 12000, INIT, \
-        (CUlibrary *library, const void *image, int *jit_options, void **jit_values, \
-         unsigned jit_count, int *options, void **values, unsigned count), \
-        module_load(library, image, NULL)) \
-    ONE(X, cuLibraryUnload, , 12000, INIT, (CUlibrary library), module_unload(library)) \
-    ONE(X, cuLibraryGetKernel, , 12000, INIT, \
-        (CUkernel *kernel, CUlibrary library, const char *name), \
-        module_function(kernel, library, name)) \
-    ONE(X, cuKernelGetFunction, , 12000, CONTEXT, (CUfunction *f, CUkernel kernel), \
-        function_of_kernel(f, kernel)) \
-    ONE(X, cuFuncGetName, , 12030, INIT, (const char **name, CUfunction f), \
-        function_name(name, f)) \
-    ONE(X, cuKernelGetName, , 12030, INIT, (const char **name, CUkernel kernel), \
-        function_name(name, kernel)) \
-    ONE(X, cuFuncGetAttribute, , 2020, INIT, (int *value, int attribute, CUfunction f), \
-        function_get_attribute(value, attribute, f)) \
-    ONE(X, cuFuncSetAttribute, , 9000, INIT, (CUfunction f, int attribute, int value), \
-        function_set_attribute(f, attribute, value)) \
-    ONE(X, cuKernelGetAttribute, , 12000, INIT, \
-        (int *value, int attribute, CUkernel kernel, CUdevice dev), \
-        function_get_attribute(value, attribute, kernel)) \
-    ONE(X, cuKernelSetAttribute, , 12000, INIT, \
-        (int attribute, int value, CUkernel kernel, CUdevice dev), \
-        function_set_attribute(kernel, attribute, value)) \
-    ONE(X, cuOccupancyMaxActiveBlocksPerMultiprocessor, , 6050, CONTEXT, \
-        (int *blocks, CUfunction f, int threads, size_t shared), \
-        launch_occupancy(blocks, f, threads))
-
 #define EXPORTS_LAUNCH(X) \
     PTSZ(X, cuLaunchKernel, , 4000, INIT, \
         (CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, \
@@ -293,11 +212,15 @@
         (CUfunction f, int width, int height, CUstream stream), \
         ON(stream, launch_grid(on, f, width, height)))
 
+#include "cuda/exports_code.h"
+#include "cuda/exports_graph.h"
 #include "cuda/exports_memory.h"
 
 #define EXPORTS(X) \
     EXPORTS_ENTRY(X) EXPORTS_DEVICE(X) EXPORTS_CONTEXT(X) EXPORTS_STREAM(X) EXPORTS_EVENT(X) \
-    EXPORTS_GRAPH(X) EXPORTS_MODULE(X) EXPORTS_LAUNCH(X) EXPORTS_MEMORY(X) EXPORTS_POOL(X) \
+    EXPORTS_CAPTURE(X) EXPORTS_GRAPH(X) EXPORTS_EXECUTABLE(X) EXPORTS_MODULE(X) EXPORTS_LIBRARY(X) \
+    EXPORTS_FUNCTION(X) EXPORTS_LAUNCH(X) EXPORTS_MEMORY(X) EXPORTS_ARRAY(X) EXPORTS_VIRTUAL(X) \
+    EXPORTS_POOL(X) \
     EXPORTS_32_BIT(X) EXPORTS_FILL(X, 8, unsigned char) EXPORTS_FILL(X, 16, unsigned short) \
     EXPORTS_FILL(X, 32, unsigned) EXPORTS_COPY(X)
 

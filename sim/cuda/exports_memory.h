@@ -38,22 +38,71 @@
     ONE(X, cuPointerGetAttributes, , 7000, INIT, \
         (unsigned count, CUpointer_attribute *which, void **values, CUdeviceptr address), \
         pointer_attributes(count, which, values, address)) \
+    ONE(X, cuIpcGetMemHandle, , 4010, CONTEXT, (CUipcMemHandle *handle, CUdeviceptr address), \
+        ipc_export(handle, address)) \
+    ONE(X, cuIpcOpenMemHandle, , 4010, CONTEXT, \
+        (CUdeviceptr *address, CUipcMemHandle handle, unsigned flags), \
+        ipc_open(address, &handle, flags)) \
+    ONE(X, cuIpcOpenMemHandle, _v2, 11000, CONTEXT, \
+        (CUdeviceptr *address, CUipcMemHandle handle, unsigned flags), \
+        ipc_open(address, &handle, flags)) \
+    ONE(X, cuIpcCloseMemHandle, , 4010, CONTEXT, (CUdeviceptr address), ipc_close(address))
+
+#define EXPORTS_ARRAY(X) \
+    ONE(X, cuArrayCreate, _v2, 3020, UNSAFE, (CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape), \
+        array_create(array, shape)) \
+    ONE(X, cuArray3DCreate, _v2, 3020, UNSAFE, \
+        (CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape), \
+        array_create_3d(HANDLE_ARRAY, array, shape, 1)) \
+    ONE(X, cuArrayDestroy, , 2000, UNSAFE, (CUarray array), array_destroy(HANDLE_ARRAY, array)) \
+    ONE(X, cuArrayGetMemoryRequirements, , 11060, INIT, \
+        (CUDA_ARRAY_MEMORY_REQUIREMENTS *needs, CUarray array, CUdevice dev), \
+        array_requirements(needs, HANDLE_ARRAY, array, dev)) \
+    ONE(X, cuMipmappedArrayCreate, , 5000, UNSAFE, \
+        (CUmipmappedArray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels), \
+        array_create_3d(HANDLE_MIPMAP, array, shape, levels)) \
+    ONE(X, cuMipmappedArrayDestroy, , 5000, UNSAFE, (CUmipmappedArray array), \
+        array_destroy(HANDLE_MIPMAP, array)) \
+    ONE(X, cuMipmappedArrayGetMemoryRequirements, , 11060, INIT, \
+        (CUDA_ARRAY_MEMORY_REQUIREMENTS *needs, CUmipmappedArray array, CUdevice dev), \
+        array_requirements(needs, HANDLE_MIPMAP, array, dev)) \
+    PTSZ(X, cuMemMapArrayAsync, , 11010, INIT, \
+        (CUarrayMapInfo *list, unsigned count, CUstream stream), \
+        ON(stream, array_map(on, list, count)))
+
+#define EXPORTS_VIRTUAL(X) \
     ONE(X, cuMemGetAllocationGranularity, , 10020, INIT, \
         (size_t *bytes, const CUmemAllocationProp *prop, int option), \
-        prop ? ANSWER(bytes, BLOCK_BYTES) : CUDA_ERROR_INVALID_VALUE) \
+        physical_granularity(bytes, prop)) \
     ONE(X, cuMemCreate, , 10020, INIT, \
         (CUmemGenericAllocationHandle *handle, size_t bytes, const CUmemAllocationProp *prop, \
          unsigned long long flags), physical_create(handle, bytes, prop, flags)) \
     ONE(X, cuMemRelease, , 10020, INIT, (CUmemGenericAllocationHandle handle), \
         physical_release(handle)) \
-    ONE(X, cuArrayCreate, _v2, 3020, UNSAFE, (CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape), \
-        array_create(array, shape)) \
-    ONE(X, cuArray3DCreate, _v2, 3020, UNSAFE, \
-        (CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape), array_create_3d(array, shape)) \
-    ONE(X, cuArrayDestroy, , 2000, UNSAFE, (CUarray array), array_destroy(array)) \
-    ONE(X, cuMipmappedArrayCreate, , 5000, CONTEXT, \
-        (CUmipmappedArray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels), \
-        UNMODELLED)
+    ONE(X, cuMemGetAllocationPropertiesFromHandle, , 10020, INIT, \
+        (CUmemAllocationProp *prop, CUmemGenericAllocationHandle handle), \
+        physical_properties(prop, handle)) \
+    ONE(X, cuMemExportToShareableHandle, , 10020, INIT, \
+        (void *descriptor, CUmemGenericAllocationHandle handle, CUmemAllocationHandleType type, \
+         unsigned long long flags), physical_export(descriptor, handle, type, flags)) \
+    ONE(X, cuMemImportFromShareableHandle, , 10020, INIT, \
+        (CUmemGenericAllocationHandle *handle, void *descriptor, CUmemAllocationHandleType type), \
+        physical_import(handle, descriptor, type)) \
+    ONE(X, cuMemAddressReserve, , 10020, INIT, \
+        (CUdeviceptr *address, size_t bytes, size_t alignment, CUdeviceptr hint, \
+         unsigned long long flags), mapping_reserve(address, bytes, alignment, flags)) \
+    ONE(X, cuMemAddressFree, , 10020, INIT, (CUdeviceptr address, size_t bytes), \
+        mapping_unreserve(address, bytes)) \
+    ONE(X, cuMemMap, , 10020, INIT, \
+        (CUdeviceptr address, size_t bytes, size_t offset, CUmemGenericAllocationHandle handle, \
+         unsigned long long flags), mapping_map(address, bytes, offset, handle, flags)) \
+    ONE(X, cuMemUnmap, , 10020, INIT, (CUdeviceptr address, size_t bytes), \
+        mapping_unmap(address, bytes)) \
+    ONE(X, cuMemSetAccess, , 10020, INIT, \
+        (CUdeviceptr address, size_t bytes, const CUmemAccessDesc *list, size_t count), \
+        mapping_set_access(address, bytes, list, count)) \
+    ONE(X, cuMemRetainAllocationHandle, , 11000, INIT, \
+        (CUmemGenericAllocationHandle *handle, void *address), mapping_retain(handle, address))
 
 #define EXPORTS_POOL(X) \
     PTSZ(X, cuMemAllocAsync, , 11020, INIT, (CUdeviceptr *address, size_t bytes, CUstream stream), \
@@ -62,7 +111,7 @@
         (CUdeviceptr *address, size_t bytes, CUmemoryPool pool, CUstream stream), \
         ON(stream, pool_allocate_from(on, address, bytes, pool))) \
     PTSZ(X, cuMemFreeAsync, , 11020, INIT, (CUdeviceptr address, CUstream stream), \
-        ON(stream, pool_free(on, address))) \
+        ON(stream, memory_free_in(on, address))) \
     ONE(X, cuMemPoolCreate, , 11020, INIT, (CUmemoryPool *pool, const CUmemPoolProps *props), \
         pool_create(pool, props)) \
     ONE(X, cuMemPoolDestroy, , 11020, INIT, (CUmemoryPool pool), pool_destroy(pool)) \
@@ -73,12 +122,20 @@
     ONE(X, cuMemPoolSetAttribute, , 11020, INIT, (CUmemoryPool pool, int attribute, void *value), \
         pool_set_attribute(pool, attribute, value)) \
     ONE(X, cuDeviceGetDefaultMemPool, , 11020, INIT, (CUmemoryPool *pool, CUdevice dev), \
-        pool_default(pool, dev)) \
+        ON_DEVICE(dev, pool_default(pool, PINNED_ON(dev)))) \
     ONE(X, cuDeviceGetMemPool, , 11020, INIT, (CUmemoryPool *pool, CUdevice dev), \
-        pool_get_current(pool, dev)) \
+        ON_DEVICE(dev, pool_get_current(pool, PINNED_ON(dev)))) \
     ONE(X, cuDeviceSetMemPool, , 11020, INIT, (CUdevice dev, CUmemoryPool pool), \
-        pool_set_current(dev, pool)) \
-    ONE(X, cuDeviceGraphMemTrim, , 11040, INIT, (CUdevice dev), pool_trim_graphs(dev))
+        ON_DEVICE(dev, pool_set_current(PINNED_ON(dev), pool))) \
+    ONE(X, cuMemGetDefaultMemPool, , 13000, INIT, \
+        (CUmemoryPool *pool, CUmemLocation *location, CUmemAllocationType type), \
+        pool_default(pool, location, type)) \
+    ONE(X, cuMemGetMemPool, , 13000, INIT, \
+        (CUmemoryPool *pool, CUmemLocation *location, CUmemAllocationType type), \
+        pool_get_current(pool, location, type)) \
+    ONE(X, cuMemSetMemPool, , 13000, INIT, \
+        (CUmemLocation *location, CUmemAllocationType type, CUmemoryPool pool), \
+        pool_set_current(location, type, pool))
 
 /* From before CUDA 3.2. They refuse a context made through the later interface. */
 #define EXPORTS_32_BIT(X) \

@@ -1,10 +1,12 @@
 #include "cuda/launch.h"
 
 #include "base/units.h"
-#include "cuda/memory.h"
-#include "cuda/module.h"
+#include "cuda/code/library.h"
+#include "cuda/graph/capture.h"
+#include "cuda/memory/allocation.h"
 #include "machine/settings.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define BRIEF_NS 1000
@@ -13,9 +15,9 @@
 
 enum {
     SM_BLOCKS = 32,
-    SM_THREADS = 2048,
     MAX_BLOCK_DEPTH = 64,
     MAX_GRID_SIDE = 65535,
+    MOST_PARAMETER_BYTES = 32764,
     EXTRA_BUFFER = 1,
     ATTRIBUTE_COOPERATIVE = 2
 };
@@ -57,8 +59,7 @@ static CUresult check_shape(const struct launch *launch, const struct function *
     if (grid[0] > INT32_MAX || grid[1] > MAX_GRID_SIDE || grid[2] > MAX_GRID_SIDE ||
         block[0] > MAX_BLOCK_THREADS || block[1] > MAX_BLOCK_THREADS ||
         block[2] > MAX_BLOCK_DEPTH || volume(grid) == 0 || volume(block) == 0 ||
-        volume(block) > MAX_BLOCK_THREADS ||
-        launch->shared_bytes > (unsigned)function->dynamic_shared_bytes)
+        volume(block) > MAX_BLOCK_THREADS || launch->shared_bytes > function_shared_bytes(function))
         return CUDA_ERROR_INVALID_VALUE;
     if (launch->cooperative && volume(grid) > wave_blocks(launch))
         return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
@@ -66,8 +67,8 @@ static CUresult check_shape(const struct launch *launch, const struct function *
 }
 
 /* Copies parameter `index`, which lies at `offset` when they come packed in one buffer. */
-static CUresult read_parameter(const struct launch *launch, int index, size_t offset, void *value,
-                               size_t bytes)
+static CUresult read_parameter(const struct launch *launch, size_t index, size_t offset,
+                               void *value, size_t bytes)
 {
     const char *source = launch->params ? launch->params[index] : NULL;
     for (void **pair = launch->extra; pair && pair[0]; pair += 2) {
@@ -101,7 +102,7 @@ static CUresult plan_flag(const struct launch *launch, enum behaviour behaviour,
     if (behaviour == BEHAVIOUR_WAIT_FLAG)
         TRY(read_parameter(launch, 2, offsetof(struct parameters, timeout_ns), &p.timeout_ns,
                            sizeof p.timeout_ns));
-    if (memory_find_word(p.address, sizeof p.value, op) != CUDA_SUCCESS) {
+    if (allocation_find_word(p.address, sizeof p.value, op) != CUDA_SUCCESS) {
         context->fault = CUDA_ERROR_ILLEGAL_ADDRESS;
         return CUDA_SUCCESS;
     }
@@ -117,26 +118,94 @@ static CUresult plan_flag(const struct launch *launch, enum behaviour behaviour,
     return CUDA_SUCCESS;
 }
 
-CUresult launch_kernel(struct stream *stream, struct launch launch)
+static CUresult plan(struct context *context, const struct launch *launch, struct op *op,
+                     struct function **function)
 {
-    struct function *function = NULL;
-    TRY(function_find(launch.function, &function));
-    if (function->context && function->context != stream->object.owner)
-        return CUDA_ERROR_INVALID_HANDLE;
-    TRY(check_shape(&launch, function));
-    if (function->parameter_count > 0 && !launch.params == !launch.extra)
+    TRY(library_resolve(launch->function, context, function));
+    TRY(check_shape(launch, *function));
+    const struct entry *entry = (*function)->entry;
+    if ((entry->parameter_count > 0 && !launch->params == !launch->extra) ||
+        entry->parameter_bytes > MOST_PARAMETER_BYTES)
         return CUDA_ERROR_INVALID_VALUE;
 
-    uint64_t wave = wave_blocks(&launch);
-    struct op op = {.kind = OP_WORK,
-                    .cost_ns = BRIEF_NS,
-                    .room = (double)min_u64(volume(launch.grid), wave) / (double)wave};
-    if (function->behaviour == BEHAVIOUR_WORK)
-        TRY(plan_work(&launch, &op));
-    else if (function->behaviour != BEHAVIOUR_BRIEF)
-        TRY(plan_flag(&launch, function->behaviour, &op, stream->object.owner));
-    op.cost_ns += GAP_NS;
-    return stream_submit(stream, op);
+    uint64_t wave = wave_blocks(launch);
+    *op = (struct op){.kind = OP_WORK,
+                      .cost_ns = BRIEF_NS,
+                      .room = (double)min_u64(volume(launch->grid), wave) / (double)wave};
+    if ((*function)->behaviour == BEHAVIOUR_WORK)
+        TRY(plan_work(launch, op));
+    else if ((*function)->behaviour != BEHAVIOUR_BRIEF)
+        TRY(plan_flag(launch, (*function)->behaviour, op, context));
+    op->cost_ns += GAP_NS;
+    return CUDA_SUCCESS;
+}
+
+static CUresult copy_arguments(const struct launch *launch, const struct entry *entry,
+                               struct kernel_call *call)
+{
+    call->arguments = must_allocate(entry->parameter_bytes);
+    call->params.kernelParams = must_allocate(entry->parameter_count * sizeof(void *));
+    for (size_t i = 0; i < entry->parameter_count; i++) {
+        struct slot slot = entry->parameters[i];
+        call->params.kernelParams[i] = call->arguments + slot.offset;
+        TRY(read_parameter(launch, i, slot.offset, call->arguments + slot.offset, slot.bytes));
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult launch_record(struct context *context, const struct launch *launch, struct op *op,
+                       struct kernel_call **call)
+{
+    struct function *function = NULL;
+    TRY(plan(context, launch, op, &function));
+    *call = must_allocate(sizeof **call);
+    **call = (struct kernel_call){
+        .references = 1,
+        .needs = function->entry->needs,
+        .params = {function->object.handle, launch->grid[0], launch->grid[1], launch->grid[2],
+                   launch->block[0], launch->block[1], launch->block[2], launch->shared_bytes,
+                   .kern = function->kernel ? function->kernel->object.handle : NULL,
+                   .ctx = context->object.handle}};
+    CUresult result = copy_arguments(launch, function->entry, *call);
+    if (result != CUDA_SUCCESS)
+        kernel_call_drop(*call);
+    return result;
+}
+
+void kernel_call_keep(struct kernel_call *call)
+{
+    if (call)
+        call->references++;
+}
+
+void kernel_call_drop(struct kernel_call *call)
+{
+    if (!call || --call->references > 0)
+        return;
+    free(call->params.kernelParams);
+    free(call->arguments);
+    free(call);
+}
+
+static CUresult capture_kernel(const struct stream *stream, const struct launch *launch)
+{
+    struct step step = {.type = CU_GRAPH_NODE_TYPE_KERNEL};
+    TRY(launch_record(stream->object.owner, launch, &step.op, &step.call));
+    capture_add(stream, step);
+    kernel_call_drop(step.call);
+    return CUDA_SUCCESS;
+}
+
+CUresult launch_kernel(struct stream *stream, struct launch launch)
+{
+    struct context *context = stream->object.owner;
+    struct function *function = NULL;
+    struct op op;
+    if (stream->capture)
+        return capture_kernel(stream, &launch);
+    TRY(plan(context, &launch, &op, &function));
+    TRY(footprint_fit_kernel(&context->footprint, function->entry->needs));
+    return stream_submit(stream, CU_GRAPH_NODE_TYPE_KERNEL, op);
 }
 
 CUresult launch_with_config(const CUlaunchConfig *config, CUfunction function, void **params,

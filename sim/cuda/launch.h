@@ -11,6 +11,22 @@ struct launch {
     bool cooperative;
 };
 
+/* A launch that a graph keeps, with its own copy of the arguments. Counted. */
+struct kernel_call {
+    int references;
+    struct kernel_needs needs;
+    CUDA_KERNEL_NODE_PARAMS_v2 params;
+    char *arguments;
+};
+
+/* Plans a launch for a graph. The caller drops the call. */
+CUresult launch_record(struct context *context, const struct launch *launch, struct op *op,
+                       struct kernel_call **call);
+
+/* These take NULL. */
+void kernel_call_keep(struct kernel_call *call);
+void kernel_call_drop(struct kernel_call *call);
+
 CUresult launch_kernel(struct stream *stream, struct launch launch);
 CUresult launch_with_config(const CUlaunchConfig *config, CUfunction function, void **params,
                             void **extra);

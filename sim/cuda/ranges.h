@@ -1,4 +1,5 @@
-/* A sorted set of address ranges that do not overlap. A zeroed one is empty. */
+/* A sorted set of address ranges that do not overlap. A zeroed one is empty. Every operation takes
+ * logarithmic time. */
 #ifndef TRANCHE_SIM_CUDA_RANGES_H
 #define TRANCHE_SIM_CUDA_RANGES_H
 
@@ -12,17 +13,19 @@ struct range {
 };
 
 struct ranges {
-    struct range *items;
-    size_t count;
+    struct range_node *root;
 };
 
 void ranges_add(struct ranges *ranges, struct range range);
 void ranges_remove(struct ranges *ranges, uint64_t start);
 
-/* The owner of a range that overlaps these bytes, or NULL. */
+/* The first range that ends after this address, or NULL. It is valid until it is removed. */
+const struct range *ranges_next(const struct ranges *ranges, uint64_t address);
+
+/* The owner of the first range that overlaps these bytes, or NULL. */
 void *ranges_find(const struct ranges *ranges, uint64_t start, uint64_t bytes);
 
-/* The lowest address from `low` at which the bytes fit. */
+/* The lowest address at which the bytes fit, from `low`, below which no range lies. */
 uint64_t ranges_first_gap(const struct ranges *ranges, uint64_t low, uint64_t bytes);
 
 #endif

@@ -1,9 +1,11 @@
 #include "cuda/stream.h"
 
 #include "base/units.h"
-#include "cuda/capture.h"
-#include "cuda/pool.h"
+#include "cuda/graph/capture.h"
+#include "cuda/memory/pool.h"
 #include "engine/waiting.h"
+
+#define STREAM_BYTES (UINT64_C(562) << 10)
 
 enum {
     QUEUE_ENTRIES = 1024,
@@ -22,8 +24,13 @@ uint64_t thread_id(void)
 static void destroy_stream(void *object)
 {
     struct stream *stream = object;
+    struct context *context = stream->object.owner;
     capture_lose_stream(stream);
-    struct stream **link = &stream->object.owner->streams;
+    if (stream->created)
+        footprint_return(&context->footprint, STORE_STREAMS, STREAM_BYTES);
+    order_merge(&context->order, &stream->order);
+    order_clear(&stream->order);
+    struct stream **link = &context->streams;
     while (*link != stream)
         link = &(*link)->next;
     *link = stream->next;
@@ -103,9 +110,24 @@ static void wait_behind(const struct stream *stream, const struct stream *other)
     mark_drop(wait.awaited);
 }
 
+void stream_follow_legacy(struct stream *stream)
+{
+    const struct context *context = stream->object.owner;
+    if (stream != context->legacy) {
+        if (is_ordered_with(stream, context->legacy))
+            order_merge(&stream->order, &context->legacy->order);
+        return;
+    }
+    for (const struct stream *other = context->streams; other; other = other->next) {
+        if (other->order.count && is_ordered_with(stream, other))
+            order_merge(&stream->order, &other->order);
+    }
+}
+
 void stream_prepare(struct stream *stream)
 {
     const struct context *context = stream->object.owner;
+    stream_follow_legacy(stream);
     engine_advance();
     if (stream != context->legacy) {
         wait_behind(stream, context->legacy);
@@ -115,10 +137,17 @@ void stream_prepare(struct stream *stream)
         wait_behind(stream, other);
 }
 
-CUresult stream_submit(struct stream *stream, struct op op)
+struct mark *stream_mark(struct stream *stream)
+{
+    stream_prepare(stream);
+    publish_and_wake();
+    return queue_mark(stream->queue);
+}
+
+CUresult stream_submit(struct stream *stream, CUgraphNodeType type, struct op op)
 {
     if (stream->capture) {
-        capture_add(stream, (struct step){.op = op, .is_node = true});
+        capture_add(stream, (struct step){.type = type, .op = op});
         return CUDA_SUCCESS;
     }
     op.takes_entry = true;
@@ -132,7 +161,9 @@ CUresult stream_create(CUstream *handle, unsigned flags, int priority)
 {
     if (!handle || flags > CU_STREAM_NON_BLOCKING)
         return CUDA_ERROR_INVALID_VALUE;
+    TRY(footprint_take(&context_current()->footprint, STORE_STREAMS, STREAM_BYTES));
     struct stream *stream = stream_new(context_current(), flags);
+    stream->created = true;
     stream->priority = (int)clamp_i64(priority, GREATEST_PRIORITY, 0);
     *handle = stream->object.handle;
     return CUDA_SUCCESS;
@@ -190,8 +221,10 @@ CUresult stream_synchronize(struct stream *stream)
         stream_prepare(stream);
         publish_and_wake();
     }
+    struct order covered = {0};
+    order_merge(&covered, &stream->order);
     wait_for_mark(queue_mark(stream->queue));
-    pool_release_spare();
+    pool_synchronised(&covered);
     return CUDA_SUCCESS;
 }
 
@@ -201,6 +234,6 @@ CUresult stream_call_host(struct stream *stream, struct callback callback, unsig
         return CUDA_ERROR_INVALID_VALUE;
     if (stream->capture && callback.with_status)
         return capture_spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-    return stream_submit(stream,
+    return stream_submit(stream, NODE_HOST,
                          (struct op){.kind = OP_CALLBACK, .watched = true, .callback = callback});
 }

@@ -2,15 +2,17 @@
 #define TRANCHE_SIM_CUDA_STREAM_H
 
 #include "cuda/context.h"
-#include "engine/engine.h"
+#include "cuda/order.h"
 
 struct stream {
     struct object object;
     struct stream *next; /* in its context */
     struct queue *queue;
+    struct order order;
     unsigned flags;
     int priority;
     uint64_t thread; /* whose per-thread stream it is, or 0 */
+    bool created;    /* by the program */
     bool destroyed;  /* by the program, while it still had work */
     struct capture *capture;
     size_t lane; /* in that capture */
@@ -28,8 +30,14 @@ CUresult stream_find_for_work(CUstream handle, struct stream **stream);
 /* Brings the model up to now, and queues the waits that the legacy stream implies. */
 void stream_prepare(struct stream *stream);
 
-/* Queues or captures one operation. */
-CUresult stream_submit(struct stream *stream, struct op op);
+/* Of stream_prepare, only what tells the stream which frees it comes after. */
+void stream_follow_legacy(struct stream *stream);
+
+/* A new reference to the end of all that work queued now would wait for, or NULL. */
+struct mark *stream_mark(struct stream *stream);
+
+/* Queues one operation, or captures it as a node of this type. */
+CUresult stream_submit(struct stream *stream, CUgraphNodeType type, struct op op);
 
 CUresult stream_create(CUstream *handle, unsigned flags, int priority);
 CUresult stream_destroy(CUstream handle);

@@ -1,9 +1,9 @@
 #include "cuda/transfer.h"
 
 #include "base/units.h"
-#include "cuda/array.h"
 #include "cuda/device.h"
-#include "cuda/memory.h"
+#include "cuda/memory/allocation.h"
+#include "cuda/memory/array.h"
 #include "engine/waiting.h"
 
 #define CARD_BYTES_PER_NS 3000 /* read and written */
@@ -47,19 +47,19 @@ static CUresult find_storage(struct side *side, struct end *end)
             return CUDA_ERROR_INVALID_VALUE;
         *end = (struct end){.place.storage = array->storage, .card = array->card};
         side->address = 0;
-        side->pitch = array->extent.width_bytes;
-        side->height = array->extent.rows;
+        side->pitch = array->layout.extent.width_bytes;
+        side->height = array->layout.extent.rows;
         return CUDA_SUCCESS;
     }
-    const struct allocation *found = memory_at(side->address);
+    const struct allocation *found = allocation_at(side->address);
     if (!found) {
         bool may_be_host = side->type == CU_MEMORYTYPE_HOST || side->type == CU_MEMORYTYPE_UNIFIED;
         bool is_host = side->address && side->address < FIRST_DEVICE_ADDRESS;
         return may_be_host && is_host ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
     }
     end->place.storage = found->storage;
-    end->card = memory_is_on_host(found) ? ON_HOST : device_card(found->device);
-    end->host_sees = !found->block;
+    end->card = found->on_host ? ON_HOST : device_card(found->device);
+    end->host_sees = allocation_host_sees(found);
     side->address -= found->address;
     return CUDA_SUCCESS;
 }
@@ -127,7 +127,7 @@ static CUresult submit_staged(struct stream *stream, struct op op, uint64_t byte
                                   extent.width_bytes * extent.rows};
         effect_apply(&first);
         op.effect.from = first.to;
-        result = stream_submit(stream, op);
+        result = stream_submit(stream, NODE_COPY, op);
     }
     storage_drop(staging);
     return result;
@@ -152,13 +152,13 @@ CUresult transfer_box(struct stream *stream, struct side to, struct side from, s
         op.effect = (struct effect){
             .kind = EFFECT_COPY, .to = target.place, .from = source.place, .extent = extent};
     if (stream->capture)
-        return stream_submit(stream, op);
+        return stream_submit(stream, NODE_COPY, op);
 
     bool waits = !target.place.storage ||
                  (blocking == BLOCKING && (target.card == ON_HOST || source.card == ON_HOST));
     if (moved && !waits && !source.place.storage)
         return submit_staged(stream, op, bytes);
-    TRY(stream_submit(stream, op));
+    TRY(stream_submit(stream, NODE_COPY, op));
     if (waits)
         wait_for_mark(queue_mark(stream->queue));
     return CUDA_SUCCESS;
@@ -194,24 +194,24 @@ CUresult transfer_fill(struct stream *stream, CUdeviceptr to, size_t pitch, unsi
                                     .extent = extent,
                                     .value = value,
                                     .value_bytes = value_bytes};
-    return stream_submit(stream, op);
+    return stream_submit(stream, NODE_FILL, op);
 }
 
 CUresult transfer_prefetch(struct stream *stream, CUdeviceptr address, size_t bytes)
 {
-    const struct allocation *found = memory_at(address);
-    if (!found || found->kind != MEMORY_MANAGED || bytes == 0 ||
+    const struct allocation *found = allocation_at(address);
+    if (!found || !found->managed || bytes == 0 ||
         bytes > found->storage->size - (address - found->address))
         return CUDA_ERROR_INVALID_VALUE;
-    return stream_submit(stream, on_copy_engine(bytes, HOST_BYTES_PER_NS, false));
+    return stream_submit(stream, NODE_COPY, on_copy_engine(bytes, HOST_BYTES_PER_NS, false));
 }
 
 CUresult transfer_write_word(struct stream *stream, CUdeviceptr address, uint64_t value,
                              unsigned bytes)
 {
     struct op op = {.kind = OP_INSTANT, .effect = {.kind = EFFECT_STORE, .value = value}};
-    TRY(memory_find_word(address, bytes, &op));
-    return stream_submit(stream, op);
+    TRY(allocation_find_word(address, bytes, &op));
+    return stream_submit(stream, NODE_WORD, op);
 }
 
 CUresult transfer_wait_word(struct stream *stream, CUdeviceptr address, uint64_t value,
@@ -219,7 +219,7 @@ CUresult transfer_wait_word(struct stream *stream, CUdeviceptr address, uint64_t
 {
     struct op op = {.kind = OP_WAIT_WORD,
                     .effect = {.value = value, .comparison = flags & WAIT_COMPARISON_MASK}};
-    TRY(memory_find_word(address, bytes, &op));
+    TRY(allocation_find_word(address, bytes, &op));
     op.watched = true;
-    return stream_submit(stream, op);
+    return stream_submit(stream, NODE_WORD, op);
 }

@@ -45,6 +45,13 @@ struct storage *storage_borrow(void *bytes, size_t size)
     return storage;
 }
 
+struct storage *storage_part(struct storage *whole, size_t offset, size_t size)
+{
+    struct storage *storage = storage_borrow(whole->bytes + offset, size);
+    storage->whole = storage_keep(whole);
+    return storage;
+}
+
 bool storage_map(struct storage *storage)
 {
     if (storage->bytes)
@@ -71,6 +78,7 @@ void storage_drop(struct storage *storage)
         return;
     if (storage->bytes && !storage->borrowed)
         munmap(storage->bytes, storage->size);
+    storage_drop(storage->whole);
     free(storage);
 }
 

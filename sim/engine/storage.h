@@ -12,13 +12,15 @@
 /* Counted, because queued work outlives a stream-ordered free. */
 struct storage {
     int references;
-    bool borrowed; /* the program's own memory */
+    bool borrowed; /* the program's own memory, or a part of `whole` */
+    struct storage *whole;
     size_t size;
     char *bytes; /* NULL until storage_map */
 };
 
 struct storage *storage_new(size_t size);
 struct storage *storage_borrow(void *bytes, size_t size);
+struct storage *storage_part(struct storage *whole, size_t offset, size_t size); /* once mapped */
 bool storage_map(struct storage *storage);
 struct storage *storage_keep(struct storage *storage);
 void storage_drop(struct storage *storage);

@@ -12,6 +12,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* For each context, in the card's use and in no process's figure. */
+#define DRIVER_BYTES UINT64_C(9240576)
+
 struct machine *machine;
 int own_slot;
 
@@ -93,7 +96,8 @@ bool machine_join(struct error *error)
         if (fcntl(lock_fd, F_OFD_SETLK, &lock) != 0)
             continue;
         for (int card = 0; card < MAX_CARDS; card++)
-            machine->cards[card].used_bytes[slot] = 0;
+            machine->cards[card].used_bytes[slot] = machine->cards[card].contexts[slot] = 0;
+        shares_forget(slot);
         machine->pids[slot] = getpid();
         own_slot = slot;
         return true;
@@ -115,39 +119,79 @@ bool machine_is_alive(int slot)
 
 uint64_t machine_process_bytes(int card, int slot)
 {
-    uint64_t bytes = machine->cards[card].used_bytes[slot];
-    return bytes && machine_is_alive(slot) ? bytes : 0;
+    const struct shared_card *shared = &machine->cards[card];
+    if (!shared->contexts[slot] || !machine_is_alive(slot))
+        return 0;
+    return shared->used_bytes[slot] + shares_inherited_bytes(card, slot, HOLD_IMPORTER);
 }
 
-static uint64_t claimed_bytes(int card)
+uint64_t machine_held_bytes(int card)
 {
-    uint64_t sum = 0;
-    for (int slot = 1; slot < SLOT_COUNT; slot++)
-        sum += machine_process_bytes(card, slot);
-    return sum;
+    return machine->cards[card].used_bytes[own_slot] +
+           shares_inherited_bytes(card, own_slot, HOLD_DESCRIPTOR);
+}
+
+struct claims {
+    uint64_t held_bytes, all_bytes;
+};
+
+static struct claims sum_claims(int card)
+{
+    const struct shared_card *shared = &machine->cards[card];
+    uint64_t held_bytes = shares_inherited_bytes(card, NOBODY, HOLD_DESCRIPTOR);
+    uint64_t contexts = 0;
+    for (int slot = 1; slot < SLOT_COUNT; slot++) {
+        uint64_t bytes = shared->used_bytes[slot];
+        if (bytes && machine_is_alive(slot)) {
+            held_bytes += bytes;
+            contexts += shared->contexts[slot];
+        }
+    }
+    return (struct claims){held_bytes, held_bytes + (contexts * DRIVER_BYTES)};
 }
 
 uint64_t machine_used_bytes(int card)
 {
-    return min_u64(claimed_bytes(card), settings.model->total_bytes);
+    return min_u64(sum_claims(card).all_bytes, settings.model->total_bytes);
+}
+
+static bool take(int card, uint64_t bytes, uint64_t contexts)
+{
+    struct shared_card *shared = &machine->cards[card];
+    uint64_t total_bytes = settings.model->total_bytes;
+    /* Of two processes that claim the last bytes at once, at least one sees the other's claim. */
+    while (bytes <= total_bytes &&
+           bytes + (contexts * DRIVER_BYTES) <= total_bytes - machine_used_bytes(card)) {
+        shared->used_bytes[own_slot] += bytes;
+        shared->contexts[own_slot] += contexts;
+        struct claims claims = sum_claims(card);
+        if (claims.all_bytes <= total_bytes) {
+            raise_to(&shared->peak_bytes, claims.held_bytes);
+            return true;
+        }
+        shared->contexts[own_slot] -= contexts;
+        machine_return_bytes(card, bytes);
+    }
+    return false;
 }
 
 bool machine_take_bytes(int card, uint64_t bytes)
 {
-    uint64_t total_bytes = settings.model->total_bytes;
-    /* Of two processes that claim the last bytes at once, at least one sees the other's claim. */
-    while (bytes <= total_bytes - machine_used_bytes(card)) {
-        machine->cards[card].used_bytes[own_slot] += bytes;
-        if (claimed_bytes(card) <= total_bytes)
-            return true;
-        machine_return_bytes(card, bytes);
-        if (bytes == 0)
-            return true;
-    }
-    return false;
+    return bytes == 0 || take(card, bytes, 0);
 }
 
 void machine_return_bytes(int card, uint64_t bytes)
 {
     machine->cards[card].used_bytes[own_slot] -= bytes;
+}
+
+bool machine_add_context(int card)
+{
+    return take(card, settings.model->context_bytes, 1);
+}
+
+void machine_remove_context(int card, uint64_t bytes)
+{
+    machine->cards[card].contexts[own_slot]--;
+    machine_return_bytes(card, bytes);
 }

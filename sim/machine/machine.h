@@ -5,6 +5,7 @@
 
 #include "machine/schedule.h"
 #include "machine/settings.h"
+#include "machine/shares.h"
 
 #include <stdatomic.h>
 
@@ -18,6 +19,8 @@ struct shared_card {
      * swaps it in. This holds the draft's index, under a count of swaps. */
     _Atomic uint64_t current;
     _Atomic uint64_t used_bytes[SLOT_COUNT];
+    _Atomic uint64_t contexts[SLOT_COUNT];
+    _Atomic uint64_t peak_bytes; /* the most that all processes have held at once */
     _Atomic uint64_t drafts[2 * SLOT_COUNT][SCHEDULE_WORDS];
     _Atomic uint64_t history[HISTORY_CHANGES];
 };
@@ -25,6 +28,8 @@ struct shared_card {
 struct machine {
     atomic_int pids[SLOT_COUNT];
     struct shared_card cards[MAX_CARDS];
+    _Atomic uint64_t shares_in_use; /* no later entry ever was */
+    struct share shares[SHARE_COUNT];
 };
 
 extern struct machine *machine;
@@ -40,11 +45,27 @@ void machine_close(void);
 
 bool machine_is_alive(int slot);
 
-/* A dead process holds nothing. */
+/* NVML's figure for a process, which is 0 if it has no context there. A dead one holds nothing. */
 uint64_t machine_process_bytes(int card, int slot);
+
+/* What this process holds, whether NVML says so or not. */
+uint64_t machine_held_bytes(int card);
+
+/* What all processes hold, and what the driver keeps for their contexts. */
 uint64_t machine_used_bytes(int card);
 
 bool machine_take_bytes(int card, uint64_t bytes);
 void machine_return_bytes(int card, uint64_t bytes);
+
+/* A context takes its model's bytes, and gives back what it has come to hold. */
+bool machine_add_context(int card);
+void machine_remove_context(int card, uint64_t bytes);
+
+static inline void raise_to(_Atomic uint64_t *highest, uint64_t value)
+{
+    uint64_t seen = *highest;
+    while (seen < value && !atomic_compare_exchange_weak(highest, &seen, value))
+        continue;
+}
 
 #endif

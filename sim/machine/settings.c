@@ -12,9 +12,9 @@
 #include <string.h>
 
 static const struct card_model MODELS[] = {
-    {"h100", "Simulated H100 80GB", 132, 9, 0, 81079 * MIB, 81559 * MIB},
-    {"p4", "Simulated Tesla P4", 20, 6, 1, 7600 * MIB, 7680 * MIB},
-    {"large", "Simulated 188-SM card", 188, 12, 0, 97250 * MIB, 97887 * MIB},
+    {"h100", "Simulated H100 80GB", 132, 9, 0, 81079 * MIB, 81559 * MIB, 518 * MIB},
+    {"p4", "Simulated Tesla P4", 20, 6, 1, 7600 * MIB, 7680 * MIB, 106 * MIB},
+    {"large", "Simulated 188-SM card", 188, 12, 0, 97250 * MIB, 97887 * MIB, 552 * MIB},
 };
 
 struct settings settings = {.model = MODELS, .card_count = 1, .driver_version = NEWEST_DRIVER};

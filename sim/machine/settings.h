@@ -9,6 +9,7 @@
 
 enum {
     MAX_CARDS = 16,
+    SM_THREADS = 2048,
     UUID_TEXT_BYTES = 41,
     NEWEST_DRIVER = 13000
 };
@@ -19,6 +20,7 @@ struct card_model {
     int sms, major, minor;
     uint64_t total_bytes;    /* as CUDA reports it */
     uint64_t physical_bytes; /* as NVML does */
+    uint64_t context_bytes;  /* with its default stacks */
 };
 
 enum nvml_pids {

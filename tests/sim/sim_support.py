@@ -12,6 +12,7 @@ from cuda.bindings import driver as cu
 HERE = Path(__file__).resolve().parent
 MIB, GIB = 1 << 20, 1 << 30
 SECOND_NS = 10**9
+DRIVER_BYTES = 9240576  # Of a context, in the card's use and not in the process's figure.
 GAP_US, STAMP_US, EMPTY_PAIR_US = 1.8, 2.1, 1.28
 PTX = b""".version 7.0
 .target sm_60

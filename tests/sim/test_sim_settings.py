@@ -7,7 +7,7 @@ import time
 import pynvml
 import pytest
 from cuda.bindings import driver as cu
-from sim_support import GIB, Gpu, error, in_child, ok, python_env
+from sim_support import DRIVER_BYTES, GIB, Gpu, error, in_child, ok, python_env
 from source_tools import hooks, output_of, table_rows
 
 
@@ -28,7 +28,7 @@ def test_nvml_and_cuda_agree_on_each_card(card, sms):
     assert memory.free == gpu.free_bytes()
     assert ok(cu.cuDeviceGetName(99, 0)).startswith(pynvml.nvmlDeviceGetName(handle).encode())
     [process] = pynvml.nvmlDeviceGetComputeRunningProcesses(handle)
-    assert (process.pid, process.usedGpuMemory) == (os.getpid(), memory.used)
+    assert (process.pid, process.usedGpuMemory) == (os.getpid(), memory.used - DRIVER_BYTES)
 
 
 @pytest.mark.parametrize("mode", ["foreign", "empty", "unsupported"])

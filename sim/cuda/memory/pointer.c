@@ -1,5 +1,6 @@
 /* Questions about an address. */
-#include "cuda/memory.h"
+#include "cuda/memory/allocation.h"
+#include "cuda/memory/memory.h"
 
 #include <string.h>
 
@@ -14,15 +15,15 @@ enum {
 
 CUresult pointer_on_device(CUdeviceptr *address, void *host, unsigned flags)
 {
-    const struct allocation *found = memory_at((uintptr_t)host);
-    if (flags || !found || found->block)
+    const struct allocation *found = allocation_at((uintptr_t)host);
+    if (flags || !found || !allocation_host_sees(found))
         return CUDA_ERROR_INVALID_VALUE;
     return ANSWER(address, (uintptr_t)host);
 }
 
 CUresult pointer_range(CUdeviceptr *base, size_t *bytes, CUdeviceptr address)
 {
-    const struct allocation *found = memory_at(address);
+    const struct allocation *found = allocation_at(address);
     if (!found)
         return CUDA_ERROR_NOT_FOUND;
     if (base)
@@ -55,13 +56,13 @@ static CUresult describe(void *value, int which, const struct allocation *found,
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
         if (!found)
             return put_int(value, 0);
-        return put_int(value, memory_is_on_host(found) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
+        return put_int(value, found->on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
     case ATTRIBUTE_DEVICE_POINTER:
         return put_word(value, found ? address : 0);
     case ATTRIBUTE_HOST_POINTER:
-        return put_word(value, found && found->block ? 0 : address);
+        return put_word(value, found && !allocation_host_sees(found) ? 0 : address);
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
-        return put_int(value, found && found->kind == MEMORY_MANAGED);
+        return put_int(value, found && found->managed);
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
         return put_int(value, found ? found->device : NO_DEVICE);
     case ATTRIBUTE_RANGE_START:
@@ -75,8 +76,8 @@ static CUresult describe(void *value, int which, const struct allocation *found,
 
 CUresult pointer_attribute(void *value, CUpointer_attribute which, CUdeviceptr address)
 {
-    const struct allocation *found = memory_at(address);
-    if (!found || ((int)which == ATTRIBUTE_HOST_POINTER && found->block))
+    const struct allocation *found = allocation_at(address);
+    if (!found || ((int)which == ATTRIBUTE_HOST_POINTER && !allocation_host_sees(found)))
         return CUDA_ERROR_INVALID_VALUE;
     return describe(value, (int)which, found, address);
 }
@@ -87,6 +88,6 @@ CUresult pointer_attributes(unsigned count, const CUpointer_attribute *which, vo
     if (count == 0 || !which || !values)
         return CUDA_ERROR_INVALID_VALUE;
     for (unsigned i = 0; i < count; i++)
-        TRY(describe(values[i], (int)which[i], memory_at(address), address));
+        TRY(describe(values[i], (int)which[i], allocation_at(address), address));
     return CUDA_SUCCESS;
 }

@@ -1,4 +1,4 @@
-#include "cuda/capture.h"
+#include "cuda/graph/capture.h"
 
 #include <stdlib.h>
 
@@ -42,7 +42,7 @@ static CUresult begin(struct stream *stream, struct graph *graph, CUstreamCaptur
 CUresult capture_begin(struct stream *stream, CUstreamCaptureMode mode)
 {
     TRY(check_begin(stream, mode));
-    return begin(stream, graph_new(HANDLE_GRAPH), mode);
+    return begin(stream, graph_new(), mode);
 }
 
 CUresult capture_begin_to_graph(struct stream *stream, CUgraph graph, size_t dependency_count,
@@ -50,7 +50,7 @@ CUresult capture_begin_to_graph(struct stream *stream, CUgraph graph, size_t dep
 {
     TRY(check_begin(stream, mode));
     struct graph *target = object_find(HANDLE_GRAPH, graph);
-    if (!target || capture_is_building(target))
+    if (!target || target->embedded || capture_is_building(target))
         return CUDA_ERROR_INVALID_VALUE;
     if (dependency_count || target->step_count)
         return CUDA_ERROR_NOT_SUPPORTED;

@@ -1,9 +1,9 @@
 /* Stream capture, and the rules on what other calls may do meanwhile. A call that breaks a rule
  * fails and spoils the capture. */
-#ifndef TRANCHE_SIM_CUDA_CAPTURE_H
-#define TRANCHE_SIM_CUDA_CAPTURE_H
+#ifndef TRANCHE_SIM_CUDA_GRAPH_CAPTURE_H
+#define TRANCHE_SIM_CUDA_GRAPH_CAPTURE_H
 
-#include "cuda/graph.h"
+#include "cuda/graph/graph.h"
 
 struct capture {
     struct capture *next;

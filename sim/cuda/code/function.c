@@ -1,0 +1,152 @@
+#include "cuda/code/function.h"
+
+#include "base/units.h"
+#include "engine/storage.h"
+#include "machine/settings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    DEFAULT_SHARED_BYTES = 49152,
+    MOST_SHARED_BYTES = 232448,
+    REGISTER_COUNT = 16
+};
+
+enum {
+    ATTRIBUTE_MAX_THREADS = 0,
+    ATTRIBUTE_REGISTERS = 4,
+    ATTRIBUTE_PTX_VERSION = 5,
+    ATTRIBUTE_BINARY_VERSION = 6,
+    ATTRIBUTE_DYNAMIC_SHARED_BYTES = 8,
+    ATTRIBUTE_COUNT = 16
+};
+
+static enum behaviour behaviour_of(const char *name, size_t parameter_count)
+{
+    if (strncmp(name, "work", 4) == 0 && parameter_count >= 1)
+        return BEHAVIOUR_WORK;
+    if (strcmp(name, "wait_flag") == 0 && parameter_count >= 3)
+        return BEHAVIOUR_WAIT_FLAG;
+    if (strcmp(name, "set_flag") == 0 && parameter_count >= 2)
+        return BEHAVIOUR_SET_FLAG;
+    if (strcmp(name, "add_one") == 0 && parameter_count >= 1)
+        return BEHAVIOUR_ADD_ONE;
+    return BEHAVIOUR_BRIEF;
+}
+
+struct function **functions_new(enum handle_kind kind, const struct ptx *ptx)
+{
+    struct function **functions = must_allocate(ptx->entry_count * sizeof(struct function *));
+    for (size_t i = 0; i < ptx->entry_count; i++) {
+        struct function *function = object_new(kind, sizeof *function, NULL, NULL);
+        function->entry = &ptx->entries[i];
+        function->behaviour = behaviour_of(function->entry->name, function->entry->parameter_count);
+        function->dynamic_shared_bytes = -1;
+        function->block[0] = function->block[1] = function->block[2] = 1;
+        functions[i] = function;
+    }
+    return functions;
+}
+
+void functions_delete(struct function **functions, const struct ptx *ptx)
+{
+    for (size_t i = 0; i < ptx->entry_count; i++)
+        object_delete(functions[i]);
+    free(functions);
+}
+
+CUresult function_find(const void *handle, struct function **function)
+{
+    *function = object_peek(HANDLE_FUNCTION, handle);
+    if (!*function)
+        *function = object_find(HANDLE_KERNEL, handle);
+    return *function ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+/* Asking is the only way to tell the two kinds apart, so the wrong one is no misuse. */
+CUresult function_find_kind(enum handle_kind kind, const void *handle, struct function **function)
+{
+    TRY(function_find(handle, function));
+    return object_peek(kind, handle) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+unsigned function_shared_bytes(const struct function *function)
+{
+    if (function->dynamic_shared_bytes >= 0)
+        return (unsigned)function->dynamic_shared_bytes;
+    return function->kernel ? function_shared_bytes(function->kernel) : DEFAULT_SHARED_BYTES;
+}
+
+/* A function is loaded by the call that hands it out. */
+CUresult function_load(CUfunction handle)
+{
+    return function_find_kind(HANDLE_FUNCTION, handle, &(struct function *){NULL});
+}
+
+CUresult function_is_loaded(CUfunctionLoadingState *state, CUfunction handle)
+{
+    TRY(function_load(handle));
+    return ANSWER(state, CU_FUNCTION_LOADING_STATE_LOADED);
+}
+
+CUresult function_name(const char **name, const void *handle)
+{
+    struct function *function = NULL;
+    TRY(function_find(handle, &function));
+    return ANSWER(name, function->entry->name);
+}
+
+CUresult function_get_attribute(int *value, int attribute, enum handle_kind kind,
+                                const void *handle)
+{
+    struct function *function = NULL;
+    TRY(function_find_kind(kind, handle, &function));
+    int version = (settings.model->major * 10) + settings.model->minor;
+    const int values[ATTRIBUTE_COUNT] = {
+        [ATTRIBUTE_MAX_THREADS] = MAX_BLOCK_THREADS,
+        [CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES] =
+            (int)min_u64(function->entry->needs.local_bytes, INT32_MAX),
+        [ATTRIBUTE_REGISTERS] = REGISTER_COUNT,
+        [ATTRIBUTE_PTX_VERSION] = version,
+        [ATTRIBUTE_BINARY_VERSION] = version,
+        [ATTRIBUTE_DYNAMIC_SHARED_BYTES] = (int)function_shared_bytes(function),
+    };
+    if (attribute < 0 || attribute >= ATTRIBUTE_COUNT)
+        return CUDA_ERROR_INVALID_VALUE;
+    return ANSWER(value, values[attribute]);
+}
+
+CUresult function_set_attribute(const void *handle, int attribute, int value)
+{
+    struct function *function = NULL;
+    TRY(function_find(handle, &function));
+    if (attribute > ATTRIBUTE_DYNAMIC_SHARED_BYTES && attribute < ATTRIBUTE_COUNT)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    if (attribute != ATTRIBUTE_DYNAMIC_SHARED_BYTES || value < 0 || value > MOST_SHARED_BYTES)
+        return CUDA_ERROR_INVALID_VALUE;
+    function->dynamic_shared_bytes = value;
+    return CUDA_SUCCESS;
+}
+
+CUresult function_set_block(CUfunction handle, int x, int y, int z)
+{
+    struct function *function = NULL;
+    TRY(function_find(handle, &function));
+    if (x < 1 || y < 1 || z < 1)
+        return CUDA_ERROR_INVALID_VALUE;
+    memcpy(function->block, (int[]){x, y, z}, sizeof function->block);
+    return CUDA_SUCCESS;
+}
+
+CUresult function_set_parameter(CUfunction handle, int offset, const void *value, unsigned bytes)
+{
+    struct function *function = NULL;
+    TRY(function_find(handle, &function));
+    if (offset < 0 || !value)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (offset < PARAMETER_BYTES)
+        memcpy(function->parameters + offset, value,
+               min_u64(bytes, (uint64_t)(PARAMETER_BYTES - offset)));
+    return CUDA_SUCCESS;
+}
