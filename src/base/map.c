@@ -57,6 +57,13 @@ const struct map_entry *map_get(const struct map *map, uint64_t key)
     return entry->key != 0 ? entry : NULL;
 }
 
+const struct map_entry *map_adjust(struct map *map, uint64_t key, int64_t change)
+{
+    struct map_entry *entry = &map->entries[place_of(map, key)];
+    entry->number += (uint64_t)change;
+    return entry;
+}
+
 /* Moves later entries of the probe sequence back, so that no tombstones build up. */
 static void remove_at(struct map *map, size_t hole)
 {
@@ -92,6 +99,21 @@ uint64_t map_take_all(struct map *map, const void *pointer)
         }
     }
     return sum;
+}
+
+const struct map_entry *map_next(const struct map *map, size_t *position)
+{
+    while (*position < map->capacity) {
+        const struct map_entry *entry = &map->entries[(*position)++];
+        if (entry->key != 0)
+            return entry;
+    }
+    return NULL;
+}
+
+void map_take_visited(struct map *map, size_t *position)
+{
+    remove_at(map, --*position);
 }
 
 void map_clear(struct map *map)

@@ -35,11 +35,21 @@ bool map_put(struct map *map, struct map_entry entry);
 /* The entry, valid until the map changes, or NULL. */
 const struct map_entry *map_get(const struct map *map, uint64_t key);
 
+/* Adds to the number of an entry that is there, and returns the entry. */
+const struct map_entry *map_adjust(struct map *map, uint64_t key, int64_t change);
+
 /* Removes the entry and copies it out. False when there is none. */
 bool map_take(struct map *map, uint64_t key, struct map_entry *taken);
 
 /* Removes every entry whose `pointer` is this one, and returns the sum of their numbers. */
 uint64_t map_take_all(struct map *map, const void *pointer);
+
+/* Steps through the entries in no order, from *position = 0, until it returns NULL. The map must
+ * not change meanwhile, except by map_take_visited. */
+const struct map_entry *map_next(const struct map *map, size_t *position);
+
+/* Removes the entry that map_next has just returned. A kept one may then be visited twice. */
+void map_take_visited(struct map *map, size_t *position);
 
 void map_clear(struct map *map);
 

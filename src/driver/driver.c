@@ -5,6 +5,7 @@
 
 struct driver driver;
 atomic_bool driver_bound;
+void *(*driver_lookup)(void *handle, const char *name);
 
 #define PER_THREAD_LEGACY false
 #define PER_THREAD_PER_THREAD true
@@ -44,6 +45,7 @@ void driver_bind(void *handle, void *(*lookup)(void *handle, const char *name))
     if (!driver_is_bound()) {
         memcpy(addresses, found, sizeof addresses);
         memcpy(&driver, found, sizeof driver);
+        driver_lookup = lookup;
         atomic_store_explicit(&driver_bound, true, memory_order_release);
     }
     pthread_mutex_unlock(&lock);

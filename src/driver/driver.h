@@ -37,6 +37,9 @@ static inline bool driver_is_bound(void)
  * first call counts; later ones change nothing. */
 void driver_bind(void *handle, void *(*lookup)(void *handle, const char *name));
 
+/* The real dlsym, once the driver is bound. Our own would hand out our wrappers. */
+extern void *(*driver_lookup)(void *handle, const char *name);
+
 /* The name of a function that Tranche needs and the bound driver lacks, or NULL. */
 const char *driver_missing(void);
 

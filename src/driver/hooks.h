@@ -11,6 +11,7 @@
  *   kind     what the wrapper does, and so what `how` is:
  *     WORK   queues work on a stream; `how` describes it (tenant/work.h)
  *     SYNC   waits for the GPU; `how` says for what (tenant/work.h)
+ *     INTAKE  takes or returns memory without a size; `how` describes it (tenant/memory/intake.h)
  *     CALL   `how` names a handler that takes the real function and the arguments
  *     STREAM_CALL  as CALL, and the handler also takes the handle that stream 0 stands for
  *     NOTE   `how` is a statement to run after the real function has succeeded
@@ -18,9 +19,11 @@
  *     OWN    `how` is as for CALL, but the handler also runs before the process has joined a tenant
  *
  * The 32-bit ABIs from before CUDA 3.2 are absent: the driver refuses them in 64-bit programs.
- * This file includes nothing, so that a test can expand it against NVIDIA's own headers. */
+ * This file includes no types, so that a test can expand it against NVIDIA's own headers. */
 #ifndef TRANCHE_DRIVER_HOOKS_H
 #define TRANCHE_DRIVER_HOOKS_H
+
+#include "driver/hooks_memory.h"
 
 // clang-format off
 
@@ -45,21 +48,24 @@
         (name, address, version, flags, status), proc_address_v2)
 
 #define HOOKS_LIFETIME(X) \
-    HOOK_ONE(X, NOTE, cuCtxCreate, _v2, 3020, (CUcontext *ctx, unsigned flags, CUdevice dev), \
-        (ctx, flags, dev), context_created(*ctx, dev)) \
-    HOOK_ONE(X, NOTE, cuCtxCreate, _v3, 11040, \
+    HOOK_ONE(X, CALL, cuCtxCreate, _v2, 3020, (CUcontext *ctx, unsigned flags, CUdevice dev), \
+        (ctx, flags, dev), birth_create_v2) \
+    HOOK_ONE(X, CALL, cuCtxCreate, _v3, 11040, \
         (CUcontext *ctx, CUexecAffinityParam *affinity, int count, unsigned flags, CUdevice dev), \
-        (ctx, affinity, count, flags, dev), context_created(*ctx, dev)) \
-    HOOK_ONE(X, NOTE, cuCtxCreate, _v4, 12050, \
+        (ctx, affinity, count, flags, dev), birth_create_v3) \
+    HOOK_ONE(X, CALL, cuCtxCreate, _v4, 12050, \
         (CUcontext *ctx, CUctxCreateParams *params, unsigned flags, CUdevice dev), \
-        (ctx, params, flags, dev), context_created(*ctx, dev)) \
+        (ctx, params, flags, dev), birth_create_v4) \
     HOOK_ONE(X, CALL, cuCtxDestroy, , 2000, (CUcontext ctx), (ctx), context_destroy) \
     HOOK_ONE(X, CALL, cuCtxDestroy, _v2, 4000, (CUcontext ctx), (ctx), context_destroy) \
     HOOK_ONE(X, CALL, cuCtxDetach, , 2000, (CUcontext ctx), (ctx), context_detach) \
+    HOOK_ONE(X, CALL, cuGreenCtxCreate, , 12040, \
+        (CUgreenCtx *green, CUdevResourceDesc resources, CUdevice dev, unsigned flags), \
+        (green, resources, dev, flags), birth_create_green) \
     HOOK_ONE(X, CALL, cuGreenCtxDestroy, , 12040, (CUgreenCtx green), (green), \
         context_destroy_green) \
-    HOOK_ONE(X, NOTE, cuDevicePrimaryCtxRetain, , 7000, (CUcontext *ctx, CUdevice dev), \
-        (ctx, dev), context_retained(dev)) \
+    HOOK_ONE(X, CALL, cuDevicePrimaryCtxRetain, , 7000, (CUcontext *ctx, CUdevice dev), \
+        (ctx, dev), birth_retain_primary) \
     HOOK_ONE(X, CALL, cuDevicePrimaryCtxRelease, , 7000, (CUdevice dev), (dev), \
         context_release_primary) \
     HOOK_ONE(X, CALL, cuDevicePrimaryCtxRelease, _v2, 11000, (CUdevice dev), (dev), \
@@ -68,11 +74,18 @@
         context_reset_primary) \
     HOOK_ONE(X, CALL, cuDevicePrimaryCtxReset, _v2, 11000, (CUdevice dev), (dev), \
         context_reset_primary) \
-    HOOK_ONE(X, CALL, cuStreamDestroy, , 2000, (CUstream stream), (stream), lane_destroy_stream) \
+    HOOK_ONE(X, INTAKE, cuStreamCreate, , 2000, (CUstream *stream, unsigned flags), \
+        (stream, flags), intake_stream(stream)) \
+    HOOK_ONE(X, INTAKE, cuStreamCreateWithPriority, , 5050, \
+        (CUstream *stream, unsigned flags, int priority), (stream, flags, priority), \
+        intake_stream(stream)) \
+    HOOK_ONE(X, INTAKE, cuGreenCtxStreamCreate, , 12050, \
+        (CUstream *stream, CUgreenCtx green, unsigned flags, int priority), \
+        (stream, green, flags, priority), intake_stream(stream)) \
+    HOOK_ONE(X, CALL, cuStreamDestroy, , 2000, (CUstream stream), (stream), \
+        intake_destroy_stream) \
     HOOK_ONE(X, CALL, cuStreamDestroy, _v2, 4000, (CUstream stream), (stream), \
-        lane_destroy_stream) \
-    HOOK_ONE(X, NOTE, cuGraphExecDestroy, , 10000, (CUgraphExec graph), (graph), \
-        costs_forget_graph(graph))
+        intake_destroy_stream)
 
 #define HOOKS_CAPTURE(X) \
     HOOK_PTSZ(X, AROUND, cuStreamBeginCapture, , 10000, (CUstream stream), (stream), \
@@ -85,48 +98,6 @@
         (stream, graph, after, edges, count, mode), capture_begin) \
     HOOK_PTSZ(X, AROUND, cuStreamEndCapture, , 10000, (CUstream stream, CUgraph *graph), \
         (stream, graph), capture_end)
-
-#define HOOKS_MEMORY(X) \
-    HOOK_ONE(X, CALL, cuMemAlloc, _v2, 3020, (CUdeviceptr *address, size_t bytes), \
-        (address, bytes), memory_alloc) \
-    HOOK_ONE(X, CALL, cuMemAllocPitch, _v2, 3020, \
-        (CUdeviceptr *address, size_t *pitch, size_t width, size_t height, unsigned element), \
-        (address, pitch, width, height, element), memory_alloc_pitch) \
-    HOOK_ONE(X, CALL, cuMemAllocManaged, , 6000, \
-        (CUdeviceptr *address, size_t bytes, unsigned flags), (address, bytes, flags), \
-        memory_alloc_managed) \
-    HOOK_PTSZ(X, STREAM_CALL, cuMemAllocAsync, , 11020, \
-        (CUdeviceptr *address, size_t bytes, CUstream stream), (address, bytes, stream), \
-        memory_alloc_async) \
-    HOOK_PTSZ(X, STREAM_CALL, cuMemAllocFromPoolAsync, , 11020, \
-        (CUdeviceptr *address, size_t bytes, CUmemoryPool pool, CUstream stream), \
-        (address, bytes, pool, stream), memory_alloc_from_pool) \
-    HOOK_ONE(X, CALL, cuMemFree, _v2, 3020, (CUdeviceptr address), (address), memory_free) \
-    HOOK_PTSZ(X, CALL, cuMemFreeAsync, , 11020, (CUdeviceptr address, CUstream stream), \
-        (address, stream), memory_free_async) \
-    HOOK_ONE(X, NOTE, cuMemPoolCreate, , 11020, (CUmemoryPool *pool, const CUmemPoolProps *props), \
-        (pool, props), memory_pool_created(*pool, props)) \
-    HOOK_ONE(X, NOTE, cuMemGetInfo, _v2, 3020, (size_t *free_bytes, size_t *total_bytes), \
-        (free_bytes, total_bytes), memory_show_info(free_bytes, total_bytes)) \
-    HOOK_ONE(X, NOTE, cuDeviceTotalMem, _v2, 3020, (size_t *bytes, CUdevice dev), (bytes, dev), \
-        memory_show_total(bytes)) \
-    HOOK_ONE(X, NOTE, cuMemCreate, , 10020, \
-        (CUmemGenericAllocationHandle *handle, size_t bytes, const CUmemAllocationProp *prop, \
-         unsigned long long flags), \
-        (handle, bytes, prop, flags), memory_uncounted(UNCOUNTED_VIRTUAL)) \
-    HOOK_ONE(X, NOTE, cuArrayCreate, _v2, 3020, \
-        (CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape), (array, shape), \
-        memory_uncounted(UNCOUNTED_ARRAYS)) \
-    HOOK_ONE(X, NOTE, cuArray3DCreate, _v2, 3020, \
-        (CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape), (array, shape), \
-        memory_uncounted(UNCOUNTED_ARRAYS)) \
-    HOOK_ONE(X, NOTE, cuMipmappedArrayCreate, , 5000, \
-        (CUmipmappedArray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels), \
-        (array, shape, levels), memory_uncounted(UNCOUNTED_ARRAYS)) \
-    HOOK_ONE(X, NOTE, cuGraphAddMemAllocNode, , 11040, \
-        (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, \
-         CUDA_MEM_ALLOC_NODE_PARAMS *params), \
-        (node, graph, after, count, params), memory_uncounted(UNCOUNTED_GRAPHS))
 
 #define HOOKS_LAUNCH(X) \
     HOOK_PTSZ(X, WORK, cuLaunchKernel, , 4000, \
@@ -150,8 +121,8 @@
     HOOK_ONE(X, WORK, cuLaunchGridAsync, , 2000, \
         (CUfunction f, int width, int height, CUstream stream), (f, width, height, stream), \
         work_kernel(f, (unsigned)width, (unsigned)height, 1, stream)) \
-    HOOK_PTSZ(X, WORK, cuGraphLaunch, , 10000, (CUgraphExec graph, CUstream stream), \
-        (graph, stream), work_graph(graph, stream)) \
+    HOOK_PTSZ(X, STREAM_CALL, cuGraphLaunch, , 10000, (CUgraphExec graph, CUstream stream), \
+        (graph, stream), graphs_launch) \
     HOOK_PTSZ(X, WORK, cuMemBatchDecompressAsync, , 12060, \
         (CUmemDecompressParams *list, size_t count, unsigned flags, size_t *failed, \
          CUstream stream), \
@@ -300,17 +271,18 @@
 /* Functions that Tranche calls and does not intercept: X(need, symbol, params). A driver without a
  * REQUIRED one is too old. */
 #define CALLS(X) \
+    CALLS_MEMORY(X) \
     X(REQUIRED, cuCtxGetCurrent, (CUcontext *ctx)) \
     X(REQUIRED, cuCtxGetDevice, (CUdevice *dev)) \
     X(REQUIRED, cuCtxPushCurrent_v2, (CUcontext ctx)) \
     X(REQUIRED, cuCtxPopCurrent_v2, (CUcontext *ctx)) \
     X(OPTIONAL, cuCtxFromGreenCtx, (CUcontext *ctx, CUgreenCtx green)) \
     X(REQUIRED, cuDeviceGetCount, (int *count)) \
-    X(OPTIONAL, cuDeviceGetDefaultMemPool, (CUmemoryPool *pool, CUdevice dev)) \
     X(REQUIRED, cuDeviceGetUuid, (CUuuid *uuid, CUdevice dev)) \
     X(OPTIONAL, cuDeviceGetUuid_v2, (CUuuid *uuid, CUdevice dev)) \
     X(REQUIRED, cuDevicePrimaryCtxGetState, (CUdevice dev, unsigned *flags, int *active)) \
     X(REQUIRED, cuEventCreate, (CUevent *event, unsigned flags)) \
+    X(REQUIRED, cuEventDestroy_v2, (CUevent event)) \
     X(REQUIRED, cuEventElapsedTime, (float *ms, CUevent from, CUevent to)) \
     X(REQUIRED, cuEventQuery, (CUevent event)) \
     X(REQUIRED, cuEventRecord, (CUevent event, CUstream stream)) \

@@ -48,6 +48,11 @@ struct totals {
     bool claimed_by_earlier; /* a slot before ours has a claim */
 };
 
+static bool shares_gpu(const struct account *account, const struct record_slot *slot)
+{
+    return atomic_load(&slot->generation) % 2 == 1 && atomic_load(&slot->gpu) == account->gpu + 1;
+}
+
 static struct totals add_up(const struct account *account)
 {
     const struct record *record = record_of(account);
@@ -55,7 +60,7 @@ static struct totals add_up(const struct account *account)
     int used = (int)record_slots_used(record);
     for (int index = 0; index < used; index++) {
         const struct record_slot *slot = &record->slots[index];
-        if (atomic_load(&slot->generation) % 2 == 0 || atomic_load(&slot->gpu) != account->gpu + 1)
+        if (!shares_gpu(account, slot))
             continue;
         uint64_t claimed_bytes = index == account->slot ? 0 : atomic_load(&slot->claimed_bytes);
         totals.claimed_bytes += claimed_bytes;
@@ -110,8 +115,6 @@ bool account_reserve(struct account *account, uint64_t bytes)
     bool granted = bytes <= account->quota_bytes && claim(account, bytes);
     if (granted)
         adjust(&slot->reserved_bytes, bytes, 0);
-    else
-        atomic_fetch_add(&gpu_of(account)->refused_allocations, 1);
     atomic_store_explicit(&slot->claimed_bytes, 0, memory_order_release);
     return granted;
 }
@@ -122,10 +125,9 @@ void account_cancel(struct account *account, uint64_t reserved_bytes)
         adjust(&slot_of(account)->reserved_bytes, 0, reserved_bytes);
 }
 
-void account_commit(struct account *account, uint64_t bytes)
+void account_use(struct account *account, enum memory_kind kind, uint64_t bytes)
 {
-    adjust(&slot_of(account)->used_bytes[MEMORY_ALLOCATIONS], bytes, 0);
-    account_cancel(account, bytes);
+    adjust(&slot_of(account)->used_bytes[kind], bytes, 0);
 
     _Atomic uint64_t *peak = &gpu_of(account)->peak_bytes;
     uint64_t peak_bytes = atomic_load(peak);
@@ -138,16 +140,53 @@ void account_commit(struct account *account, uint64_t bytes)
     }
 }
 
-void account_refund(struct account *account, uint64_t used_bytes)
+void account_refund(struct account *account, enum memory_kind kind, uint64_t used_bytes)
 {
-    adjust(&slot_of(account)->used_bytes[MEMORY_ALLOCATIONS], 0, used_bytes);
+    adjust(&slot_of(account)->used_bytes[kind], 0, used_bytes);
 }
 
-uint64_t account_held_bytes(struct account *account)
+void account_set_pool_use(struct account *account, uint64_t in_use_bytes)
+{
+    atomic_store_explicit(&slot_of(account)->pool_in_use_bytes, in_use_bytes, memory_order_relaxed);
+}
+
+struct holdings account_holdings(struct account *account)
 {
     presence_reap(account->presence, account->gpu);
-    struct totals totals = add_up(account);
-    return totals.used_bytes + totals.reserved_bytes;
+    const struct record *record = record_of(account);
+    struct holdings holdings = {0};
+    for (uint32_t index = 0; index < record_slots_used(record); index++) {
+        const struct record_slot *slot = &record->slots[index];
+        if (!shares_gpu(account, slot))
+            continue;
+        holdings.reserved_bytes += atomic_load(&slot->reserved_bytes);
+        uint64_t used_bytes = slot_used_bytes(slot);
+        holdings.used_bytes += used_bytes;
+        holdings.processes += used_bytes > 0;
+        for (int kind = 0; kind < MEMORY_KIND_COUNT; kind++)
+            holdings.kind_bytes[kind] += atomic_load(&slot->used_bytes[kind]);
+        holdings.pool_in_use_bytes += atomic_load(&slot->pool_in_use_bytes);
+    }
+    return holdings;
+}
+
+void account_count_refusal(const struct account *account)
+{
+    atomic_fetch_add(&gpu_of(account)->refused_allocations, 1);
+}
+
+uint64_t account_context_bytes(const struct account *account)
+{
+    return atomic_load(&gpu_of(account)->context_bytes);
+}
+
+void account_note_context(const struct account *account, uint64_t bytes)
+{
+    _Atomic uint64_t *least = &gpu_of(account)->context_bytes;
+    uint64_t known_bytes = atomic_load(least);
+    while ((known_bytes == 0 || bytes < known_bytes) &&
+           !atomic_compare_exchange_weak(least, &known_bytes, bytes)) {
+    }
 }
 
 int64_t account_bill(const struct account *account, struct interval work, int64_t now_ns)

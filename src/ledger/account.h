@@ -21,13 +21,28 @@ bool account_open(struct account *account, struct presence *presence, const stru
 /* Sets bytes aside under the quota. Of requests that race for the same room, exactly one wins. */
 bool account_reserve(struct account *account, uint64_t bytes);
 void account_cancel(struct account *account, uint64_t reserved_bytes);
-/* Turns a reservation into use. */
-void account_commit(struct account *account, uint64_t bytes);
-void account_refund(struct account *account, uint64_t used_bytes);
-/* What the tenant's live processes use or have reserved. */
-uint64_t account_held_bytes(struct account *account);
+/* Enters memory as used, whatever the quota. Its reservation is cancelled after this. */
+void account_use(struct account *account, enum memory_kind kind, uint64_t bytes);
+void account_refund(struct account *account, enum memory_kind kind, uint64_t used_bytes);
+void account_set_pool_use(struct account *account, uint64_t in_use_bytes);
+
+/* What the tenant's live processes hold. */
+struct holdings {
+    uint64_t used_bytes;
+    uint64_t reserved_bytes;
+    uint64_t kind_bytes[MEMORY_KIND_COUNT];
+    uint64_t pool_in_use_bytes;
+    int processes;
+};
+struct holdings account_holdings(struct account *account);
 
 /* These may be called from any thread at any time. */
+
+void account_count_refusal(const struct account *account);
+
+/* The least that a context has been seen to take on this GPU; 0 until one has. */
+uint64_t account_context_bytes(const struct account *account);
+void account_note_context(const struct account *account, uint64_t bytes);
 
 /* Adds the work to the tenant's GPU time, and returns the part that overlapped nothing else. */
 int64_t account_bill(const struct account *account, struct interval work, int64_t now_ns);

@@ -51,7 +51,7 @@ struct record_gpu {
     _Atomic uint64_t card_bytes;
     _Atomic uint64_t peak_bytes;
     _Atomic uint64_t refused_allocations;
-    _Atomic uint64_t context_bytes; /* what a new context was last seen to take */
+    _Atomic uint64_t context_bytes; /* the least that a context was seen to take */
 
     _Atomic int64_t paid_until_ns; /* see policy/budget.h; all times are CLOCK_MONOTONIC */
     _Atomic uint64_t gpu_ns;

@@ -2,10 +2,19 @@
 #include "preload/preload.h"
 #include "tenant/capture.h"
 #include "tenant/context.h"
-#include "tenant/costs.h"
 #include "tenant/drain.h"
 #include "tenant/launch.h"
 #include "tenant/memory.h"
+#include "tenant/memory/arrays.h"
+#include "tenant/memory/birth.h"
+#include "tenant/memory/frees.h"
+#include "tenant/memory/graphs.h"
+#include "tenant/memory/intake.h"
+#include "tenant/memory/limits.h"
+#include "tenant/memory/plain.h"
+#include "tenant/memory/pooled.h"
+#include "tenant/memory/pools.h"
+#include "tenant/memory/virtual.h"
 #include "tenant/session.h"
 
 #define STREAM0_LEGACY CU_STREAM_LEGACY
@@ -61,12 +70,22 @@
     launch_end(&launch, result);                           \
     return result;
 
-#define BODY_SYNC(symbol, stream0, args, how)       \
-    NEED_SESSION(symbol, args)                      \
-    struct drain drain = drain_begin(how, stream0); \
-    CUresult result = driver.symbol args;           \
-    drain_end(&drain, result);                      \
+#define BODY_SYNC(symbol, stream0, args, how)        \
+    NEED_SESSION(symbol, args)                       \
+    struct wait wait = how;                          \
+    uint64_t before = memory_before_wait();          \
+    struct drain drain = drain_begin(wait, stream0); \
+    CUresult result = driver.symbol args;            \
+    drain_end(&drain, result);                       \
+    if (result == CUDA_SUCCESS)                      \
+        memory_after_wait(before, wait, stream0);    \
     return result;
+
+#define BODY_INTAKE(symbol, stream0, args, how) \
+    NEED_SESSION(symbol, args)                  \
+    struct intake intake = how;                 \
+    CUresult result = intake_begin(&intake);    \
+    return result == CUDA_SUCCESS ? intake_end(&intake, driver.symbol args) : result;
 
 /* Each has a local name too, since the program may define the exported one itself. */
 #define WRAPPER(kind, symbol, base, since, stream0, params, args, how)                   \

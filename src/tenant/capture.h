@@ -26,6 +26,20 @@ void capture_begin_after(CUresult result);
 void capture_end_before(void);
 void capture_end_after(CUresult result);
 
+/* Around a call of ours that an open capture would forbid, and be spoilt by. */
+static inline CUstreamCaptureMode capture_relax(void)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    driver.cuThreadExchangeStreamCaptureMode(&mode);
+    return mode;
+}
+
+static inline void capture_restore(CUstreamCaptureMode mode)
+{
+    if (mode != CU_STREAM_CAPTURE_MODE_RELAXED)
+        driver.cuThreadExchangeStreamCaptureMode(&mode);
+}
+
 /* What we change on a thread in order to use a context's events. */
 struct visit {
     CUstreamCaptureMode mode;

@@ -1,7 +1,7 @@
 #include "tenant/context.h"
 
-#include "tenant/book.h"
 #include "tenant/edge.h"
+#include "tenant/memory.h"
 #include "tenant/settle.h"
 
 #include <stdlib.h>
@@ -53,15 +53,12 @@ static void bury(struct context *context)
     *link = context->next;
     context->dead = true;
     lanes_retire(context, NULL);
-    book_refund_context(context->handle, context->device);
+    memory_end_context(context->handle);
     context_release(context);
 }
 
-void context_created(CUcontext handle, CUdevice ordinal)
+void context_created(CUcontext handle, struct device *device)
 {
-    struct device *device = device_get(ordinal);
-    if (!device)
-        return;
     pthread_mutex_lock(&meter_lock);
     /* A handle can be reused before the call that destroyed it has come back to us. */
     struct context *old = find(handle);
@@ -71,11 +68,6 @@ void context_created(CUcontext handle, CUdevice ordinal)
     if (context)
         context->standalone = true;
     pthread_mutex_unlock(&meter_lock);
-}
-
-void context_retained(CUdevice ordinal)
-{
-    device_get(ordinal);
 }
 
 /* The contexts that a driver call may be about to destroy. */
@@ -93,6 +85,7 @@ struct ending {
 static void ending_begin(struct ending *ending, CUcontext handle, const struct device *device)
 {
     ending->count = 0;
+    memory_before_ending();
     pthread_mutex_lock(&meter_lock);
     edges_await(NULL);
     settle_locked(SETTLE_FINISHED);

@@ -33,8 +33,7 @@ void context_release(struct context *context);
 /* Makes sure that the context's end will be noticed. */
 void context_watch(CUcontext handle, struct device *device);
 
-void context_created(CUcontext handle, CUdevice ordinal);
-void context_retained(CUdevice ordinal);
+void context_created(CUcontext handle, struct device *device);
 CUresult context_destroy(cuCtxDestroy_v2_fn real, CUcontext handle);
 CUresult context_detach(cuCtxDetach_fn real, CUcontext handle);
 CUresult context_destroy_green(cuGreenCtxDestroy_fn real, CUgreenCtx green);

@@ -33,6 +33,7 @@ static bool open_accounts(struct device *device, const struct gpu_uuid *uuid, si
         if (!account_open(account, &session.presences[level], uuid, card_bytes, error))
             return false;
         device->capped |= account->cap_ppm != 0;
+        device->has_quota |= account->quota_bytes != 0;
         if (level == 0 && account->quota_bytes > card_bytes)
             log_line(LOG_WARN,
                      "the memory quota of %s is more than this GPU's %s, and holds nothing back",
@@ -41,6 +42,13 @@ static bool open_accounts(struct device *device, const struct gpu_uuid *uuid, si
     device->levels = session.levels;
     purse_init(&device->purse, device->accounts, device->levels);
     return true;
+}
+
+static uint64_t attribute(CUdevice ordinal, CUdevice_attribute which)
+{
+    int value = 0;
+    driver.cuDeviceGetAttribute(&value, which, ordinal);
+    return (uint64_t)max_i64(value, 0);
 }
 
 static bool open_device(CUdevice ordinal, struct error *error)
@@ -52,6 +60,11 @@ static bool open_device(CUdevice ordinal, struct error *error)
     if (!identify(ordinal, &uuid, &card_bytes, error))
         return false;
 
+    uint64_t threads = attribute(ordinal, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
+                       attribute(ordinal, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
+    if (threads == 0)
+        return fail(error, "the driver does not say how many threads it runs");
+
     bool ok = true;
     pthread_mutex_lock(&session.lock);
     if (!device_peek(ordinal)) {
@@ -60,6 +73,8 @@ static bool open_device(CUdevice ordinal, struct error *error)
                     : fail(error, "the host is out of memory");
         if (device && ok) {
             device->ordinal = ordinal;
+            device->uuid = uuid;
+            device->resident_threads = threads;
             atomic_store(&devices[ordinal], device);
         } else {
             free(device);

@@ -13,9 +13,12 @@ enum {
 /* Never freed. */
 struct device {
     CUdevice ordinal;
+    struct gpu_uuid uuid;
+    uint64_t resident_threads; /* the most that it runs at once, each with a stack */
     int levels;
     struct account accounts[LEDGER_MOST_LEVELS];
     bool capped;
+    bool has_quota;
     struct purse purse;
 
     /* Under meter_lock. */

@@ -5,12 +5,14 @@
 #include "base/log.h"
 #include "tenant/gate.h"
 #include "tenant/lane.h"
+#include "tenant/memory.h"
 #include "tenant/settle.h"
 
 #include <errno.h>
 #include <signal.h>
 
 #define TICK_NS (4 * MILLISECOND_NS)
+#define MEMORY_TICK_NS SECOND_NS
 #define IDLE_AFTER_NS (100 * MILLISECOND_NS)
 #define FINISH_WITHIN_NS (200 * MILLISECOND_NS)
 
@@ -68,11 +70,16 @@ static void *run(void *unused)
     pthread_setname_np(pthread_self(), "tranche");
     int64_t ticked_ns = 0;
     int64_t active_ns = clock_now_ns();
+    int64_t memory_ticked_ns = active_ns;
     for (;;) {
         futex_wait(&helper_state, HELPER_AWAKE, TICK_NS);
         if (atomic_load(&helper_state) == HELPER_FINISHING)
             break;
         int64_t now_ns = clock_now_ns();
+        if (now_ns - memory_ticked_ns > MEMORY_TICK_NS) {
+            memory_tick();
+            memory_ticked_ns = now_ns;
+        }
         if (tick(now_ns, &ticked_ns)) {
             active_ns = now_ns;
         } else if (now_ns - active_ns > IDLE_AFTER_NS) {

@@ -89,11 +89,11 @@ static void start_timing(struct launch *launch, enum work_kind kind, uint64_t ha
 }
 
 CUresult launch_begin_slowly(struct launch *launch, enum work_kind kind, uint64_t key,
-                             CUstream stream)
+                             CUstream stream, CUfunction function)
 {
-    *launch = (struct launch){0};
+    launch_plan(launch, NULL, 0);
     if (capture_possible() && capture_involves(stream))
-        return CUDA_SUCCESS;
+        return code_capture_launch(stream, function);
     CUresult refusal = CUDA_SUCCESS;
     struct lane *lane = lane_get(stream, &refusal);
     if (!lane) {
@@ -115,9 +115,14 @@ CUresult launch_begin_slowly(struct launch *launch, enum work_kind kind, uint64_
         timed = prediction.chance == CHANCE_ALWAYS;
         resting = true;
     }
+    /* After the gate, so that no wait falls in the time over which memory is measured. */
+    refusal = code_begin_launch(&launch->debut, lane->handle, function);
+    if (refusal != CUDA_SUCCESS)
+        return refusal;
     if (resting)
         start_run(lane);
-    *launch = (struct launch){.lane = lane, .predicted_ns = prediction.cost_ns};
+    launch->lane = lane;
+    launch->predicted_ns = prediction.cost_ns;
     if (timed)
         start_timing(launch, kind, hash, prediction);
     return CUDA_SUCCESS;
@@ -133,7 +138,7 @@ static void note_blind_launch(void)
                  "and a cap on it may not hold");
 }
 
-void launch_end_slowly(const struct launch *launch, CUresult result)
+static void bill(const struct launch *launch, CUresult result)
 {
     struct lane *lane = launch->lane;
     struct mark *mark = launch->mark;
@@ -144,7 +149,7 @@ void launch_end_slowly(const struct launch *launch, CUresult result)
     if (!mark) {
         if (result == CUDA_SUCCESS && launch->mishap == LAUNCH_BLIND)
             note_blind_launch();
-        else if (result == CUDA_SUCCESS)
+        else if (result == CUDA_SUCCESS && launch->mishap == LAUNCH_NO_ROOM)
             mark_overflow(lane);
         return;
     }
@@ -155,6 +160,13 @@ void launch_end_slowly(const struct launch *launch, CUresult result)
     atomic_store_explicit(&lane->timing, false, memory_order_release);
     lane_spend(lane);
     settle_if_due(mark->returned_ns);
+}
+
+void launch_end_slowly(struct launch *launch, CUresult result)
+{
+    bill(launch, result);
+    if (launch->debut.key)
+        code_end_launch(&launch->debut, result == CUDA_SUCCESS);
 }
 
 CUresult launch_multi_device(cuLaunchCooperativeKernelMultiDevice_fn real, CUDA_LAUNCH_PARAMS *list,

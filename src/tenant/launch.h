@@ -4,6 +4,7 @@
 
 #include "tenant/capture.h"
 #include "tenant/lane.h"
+#include "tenant/memory/code.h"
 #include "tenant/work.h"
 
 /* What a wrapper keeps across the driver's call. */
@@ -16,11 +17,21 @@ struct launch {
         LAUNCH_NO_ROOM, /* it should have been timed, and the lane has enough pairs in flight */
         LAUNCH_BLIND    /* it should have been timed or billed, and the driver would not */
     } mishap;
+    struct debut debut; /* only its key is set unless this is a first launch */
 };
 
+static inline void launch_plan(struct launch *launch, struct lane *lane, int64_t predicted_ns)
+{
+    launch->lane = lane;
+    launch->mark = NULL;
+    launch->predicted_ns = predicted_ns;
+    launch->mishap = LAUNCH_AS_PLANNED;
+    launch->debut.key = 0;
+}
+
 CUresult launch_begin_slowly(struct launch *launch, enum work_kind kind, uint64_t key,
-                             CUstream stream);
-void launch_end_slowly(const struct launch *launch, CUresult result);
+                             CUstream stream, CUfunction function);
+void launch_end_slowly(struct launch *launch, CUresult result);
 
 static inline void lane_issue(struct lane *lane, int64_t predicted_ns)
 {
@@ -40,27 +51,28 @@ static inline struct prediction launch_predict(uint64_t hash)
 static inline CUresult launch_begin(struct launch *launch, struct work work, CUstream stream0)
 {
     if (work.kind == WORK_STALL) {
-        *launch = (struct launch){0};
+        launch_plan(launch, NULL, 0);
         atomic_fetch_add_explicit(&stalls_ns, work.key, memory_order_relaxed);
         return CUDA_SUCCESS;
     }
     CUstream stream = work.stream ? work.stream : stream0;
     struct lane *lane = recent_lane;
-    if (lane && lane_is_running(lane) && !capture_possible() && lane_serves(lane, stream)) {
+    if (lane && lane_is_running(lane) && !capture_possible() && lane_serves(lane, stream) &&
+        (!work.function || code_is_recent(code_key(lane->handle, work.function)))) {
         struct prediction prediction = launch_predict(costs_hash(work.key, lane->ordinal));
         int32_t stride = atomic_load_explicit(&lane->stride, memory_order_relaxed);
         if (prediction.chance < stride && prediction.chance < CHANCE_ALWAYS) {
             atomic_store_explicit(&lane->stride, stride - prediction.chance, memory_order_relaxed);
-            *launch = (struct launch){.lane = lane, .predicted_ns = prediction.cost_ns};
+            launch_plan(launch, lane, prediction.cost_ns);
             return CUDA_SUCCESS;
         }
     }
-    return launch_begin_slowly(launch, work.kind, work.key, stream);
+    return launch_begin_slowly(launch, work.kind, work.key, stream, work.function);
 }
 
-static inline void launch_end(const struct launch *launch, CUresult result)
+static inline void launch_end(struct launch *launch, CUresult result)
 {
-    if (launch->mark || launch->mishap)
+    if (launch->mark || launch->mishap || launch->debut.key)
         launch_end_slowly(launch, result);
     else if (launch->lane && result == CUDA_SUCCESS)
         lane_issue(launch->lane, launch->predicted_ns);

@@ -1,35 +1,27 @@
-/* The memory quota: reserve, call the driver, then commit or cancel. */
+/* The memory quota, as the rest of the library meets it. memory/ holds each way to take memory. */
 #ifndef TRANCHE_TENANT_MEMORY_H
 #define TRANCHE_TENANT_MEMORY_H
 
 #include "driver/driver.h"
-
-CUresult memory_alloc(cuMemAlloc_v2_fn real, CUdeviceptr *address, size_t bytes);
-CUresult memory_alloc_pitch(cuMemAllocPitch_v2_fn real, CUdeviceptr *address, size_t *pitch,
-                            size_t width, size_t height, unsigned element);
-CUresult memory_alloc_managed(cuMemAllocManaged_fn real, CUdeviceptr *address, size_t bytes,
-                              unsigned flags);
-CUresult memory_alloc_async(cuMemAllocAsync_fn real, CUstream stream0, CUdeviceptr *address,
-                            size_t bytes, CUstream stream);
-CUresult memory_alloc_from_pool(cuMemAllocFromPoolAsync_fn real, CUstream stream0,
-                                CUdeviceptr *address, size_t bytes, CUmemoryPool pool,
-                                CUstream stream);
-CUresult memory_free(cuMemFree_v2_fn real, CUdeviceptr address);
-CUresult memory_free_async(cuMemFreeAsync_fn real, CUdeviceptr address, CUstream stream);
-
-void memory_pool_created(CUmemoryPool pool, const CUmemPoolProps *props);
+#include "tenant/work.h"
 
 /* These lower the driver's answers to what the quota leaves. */
 void memory_show_info(size_t *free_bytes, size_t *total_bytes);
 void memory_show_total(size_t *bytes);
 
-enum uncounted {
-    UNCOUNTED_VIRTUAL,
-    UNCOUNTED_ARRAYS,
-    UNCOUNTED_GRAPHS
-};
+/* Catches up with what the driver has given back by itself. */
+void memory_refresh(void);
 
-/* Says once that the program takes memory in a way that its quota does not count. */
-void memory_uncounted(enum uncounted way);
+/* Catches up with memory taken unseen, where that is cheap. For the helper thread. */
+void memory_tick(void);
+
+/* Around a wait for the GPU, at which the driver gives back what queued frees have let go. */
+uint64_t memory_before_wait(void);
+void memory_after_wait(uint64_t before, struct wait wait, CUstream stream0);
+
+/* Before a call that may destroy contexts, and for each that it did. The second may be called under
+ * meter_lock. */
+void memory_before_ending(void);
+void memory_end_context(CUcontext context);
 
 #endif

@@ -19,6 +19,7 @@ struct work {
     /* Launches with one key share a predicted cost. For a stall, it is the longest it may last. */
     uint64_t key;
     CUstream stream;
+    CUfunction function; /* of a kernel */
 };
 
 /* Size only tells launches apart here. What they cost is always measured. */
@@ -26,7 +27,7 @@ static inline struct work work_of(enum work_kind kind, const void *handle, uint6
                                   CUstream stream)
 {
     uint64_t key = (uintptr_t)handle ^ (cost_size_bucket(size) << 48) ^ kind;
-    return (struct work){kind, key, stream};
+    return (struct work){.kind = kind, .key = key, .stream = stream};
 }
 
 #define STALL_ANY_NS (UINT64_C(1) << 40)
@@ -46,7 +47,9 @@ static inline struct work work_transfer(uint64_t bytes)
 static inline struct work work_kernel(CUfunction function, unsigned x, unsigned y, unsigned z,
                                       CUstream stream)
 {
-    return work_of(WORK_KERNEL, function, (uint64_t)x * y * z, stream);
+    struct work work = work_of(WORK_KERNEL, function, (uint64_t)x * y * z, stream);
+    work.function = function;
+    return work;
 }
 
 static inline struct work work_kernel_ex(const CUlaunchConfig *config, CUfunction function)

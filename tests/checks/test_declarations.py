@@ -49,6 +49,9 @@ def members(body):
             paths.append([])
         elif mark == "}":
             inner = paths.pop()
+        elif not text.strip():  # the end of an anonymous union
+            paths[-1] += inner
+            inner = None
         else:
             for declarator in text.split(","):
                 name = re.search(r"(\w+)\s*(\[.*\])?\s*$", declarator)[1]
@@ -131,8 +134,9 @@ def nvml_functions_that_report_memory(folder):
     return {name for name, params in declared if of_memory.search(params)}
 
 
-def test_cuda_types(cuda, tmp_path):
-    header = (SOURCE / "driver" / "cuda_types.h").read_text()
+@pytest.mark.parametrize("name", ["cuda_types.h", "cuda_memory_types.h"])
+def test_cuda_types(cuda, tmp_path, name):
+    header = (SOURCE / "driver" / name).read_text()
     assert type_problems(header, CUDA, cuda, tmp_path) == []
 
 

@@ -23,10 +23,22 @@ static const struct usage *usage_of(const struct account *account)
     return &scratch_view(&account->presence->ledger)->gpus[account->gpu];
 }
 
+static void commit(struct account *account, uint64_t bytes)
+{
+    account_use(account, MEMORY_ALLOCATIONS, bytes);
+    account_cancel(account, bytes);
+}
+
+static uint64_t held_by_all(struct account *account)
+{
+    struct holdings holdings = account_holdings(account);
+    return holdings.used_bytes + holdings.reserved_bytes;
+}
+
 static void take(struct account *account, uint64_t bytes)
 {
     assert_true(account_reserve(account, bytes));
-    account_commit(account, bytes);
+    commit(account, bytes);
 }
 
 struct holder {
@@ -46,8 +58,10 @@ static void act_at_random(struct holder *holder, uint64_t *held_bytes, struct us
         holder->reserved_bytes += fits ? bytes : 0;
         *held_bytes += fits ? bytes : 0;
         usage->refused_allocations += !fits;
+        if (!fits)
+            account_count_refusal(holder->account);
     } else if (one_in(2)) {
-        account_commit(holder->account, holder->reserved_bytes);
+        commit(holder->account, holder->reserved_bytes);
         holder->used_bytes += holder->reserved_bytes;
         usage->memory_bytes += holder->reserved_bytes;
         usage->peak_bytes =
@@ -55,7 +69,7 @@ static void act_at_random(struct holder *holder, uint64_t *held_bytes, struct us
         holder->reserved_bytes = 0;
     } else {
         account_cancel(holder->account, holder->reserved_bytes);
-        account_refund(holder->account, holder->used_bytes);
+        account_refund(holder->account, MEMORY_ALLOCATIONS, holder->used_bytes);
         *held_bytes -= holder->reserved_bytes + holder->used_bytes;
         usage->memory_bytes -= holder->used_bytes;
         holder->reserved_bytes = holder->used_bytes = 0;
@@ -73,7 +87,7 @@ static void the_books_of_two_gpus_agree_with_a_model(void)
     for (int step = 0; step < 200; step++) {
         size_t i = (size_t)any_between(0, PLAYERS - 1);
         act_at_random(&holders[i], &held_bytes[i % 2], &usages[i % 2]);
-        EXPECT_EQUAL(account_held_bytes(holders[i].account), held_bytes[i % 2]);
+        EXPECT_EQUAL(held_by_all(holders[i].account), held_bytes[i % 2]);
     }
     for (size_t gpu = 0; gpu < 2; gpu++) {
         const struct usage *shown = usage_of(holders[gpu].account);
@@ -94,10 +108,10 @@ static void *race(void *account)
         pthread_barrier_wait(&barrier);
         bool won = account_reserve(account, race_bytes);
         if (won)
-            account_commit(account, race_bytes);
+            commit(account, race_bytes);
         winners[round] += won;
         pthread_barrier_wait(&barrier);
-        account_refund(account, won ? race_bytes : 0);
+        account_refund(account, MEMORY_ALLOCATIONS, won ? race_bytes : 0);
     }
     return NULL;
 }
@@ -137,7 +151,7 @@ static void a_process_killed_at_any_stage_is_refunded_and_its_slots_reused(void 
     struct account *account = join(0);
     for (int round = 0; round < 20; round++) {
         pid_t child = scratch_start_child(hold_bytes_at_every_stage);
-        assert_int_equal(account_held_bytes(account), 600);
+        assert_int_equal(held_by_all(account), 600);
         assert_int_equal(scratch_view(&account->presence->ledger)->member_count, 2);
         scratch_kill_child(child);
         assert_int_equal(usage_of(account)->memory_bytes, 0);

@@ -48,6 +48,7 @@ static void a_gpu_keeps_its_layout(void **state)
     PIN(record_gpu, card_bytes, 32, 8);
     PIN(record_gpu, peak_bytes, 40, 8);
     PIN(record_gpu, refused_allocations, 48, 8);
+    PIN(record_gpu, context_bytes, 56, 8);
     PIN(record_gpu, paid_until_ns, 64, 8);
     PIN(record_gpu, gpu_ns, 72, 8);
     PIN(record_gpu, throttled_ns, 80, 8);
@@ -64,7 +65,11 @@ static void a_slot_keeps_its_layout(void **state)
     PIN(record_slot, claimed_bytes, 16, 8);
     PIN(record_slot, reserved_bytes, 24, 8);
     PIN(record_slot, used_bytes, 32, 64);
+    PIN(record_slot, pool_in_use_bytes, 96, 8);
     assert_int_equal(MEMORY_ALLOCATIONS, 0);
+    assert_int_equal(MEMORY_CONTEXTS, 1);
+    assert_int_equal(MEMORY_POOLS, 2);
+    assert_int_equal(MEMORY_GRAPHS, 3);
 }
 
 /* Two releases that hashed a UUID differently would give one GPU two allowances. */

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "driver/nvml_uuid.h"
+#include "tenant/memory.h"
 #include "tenant/session.h"
 #include "tenant/view/wish.h"
 
@@ -130,6 +131,8 @@ void subject_read_card(struct subject *subject, nvmlDevice_t device, struct subj
         go_blind(subject, &error);
         return;
     }
+    if (session_attached())
+        memory_refresh();
     for (int level = 0; level < subject->levels; level++) {
         const struct glance *glance = &subject->glances[level];
         if (glance->fd >= 0 && !glance_at_gpu(glance, &uuid, &card->holdings[level],

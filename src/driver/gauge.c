@@ -1,0 +1,210 @@
+#include "driver/gauge.h"
+
+#include "base/clock.h"
+#include "driver/driver.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LIBRARY "libnvidia-ml.so.1"
+#define FORK_NAP_NS (50 * MICROSECOND_NS)
+#define FORK_PATIENCE_NS (500 * MILLISECOND_NS)
+
+struct gauge {
+    void *library;
+    nvmlDevice_t device;
+    bool started;
+    nvmlReturn_t (*init)(void);
+    nvmlReturn_t (*shutdown)(void);
+    nvmlReturn_t (*find)(const char *uuid, nvmlDevice_t *device);
+    nvmlReturn_t (*memory)(nvmlDevice_t device, nvmlMemory_t *memory);
+    nvmlReturn_t (*processes)(nvmlDevice_t device, unsigned *count, nvmlProcessInfo_t *items);
+};
+
+/* A child forked while we are inside NVML would inherit its locks held, so a fork waits for us. */
+static atomic_int threads_inside;
+static atomic_int forks_under_way;
+
+static void await_zero(atomic_int *count)
+{
+    int64_t until_ns = clock_now_ns() + FORK_PATIENCE_NS;
+    while (atomic_load(count) > 0 && clock_now_ns() < until_ns)
+        clock_sleep_ns(FORK_NAP_NS);
+}
+
+static void before_fork(void)
+{
+    atomic_fetch_add(&forks_under_way, 1);
+    await_zero(&threads_inside);
+}
+
+static void after_fork(void)
+{
+    atomic_fetch_sub(&forks_under_way, 1);
+}
+
+static void after_fork_in_child(void)
+{
+    atomic_store(&forks_under_way, 0);
+    atomic_store(&threads_inside, 0);
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(before_fork, after_fork, after_fork_in_child);
+}
+
+/* What a call into NVML may change on the program's thread. */
+struct stay {
+    int saved_errno;
+    int cancel_state;
+};
+
+static struct stay enter(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct stay stay = {.saved_errno = errno};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &stay.cancel_state);
+    pthread_once(&once, watch_forks);
+    atomic_fetch_add(&threads_inside, 1);
+    if (atomic_load(&forks_under_way) > 0) {
+        atomic_fetch_sub(&threads_inside, 1);
+        await_zero(&forks_under_way);
+        atomic_fetch_add(&threads_inside, 1);
+    }
+    return stay;
+}
+
+static void leave(struct stay stay)
+{
+    atomic_fetch_sub(&threads_inside, 1);
+    pthread_setcancelstate(stay.cancel_state, NULL);
+    errno = stay.saved_errno;
+}
+
+/* The copy beside the driver is of the driver's version, and is never the toolkit's stub. */
+static void *load(void)
+{
+    Dl_info info = {0};
+    char path[PATH_MAX];
+    const char *slash = NULL;
+    if (dladdr((void *)driver.cuCtxGetDevice, &info) && info.dli_fname)
+        slash = strrchr(info.dli_fname, '/');
+    void *library = NULL;
+    if (slash) {
+        (void)snprintf(path, sizeof path, "%.*s/" LIBRARY, (int)(slash - info.dli_fname),
+                       info.dli_fname);
+        library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+    }
+    return library ? library : dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL);
+}
+
+static bool bind(const struct gauge *gauge, void *field, const char *symbol)
+{
+    void *address = driver_lookup(gauge->library, symbol);
+    memcpy(field, (void *)&address, sizeof address);
+    return address != NULL;
+}
+
+static bool find_device(struct gauge *gauge, const char *prefix, const unsigned char uuid[16])
+{
+    char text[48];
+    size_t length = (size_t)snprintf(text, sizeof text, "%s", prefix);
+    for (int i = 0; i < 16; i++) {
+        bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+        length += (size_t)snprintf(text + length, sizeof text - length, "%s%02x",
+                                   starts_group ? "-" : "", uuid[i]);
+    }
+    return gauge->find(text, &gauge->device) == NVML_SUCCESS;
+}
+
+static bool start(struct gauge *gauge, const unsigned char uuid[16])
+{
+    gauge->library = load();
+    if (!gauge->library || !bind(gauge, (void *)&gauge->init, "nvmlInit_v2") ||
+        !bind(gauge, (void *)&gauge->shutdown, "nvmlShutdown") ||
+        !bind(gauge, (void *)&gauge->find, "nvmlDeviceGetHandleByUUID") ||
+        !bind(gauge, (void *)&gauge->memory, "nvmlDeviceGetMemoryInfo"))
+        return false;
+    if (!bind(gauge, (void *)&gauge->processes, "nvmlDeviceGetComputeRunningProcesses_v3"))
+        bind(gauge, (void *)&gauge->processes, "nvmlDeviceGetComputeRunningProcesses_v2");
+    gauge->started = gauge->init() == NVML_SUCCESS;
+    return gauge->started && (find_device(gauge, "GPU", uuid) || find_device(gauge, "MIG", uuid));
+}
+
+struct gauge *gauge_open(const unsigned char uuid[16])
+{
+    struct stay stay = enter();
+    struct gauge *gauge = calloc(1, sizeof *gauge);
+    bool ok = gauge && start(gauge, uuid);
+    (void)dlerror();
+    leave(stay);
+    if (!ok)
+        gauge_close(gauge);
+    return ok ? gauge : NULL;
+}
+
+void gauge_close(struct gauge *gauge)
+{
+    if (!gauge)
+        return;
+    struct stay stay = enter();
+    if (gauge->started)
+        gauge->shutdown();
+    if (gauge->library)
+        dlclose(gauge->library);
+    free(gauge);
+    leave(stay);
+}
+
+bool gauge_card_bytes(struct gauge *gauge, uint64_t *used_bytes)
+{
+    nvmlMemory_t memory = {0};
+    struct stay stay = enter();
+    bool ok = gauge && gauge->memory(gauge->device, &memory) == NVML_SUCCESS;
+    leave(stay);
+    *used_bytes = memory.used;
+    return ok;
+}
+
+static nvmlReturn_t list_into(struct gauge *gauge, struct gauge_list *list)
+{
+    list->count = GAUGE_MOST_PROCESSES;
+    return gauge->processes(gauge->device, &list->count, list->items);
+}
+
+struct gauge_list *gauge_processes(struct gauge *gauge)
+{
+    if (!gauge || !gauge->processes)
+        return NULL;
+    struct stay stay = enter();
+    struct gauge_list *list = malloc(sizeof *list);
+    nvmlReturn_t result = list ? list_into(gauge, list) : NVML_ERROR_INSUFFICIENT_SIZE;
+    /* A program that shuts NVML down more often than it started it takes our reference. */
+    if (result == NVML_ERROR_UNINITIALIZED && gauge->init() == NVML_SUCCESS)
+        result = list_into(gauge, list);
+    if (result != NVML_SUCCESS) {
+        free(list);
+        list = NULL;
+    }
+    leave(stay);
+    return list;
+}
+
+bool gauge_list_find(const struct gauge_list *list, unsigned pid, uint64_t *used_bytes)
+{
+    int found = 0;
+    for (unsigned i = 0; list && i < list->count; i++) {
+        if (list->items[i].pid == pid) {
+            *used_bytes = list->items[i].usedGpuMemory;
+            found++;
+        }
+    }
+    /* NVML_VALUE_NOT_AVAILABLE is all ones. */
+    return found == 1 && *used_bytes != 0 && *used_bytes < INT64_MAX;
+}

@@ -1,0 +1,100 @@
+#include "policy/holes.h"
+
+static uint64_t length(struct span span)
+{
+    return excess_u64(span.end, span.start);
+}
+
+static uint64_t chunk_start(uint64_t address)
+{
+    return address & ~(CHUNK_BYTES - 1);
+}
+
+static uint64_t chunk_end(uint64_t address)
+{
+    return align_up_u64(address, CHUNK_BYTES);
+}
+
+void holes_add(struct holes *holes, struct hole hole)
+{
+    if (length(hole.span) == 0)
+        return;
+    if (holes->count < MOST_HOLES) {
+        holes->items[holes->count++] = hole;
+        return;
+    }
+    struct hole *smallest = holes->items;
+    for (int i = 1; i < MOST_HOLES; i++) {
+        if (length(holes->items[i].span) < length(smallest->span))
+            smallest = &holes->items[i];
+    }
+    if (length(smallest->span) <= length(hole.span))
+        *smallest = hole;
+}
+
+bool holes_fit(const struct holes *holes, uint64_t bytes, uint64_t stream)
+{
+    for (int i = 0; i < holes->count; i++) {
+        const struct hole *hole = &holes->items[i];
+        if (length(hole->span) >= bytes &&
+            (hole->stream == stream || hole->stream == HOLE_FOR_ANY_STREAM))
+            return true;
+    }
+    return false;
+}
+
+void holes_fill(struct holes *holes, struct span taken)
+{
+    bool foreseen = false;
+    for (int i = 0; i < holes->count; i++) {
+        struct span *span = &holes->items[i].span;
+        if (taken.start >= span->end || taken.end <= span->start)
+            continue;
+        foreseen |= taken.start >= span->start && taken.end <= span->end;
+        struct span before = {span->start, taken.start};
+        struct span after = {taken.end, span->end};
+        *span = length(before) > length(after) ? before : after;
+    }
+    /* To back a new place, the driver takes chunks that have no live allocation, and a hole of any
+     * size may lie in one. */
+    if (!foreseen)
+        holes->count = 0;
+    for (int i = holes->count - 1; i >= 0; i--) {
+        if (length(holes->items[i].span) == 0)
+            holes->items[i] = holes->items[--holes->count];
+    }
+}
+
+uint64_t spans_backed_bytes(const struct span *spans, size_t count)
+{
+    uint64_t bytes = 0;
+    uint64_t reached = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t start = chunk_start(spans[i].start);
+        uint64_t end = chunk_end(spans[i].end);
+        bytes += excess_u64(end, start > reached ? start : reached);
+        reached += excess_u64(end, reached);
+    }
+    return bytes;
+}
+
+uint64_t holes_survey(struct holes *holes, const struct span *live, size_t count, uint64_t bytes)
+{
+    uint64_t least_bytes = align_up_u64(bytes, CHUNK_BYTES);
+    holes->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct span gap = {live[i].end, i + 1 < count ? live[i + 1].start : UINT64_MAX};
+        struct span unbacked = {chunk_end(gap.start), chunk_start(gap.end)};
+        if (length(gap) >= bytes) {
+            unbacked.end = min_u64(unbacked.end, chunk_end(gap.start + bytes));
+            least_bytes = min_u64(least_bytes, length(unbacked));
+        }
+        if (chunk_end(gap.start) < chunk_start(gap.end))
+            gap.end = chunk_end(gap.start);
+        holes_add(holes, (struct hole){gap, HOLE_FOR_ANY_STREAM});
+    }
+    /* The chunk of the first allocation has room before it. */
+    struct span front = {count ? chunk_start(live[0].start) : 0, count ? live[0].start : 0};
+    holes_add(holes, (struct hole){front, HOLE_FOR_ANY_STREAM});
+    return length(front) >= bytes ? 0 : least_bytes;
+}

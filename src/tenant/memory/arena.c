@@ -1,0 +1,164 @@
+#include "tenant/memory/arena.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+static struct map blocks; /* address → bytes and arena */
+static struct arena *arenas;
+
+void arena_open(struct arena *arena)
+{
+    arena->next = arenas;
+    arenas = arena;
+}
+
+static void note_pool_use(const struct arena *arena, uint64_t plus, uint64_t minus)
+{
+    struct device *device = arena->backing.device;
+    if (arena->backing.kind == MEMORY_POOLS)
+        book_set_pool_use(device, book_of(device)->pool_in_use_bytes + plus - minus);
+}
+
+void arena_close(struct arena *arena)
+{
+    struct arena **link = &arenas;
+    while (*link != arena)
+        link = &(*link)->next;
+    *link = arena->next;
+    if (arena->live_count)
+        note_pool_use(arena, 0, map_take_all(&blocks, arena));
+    map_clear(&arena->shared_units);
+    if (arena->charged)
+        book_remove(arena->backing);
+}
+
+bool arena_is_open(const struct arena *arena)
+{
+    const struct arena *open = arenas;
+    while (open && open != arena)
+        open = open->next;
+    return open != NULL;
+}
+
+/* Returns whether the unit had no user before, or has none now. Without host memory to count its
+ * users, a unit stays charged. */
+static bool share_unit(struct arena *arena, uint64_t unit, bool entering)
+{
+    struct map_entry entry = {.key = unit + 1};
+    const struct map_entry *found = map_get(&arena->shared_units, entry.key);
+    if (!found && !entering)
+        return false;
+    entry.number = (found ? found->number : 0) + (entering ? 1 : UINT64_MAX);
+    if (entry.number == 0)
+        return map_take(&arena->shared_units, entry.key, &entry);
+    map_put(&arena->shared_units, entry);
+    return !found;
+}
+
+/* Only the units at its two ends can hold other allocations. */
+static uint64_t units_of(struct arena *arena, struct span span, bool entering)
+{
+    if (!arena->unit_bytes)
+        return 0;
+    int shift = __builtin_ctzll(arena->unit_bytes);
+    uint64_t first = span.start >> shift;
+    uint64_t last = (span.end - 1) >> shift;
+    uint64_t units = share_unit(arena, first, entering);
+    if (last > first)
+        units += last - first - 1 + share_unit(arena, last, entering);
+    return units << shift;
+}
+
+static struct span span_of(const struct map_entry *entry)
+{
+    return (struct span){entry->key, entry->key + align_up_u64(entry->number, ALIGNMENT_BYTES)};
+}
+
+struct block arena_take(CUdeviceptr address)
+{
+    struct map_entry entry;
+    if (!map_take(&blocks, address, &entry))
+        return (struct block){0};
+    struct arena *arena = entry.pointer;
+    struct block block = {arena, span_of(&entry), entry.number, arena->backing};
+    uint64_t unbacked_bytes = units_of(arena, block.span, false);
+    arena->backing.bytes -= unbacked_bytes;
+    arena->live_bytes -= entry.number;
+    arena->live_count--;
+    note_pool_use(arena, 0, entry.number);
+    block.freed.bytes = arena->charged ? unbacked_bytes : 0;
+    return block;
+}
+
+struct charge arena_enter(struct arena *arena, CUdeviceptr address, uint64_t bytes)
+{
+    /* The driver gave this address out again, so it was freed by a route that we do not see. */
+    struct block stale = arena_take(address);
+    if (stale.arena)
+        book_remove(stale.freed);
+
+    /* If the host is out of memory, the allocation stays charged for as long as its arena. */
+    struct map_entry entry = {.key = address, .number = bytes, .pointer = arena};
+    if (map_put(&blocks, entry)) {
+        arena->live_bytes += bytes;
+        arena->live_count++;
+        note_pool_use(arena, bytes, 0);
+    }
+    struct charge added = arena->backing;
+    added.bytes = units_of(arena, span_of(&entry), true);
+    arena->backing.bytes += added.bytes;
+    if (!arena->charged)
+        added.bytes = 0;
+    return added;
+}
+
+const struct arena *arena_at(CUdeviceptr address)
+{
+    const struct map_entry *entry = map_get(&blocks, address);
+    return entry ? entry->pointer : NULL;
+}
+
+static const struct map_entry *next_of(const struct arena *arena, size_t *position)
+{
+    const struct map_entry *entry = NULL;
+    do
+        entry = arena->live_count ? map_next(&blocks, position) : NULL;
+    while (entry && entry->pointer != arena);
+    return entry;
+}
+
+void arena_count_units(struct arena *arena, uint64_t unit_bytes)
+{
+    arena->unit_bytes = unit_bytes;
+    size_t position = 0;
+    for (const struct map_entry *entry = NULL; (entry = next_of(arena, &position));)
+        arena->backing.bytes += units_of(arena, span_of(entry), true);
+}
+
+static int by_start(const void *a, const void *b)
+{
+    uint64_t left = ((const struct span *)a)->start;
+    uint64_t right = ((const struct span *)b)->start;
+    return (left > right) - (left < right);
+}
+
+void spans_sort(struct span *spans, size_t count)
+{
+    int saved_errno = errno;
+    if (count > 1)
+        qsort(spans, count, sizeof *spans, by_start);
+    errno = saved_errno;
+}
+
+struct span *arena_spans(const struct arena *arena)
+{
+    int saved_errno = errno;
+    struct span *spans = calloc(arena->live_count + 1, sizeof *spans);
+    errno = saved_errno;
+    size_t position = 0;
+    size_t count = 0;
+    for (const struct map_entry *entry = NULL; spans && (entry = next_of(arena, &position));)
+        spans[count++] = span_of(entry);
+    spans_sort(spans, count);
+    return spans;
+}

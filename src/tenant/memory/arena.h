@@ -1,0 +1,59 @@
+/* This process's live allocations by address, each in the arena that it came from. The caller holds
+ * session.lock. */
+#ifndef TRANCHE_TENANT_MEMORY_ARENA_H
+#define TRANCHE_TENANT_MEMORY_ARENA_H
+
+#include "base/map.h"
+#include "policy/holes.h"
+#include "tenant/memory/book.h"
+
+/* The driver packs allocations at multiples of this. */
+#define ALIGNMENT_BYTES UINT64_C(512)
+
+struct pool;
+
+struct arena {
+    /* Its bytes are those of the units that live allocations touch. */
+    struct charge backing;
+    uint64_t unit_bytes; /* 0 in a pool, which does not count them */
+    /* The driver says what a pool or the graphs reserve. Other arenas are charged their backing. */
+    bool charged;
+    struct pool *pool;
+
+    uint64_t live_bytes;
+    size_t live_count;
+    struct map shared_units; /* how many allocations begin or end in each */
+    struct arena *next;
+};
+
+struct block {
+    struct arena *arena; /* NULL: we know of no allocation there */
+    struct span span;
+    uint64_t bytes;      /* as asked for */
+    struct charge freed; /* what its going takes off the book; the caller sees to that */
+};
+
+void arena_open(struct arena *arena);
+
+/* Forgets its allocations, and refunds them if it is charged. */
+void arena_close(struct arena *arena);
+
+/* Whether a pointer that was kept across a driver call is still good. */
+bool arena_is_open(const struct arena *arena);
+
+/* Enters an allocation, and returns what that adds to the book; the caller sees to that. */
+struct charge arena_enter(struct arena *arena, CUdeviceptr address, uint64_t bytes);
+
+struct block arena_take(CUdeviceptr address);
+const struct arena *arena_at(CUdeviceptr address);
+
+/* Starts counting the units of the allocations that it already has. */
+void arena_count_units(struct arena *arena, uint64_t unit_bytes);
+
+/* Its allocations in order, live_count of them, for the caller to free; NULL without host memory.
+ */
+struct span *arena_spans(const struct arena *arena);
+
+void spans_sort(struct span *spans, size_t count);
+
+#endif

@@ -1,0 +1,19 @@
+/* The calls that make a context. Its size cannot be asked for, so the tenant's first is forecast
+ * from its stack, and later ones from what that one took. */
+#ifndef TRANCHE_TENANT_MEMORY_BIRTH_H
+#define TRANCHE_TENANT_MEMORY_BIRTH_H
+
+#include "driver/driver.h"
+
+CUresult birth_create_v2(cuCtxCreate_v2_fn real, CUcontext *context, unsigned flags,
+                         CUdevice ordinal);
+CUresult birth_create_v3(cuCtxCreate_v3_fn real, CUcontext *context, CUexecAffinityParam *affinity,
+                         int count, unsigned flags, CUdevice ordinal);
+CUresult birth_create_v4(cuCtxCreate_v4_fn real, CUcontext *context, CUctxCreateParams *params,
+                         unsigned flags, CUdevice ordinal);
+CUresult birth_retain_primary(cuDevicePrimaryCtxRetain_fn real, CUcontext *context,
+                              CUdevice ordinal);
+CUresult birth_create_green(cuGreenCtxCreate_fn real, CUgreenCtx *green,
+                            CUdevResourceDesc resources, CUdevice ordinal, unsigned flags);
+
+#endif

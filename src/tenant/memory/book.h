@@ -1,0 +1,79 @@
+/* What this process holds on one device, and its charges at every level of the tenant. The caller
+ * holds session.lock.
+ *
+ * Memory is *known* when the call that took it says how much. The rest is *measured*: contexts,
+ * code and whatever else the driver keeps, found by comparing the driver's figure with the known
+ * part (measure.h). */
+#ifndef TRANCHE_TENANT_MEMORY_BOOK_H
+#define TRANCHE_TENANT_MEMORY_BOOK_H
+
+#include "tenant/device.h"
+#include "tenant/session.h"
+
+/* The driver backs allocations in aligned blocks of this size. */
+#define BLOCK_BYTES (2 * MIB_BYTES)
+
+struct book {
+    uint64_t known_bytes; /* those that the driver's figure for this process includes */
+    uint64_t measured_bytes;
+    uint64_t reserved_bytes;
+    uint64_t pool_in_use_bytes;
+
+    /* Parts of known_bytes that may be gone already: in a call that frees them, or queued to be. */
+    uint64_t freeing_bytes;
+    uint64_t deferred_bytes;
+
+    /* All that known_bytes has ever risen and fallen by. */
+    uint64_t risen_bytes;
+    uint64_t fallen_bytes;
+};
+
+/* Known memory. */
+struct charge {
+    struct device *device;
+    enum memory_kind kind;
+    bool unseen; /* the driver's figure leaves it out, as it does managed memory */
+    uint64_t bytes;
+};
+
+extern struct book books[MOST_DEVICES];
+
+static inline struct book *book_of(const struct device *device)
+{
+    return &books[device->ordinal];
+}
+
+static inline void book_lock(void)
+{
+    pthread_mutex_lock(&session.lock);
+}
+
+static inline void book_unlock(void)
+{
+    pthread_mutex_unlock(&session.lock);
+}
+
+/* False when a quota has no room. Nothing always fits. */
+bool book_reserve(struct device *device, uint64_t bytes);
+void book_unreserve(struct device *device, uint64_t bytes);
+
+/* Adding ignores the quota, and comes before the reservation is given up. */
+void book_add(struct charge charge);
+void book_remove(struct charge charge);
+
+/* Around a call that frees it. */
+void book_begin_freeing(struct charge charge);
+void book_end_freeing(struct charge charge);
+
+void book_set_measured(struct device *device, uint64_t bytes);
+void book_set_pool_use(struct device *device, uint64_t in_use_bytes);
+
+/* The level whose quota has least room. */
+struct tightest {
+    struct account *account; /* NULL without a quota */
+    struct holdings holdings;
+    int64_t room_bytes; /* beside what is used; negative over the quota, INT64_MAX without one */
+};
+struct tightest book_tightest(struct device *device);
+
+#endif

@@ -1,0 +1,138 @@
+#include "tenant/memory/code.h"
+
+#include "tenant/capture.h"
+#include "tenant/memory/limits.h"
+
+enum {
+    MOST_REMEMBERED = 1 << 17
+};
+
+atomic_uint code_epoch = 1;
+_Atomic uint64_t code_recent[1 << CODE_RECENT_BITS];
+static struct map remembered; /* under session.lock */
+
+bool code_is_remembered(uint64_t key)
+{
+    if (code_is_recent(key))
+        return true;
+    book_lock();
+    bool found = map_get(&remembered, key) != NULL;
+    if (found)
+        atomic_store_explicit(code_slot(key), key, memory_order_relaxed);
+    book_unlock();
+    return found;
+}
+
+static void clear(void)
+{
+    size_t position = 0;
+    for (const struct map_entry *entry = NULL; (entry = map_next(&remembered, &position));)
+        atomic_store_explicit(code_slot(entry->key), 0, memory_order_relaxed);
+    map_clear(&remembered);
+}
+
+void code_remember(uint64_t key, unsigned epoch)
+{
+    book_lock();
+    if (remembered.count >= MOST_REMEMBERED)
+        clear();
+    if (epoch == atomic_load(&code_epoch) && map_put(&remembered, (struct map_entry){.key = key}))
+        atomic_store_explicit(code_slot(key), key, memory_order_relaxed);
+    book_unlock();
+}
+
+void code_forget(void)
+{
+    book_lock();
+    clear();
+    atomic_store(&code_epoch, (atomic_load(&code_epoch) + 2) | 1);
+    book_unlock();
+}
+
+/* The context is current. A kernel's handle is an error here. */
+static bool is_loaded(CUfunction function)
+{
+    CUfunctionLoadingState state = CU_FUNCTION_LOADING_STATE_UNLOADED;
+    return driver.cuFuncIsLoaded && driver.cuFuncIsLoaded(&state, function) == CUDA_SUCCESS &&
+           state == CU_FUNCTION_LOADING_STATE_LOADED;
+}
+
+/* The context is current. Asking loads the code. A bad handle is left for the launch to report. */
+static uint64_t ask_stack_bytes(CUfunction function)
+{
+    const CUfunction_attribute local = CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES;
+    int bytes = 0;
+    if (driver.cuFuncGetAttribute(&bytes, local, function) != CUDA_SUCCESS &&
+        driver.cuKernelGetFunction &&
+        driver.cuKernelGetFunction(&function, (CUkernel)function) == CUDA_SUCCESS)
+        driver.cuFuncGetAttribute(&bytes, local, function);
+    return (uint64_t)max_i64(bytes, 0);
+}
+
+/* Loads the kernel now, so that a launch is never what takes memory of unknown size. */
+static CUresult load(struct place place, CUfunction function, uint64_t *stack_bytes)
+{
+    struct visit visit;
+    if (!visit_begin(&visit, place.context))
+        return CUDA_SUCCESS;
+    struct measure measure = {0};
+    CUresult result = CUDA_SUCCESS;
+    if (!is_loaded(function))
+        result = measure_begin(&measure, place, FORECAST_CODE);
+    if (result == CUDA_SUCCESS) {
+        *stack_bytes = ask_stack_bytes(function);
+        if (!measure_end(&measure, true))
+            result = CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    visit_end(&visit);
+    return result;
+}
+
+CUresult code_begin_launch(struct debut *debut, CUcontext context, CUfunction function)
+{
+    uint64_t key = code_key(context, function);
+    unsigned epoch = atomic_load(&code_epoch);
+    debut->key = 0;
+    if (!function || code_is_remembered(key))
+        return CUDA_SUCCESS;
+
+    struct place place;
+    uint64_t stack_bytes = 0;
+    CUresult result = place_of(context, &place);
+    if (place.device)
+        result = load(place, function, &stack_bytes);
+    if (result == CUDA_SUCCESS)
+        result = measure_begin(&debut->measure, place, limits_forecast_launch(place, stack_bytes));
+    if (result == CUDA_SUCCESS) {
+        debut->key = key;
+        debut->epoch = epoch;
+    }
+    return result;
+}
+
+void code_end_launch(struct debut *debut, bool launched)
+{
+    measure_end(&debut->measure, launched);
+    if (launched)
+        code_remember(debut->key, debut->epoch);
+}
+
+CUresult code_capture_launch(CUstream stream, CUfunction function)
+{
+    struct place place = {0};
+    unsigned epoch = atomic_load(&code_epoch);
+    if (!function || driver.cuStreamGetCtx(stream, &place.context) != CUDA_SUCCESS)
+        return CUDA_SUCCESS;
+    uint64_t launched_key = code_key(place.context, function);
+    uint64_t loaded_key = hash_u64(launched_key) | 1;
+    if (code_is_remembered(launched_key) || code_is_remembered(loaded_key))
+        return CUDA_SUCCESS;
+
+    uint64_t stack_bytes = 0;
+    CUresult result = place_of(place.context, &place);
+    if (place.device)
+        result = load(place, function, &stack_bytes);
+    if (result == CUDA_SUCCESS)
+        code_remember(loaded_key, epoch);
+    return result;
+}

@@ -1,0 +1,58 @@
+/* A kernel's first launch in a context, which may load its code, deepen the stack or take the heap.
+ * Later launches take nothing, and are told apart by one load from a table. */
+#ifndef TRANCHE_TENANT_MEMORY_CODE_H
+#define TRANCHE_TENANT_MEMORY_CODE_H
+
+#include "tenant/memory/measure.h"
+
+enum {
+    CODE_RECENT_BITS = 13
+};
+
+/* Rises when what we know of code may no longer hold. Never 0. */
+extern atomic_uint code_epoch;
+
+/* A cache of the keys that code_remember was given. */
+extern _Atomic uint64_t code_recent[1 << CODE_RECENT_BITS];
+
+/* Stands for a handle in a context. Never 0. */
+static inline uint64_t code_key(CUcontext context, const void *handle)
+{
+    return (((uintptr_t)handle * UINT64_C(0x9e3779b97f4a7c15)) ^ (uintptr_t)context) | 1;
+}
+
+static inline _Atomic uint64_t *code_slot(uint64_t key)
+{
+    return &code_recent[key >> (64 - CODE_RECENT_BITS)];
+}
+
+/* True is certain, and false only means that code_is_remembered must be asked. */
+static inline bool code_is_recent(uint64_t key)
+{
+    return atomic_load_explicit(code_slot(key), memory_order_relaxed) == key;
+}
+
+/* The caller holds no lock for these. */
+
+bool code_is_remembered(uint64_t key);
+
+/* Does nothing if code_epoch has risen since it was `epoch`. */
+void code_remember(uint64_t key, unsigned epoch);
+
+/* After code was unloaded, a stack was made shallower, or a context ended. */
+void code_forget(void);
+
+struct debut {
+    uint64_t key; /* 0: it is no first launch */
+    unsigned epoch;
+    struct measure measure;
+};
+
+/* Around a launch. After an error the launch is refused, and code_end_launch is not called. */
+CUresult code_begin_launch(struct debut *debut, CUcontext context, CUfunction function);
+void code_end_launch(struct debut *debut, bool launched);
+
+/* Before a launch that is captured, and so only loads the kernel. */
+CUresult code_capture_launch(CUstream stream, CUfunction function);
+
+#endif

@@ -1,0 +1,114 @@
+#include "tenant/memory/home.h"
+
+#include "base/log.h"
+#include "tenant/context.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+static struct home *homes;
+
+struct home *home_find(CUcontext handle)
+{
+    struct home *home = homes;
+    while (home && home->handle != handle)
+        home = home->next;
+    return home;
+}
+
+bool home_exists_on(const struct device *device)
+{
+    const struct home *home = homes;
+    while (home && home->device != device)
+        home = home->next;
+    return home != NULL;
+}
+
+static struct device *device_of_home(CUcontext handle)
+{
+    book_lock();
+    const struct home *home = home_find(handle);
+    struct device *device = home ? home->device : NULL;
+    book_unlock();
+    return device;
+}
+
+static bool settle_in(CUcontext handle, struct device *device)
+{
+    int saved_errno = errno;
+    context_watch(handle, device);
+    book_lock();
+    struct home *home = home_find(handle);
+    if (!home && (home = malloc(sizeof *home))) {
+        struct arena arena = {.backing = {.device = device, .kind = MEMORY_ALLOCATIONS},
+                              .unit_bytes = BLOCK_BYTES,
+                              .charged = true};
+        *home = (struct home){
+            .handle = handle, .device = device, .plain = arena, .managed = arena, .next = homes};
+        home->managed.backing.unseen = true;
+        arena_open(&home->plain);
+        arena_open(&home->managed);
+        homes = home;
+    }
+    book_unlock();
+    errno = saved_errno;
+    return home != NULL;
+}
+
+CUresult place_of(CUcontext context, struct place *place)
+{
+    *place = (struct place){.context = context};
+    if (!context && (driver.cuCtxGetCurrent(&place->context) != CUDA_SUCCESS || !place->context))
+        return CUDA_SUCCESS;
+    place->device = device_of_home(place->context);
+    CUdevice ordinal = 0;
+    unsigned version = 0;
+    /* A context that was reset can still be current, and still names its device. */
+    if (place->device || driver.cuCtxGetApiVersion(place->context, &version) != CUDA_SUCCESS ||
+        device_of_context(place->context, &ordinal) != CUDA_SUCCESS)
+        return CUDA_SUCCESS;
+
+    struct device *device = device_get(ordinal);
+    if (!device)
+        return device_refusal();
+    if (!settle_in(place->context, device))
+        return device->has_quota ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
+    place->device = device;
+    return CUDA_SUCCESS;
+}
+
+void place_was_missed(void)
+{
+    static atomic_flag reported = ATOMIC_FLAG_INIT;
+    if (session.limited && !atomic_flag_test_and_set(&reported))
+        log_line(LOG_WARN, "an allocation was not counted: the driver did not name its device");
+}
+
+void home_set_heap(struct home *home, uint64_t bytes)
+{
+    struct charge heap = {.device = home->device, .kind = MEMORY_CONTEXTS, .unseen = true};
+    heap.bytes = excess_u64(bytes, home->heap_bytes);
+    book_add(heap);
+    heap.bytes = excess_u64(home->heap_bytes, bytes);
+    book_remove(heap);
+    home->heap_bytes = bytes;
+}
+
+void home_end(CUcontext handle)
+{
+    struct home **link = &homes;
+    while (*link && (*link)->handle != handle)
+        link = &(*link)->next;
+    struct home *home = *link;
+    if (!home)
+        return;
+    *link = home->next;
+
+    struct device *device = home->device;
+    arena_close(&home->plain);
+    arena_close(&home->managed);
+    home_set_heap(home, 0);
+    uint64_t left_bytes = excess_u64(book_of(device)->measured_bytes, home->measured_bytes);
+    book_set_measured(device, home_exists_on(device) ? left_bytes : 0);
+    free(home);
+}

@@ -1,0 +1,62 @@
+/* Calls that load code or make streams, and so take memory without a size. The table in
+ * driver/hooks.h describes each with one of these functions. */
+#ifndef TRANCHE_TENANT_MEMORY_INTAKE_H
+#define TRANCHE_TENANT_MEMORY_INTAKE_H
+
+#include "tenant/memory/measure.h"
+
+struct intake {
+    enum intake_kind {
+        INTAKE_NONE,
+        INTAKE_MODULE,
+        INTAKE_LIBRARY,
+        INTAKE_STREAM,
+        INTAKE_LOOKUP, /* it loads lazily the first time, which cannot be undone */
+        INTAKE_UNLOAD
+    } kind;
+    union {
+        CUmodule *module;
+        CUlibrary *library;
+        CUstream *stream;
+    } made;
+    const void *handle; /* with `name`, what is looked up */
+    const char *name;
+
+    uint64_t key;
+    unsigned epoch;
+    struct measure measure;
+};
+
+static inline struct intake intake_module(CUmodule *module)
+{
+    return (struct intake){.kind = module ? INTAKE_MODULE : INTAKE_NONE, .made.module = module};
+}
+
+static inline struct intake intake_library(CUlibrary *library)
+{
+    return (struct intake){.kind = library ? INTAKE_LIBRARY : INTAKE_NONE, .made.library = library};
+}
+
+static inline struct intake intake_stream(CUstream *stream)
+{
+    return (struct intake){.kind = stream ? INTAKE_STREAM : INTAKE_NONE, .made.stream = stream};
+}
+
+static inline struct intake intake_lookup(const void *handle, const char *name)
+{
+    return (struct intake){
+        .kind = handle && name ? INTAKE_LOOKUP : INTAKE_NONE, .handle = handle, .name = name};
+}
+
+static inline struct intake intake_unload(void)
+{
+    return (struct intake){.kind = INTAKE_UNLOAD};
+}
+
+/* After an error the call is refused, and intake_end is not called. */
+CUresult intake_begin(struct intake *intake);
+CUresult intake_end(struct intake *intake, CUresult result);
+
+CUresult intake_destroy_stream(cuStreamDestroy_v2_fn real, CUstream stream);
+
+#endif

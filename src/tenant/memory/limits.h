@@ -1,0 +1,13 @@
+/* A context's stack and heap. Every thread that can be resident gets a stack as deep as the deepest
+ * kernel needs, so one launch can take gigabytes. */
+#ifndef TRANCHE_TENANT_MEMORY_LIMITS_H
+#define TRANCHE_TENANT_MEMORY_LIMITS_H
+
+#include "tenant/memory/measure.h"
+
+CUresult limits_set(cuCtxSetLimit_fn real, CUlimit limit, size_t value);
+
+/* For a launch whose threads need this much stack. */
+struct forecast limits_forecast_launch(struct place place, uint64_t stack_bytes);
+
+#endif

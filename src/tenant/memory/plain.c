@@ -1,0 +1,105 @@
+#include "tenant/memory/plain.h"
+
+#include "tenant/memory/home.h"
+#include "tenant/memory/measure.h"
+#include "tenant/memory/room.h"
+
+struct attempt {
+    struct place place;
+    bool managed;
+    uint64_t reserved_bytes;
+};
+
+/* The driver clears the address when an allocation fails, and programs free it unchecked. */
+static CUresult refuse(CUdeviceptr *address, CUresult result)
+{
+    if (address)
+        *address = 0;
+    return result;
+}
+
+/* A call that the driver is going to reject comes with no bytes, so that the program gets the
+ * driver's answer. Should it succeed after all, `finish` holds it to the quota. */
+static CUresult begin(struct attempt *attempt, uint64_t bytes)
+{
+    CUresult result = place_of(NULL, &attempt->place);
+    struct device *device = attempt->place.device;
+    if (!device)
+        return result;
+    measure_check(device, CHECK_IF_DUE);
+    attempt->reserved_bytes = align_up_u64(bytes, BLOCK_BYTES);
+    struct request request = {device, attempt->reserved_bytes, .asked_bytes = bytes};
+    return room_reserve(request) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+/* False when the blocks are more than was reserved, and the rest does not fit. */
+static bool enter(struct attempt *attempt, CUdeviceptr address, uint64_t bytes)
+{
+    struct home *home = home_find(attempt->place.context);
+    if (!home)
+        return true;
+    struct charge added =
+        arena_enter(attempt->managed ? &home->managed : &home->plain, address, bytes);
+    uint64_t more_bytes = excess_u64(added.bytes, attempt->reserved_bytes);
+    if (!book_reserve(home->device, more_bytes)) {
+        arena_take(address);
+        return false;
+    }
+    attempt->reserved_bytes += more_bytes;
+    book_add(added);
+    return true;
+}
+
+static CUresult finish(struct attempt *attempt, CUdeviceptr *address, uint64_t bytes,
+                       CUresult result)
+{
+    struct device *device = attempt->place.device;
+    bool allocated = result == CUDA_SUCCESS && address && *address && bytes;
+    if (!device) {
+        if (allocated)
+            place_was_missed();
+        return result;
+    }
+    book_lock();
+    bool fits = !allocated || enter(attempt, *address, bytes);
+    book_unreserve(device, attempt->reserved_bytes);
+    book_unlock();
+    if (fits)
+        return result;
+    driver.cuMemFree_v2(*address);
+    return refuse(address, room_refuse((struct request){.device = device, .bytes = bytes}));
+}
+
+CUresult plain_alloc(cuMemAlloc_v2_fn real, CUdeviceptr *address, size_t bytes)
+{
+    struct attempt attempt = {0};
+    CUresult result = begin(&attempt, address ? bytes : 0);
+    if (result != CUDA_SUCCESS)
+        return refuse(address, result);
+    return finish(&attempt, address, bytes, real(address, bytes));
+}
+
+CUresult plain_alloc_managed(cuMemAllocManaged_fn real, CUdeviceptr *address, size_t bytes,
+                             unsigned flags)
+{
+    struct attempt attempt = {.managed = true};
+    bool valid = address && (flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST);
+    CUresult result = begin(&attempt, valid ? bytes : 0);
+    if (result != CUDA_SUCCESS)
+        return refuse(address, result);
+    return finish(&attempt, address, bytes, real(address, bytes, flags));
+}
+
+/* The guess of the pitch wraps at huge sizes just as the driver's own arithmetic does. */
+CUresult plain_alloc_pitch(cuMemAllocPitch_v2_fn real, CUdeviceptr *address, size_t *pitch,
+                           size_t width, size_t height, unsigned element)
+{
+    struct attempt attempt = {0};
+    bool valid = address && pitch && (element == 4 || element == 8 || element == 16);
+    uint64_t usual_pitch = (width + ALIGNMENT_BYTES - 1) & ~(ALIGNMENT_BYTES - 1);
+    CUresult result = begin(&attempt, valid ? usual_pitch * height : 0);
+    if (result != CUDA_SUCCESS)
+        return refuse(address, result);
+    result = real(address, pitch, width, height, element);
+    return finish(&attempt, address, result == CUDA_SUCCESS && pitch ? *pitch * height : 0, result);
+}

@@ -1,0 +1,206 @@
+#include "tenant/memory/pools.h"
+
+#include "tenant/capture.h"
+#include "tenant/memory/home.h"
+#include "tenant/memory/pending.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+atomic_int pools_reserving;
+static struct pool *pools;
+
+struct pool *pool_find(CUmemoryPool handle)
+{
+    struct pool *pool = pools;
+    while (pool && (pool->handle != handle || pool->destroyed))
+        pool = pool->next;
+    return pool;
+}
+
+static bool add(CUmemoryPool handle, struct device *device, bool managed)
+{
+    int saved_errno = errno;
+    book_lock();
+    struct pool *pool = pool_find(handle);
+    if (!pool && (pool = malloc(sizeof *pool))) {
+        struct charge none = {.device = device, .kind = MEMORY_POOLS, .unseen = managed};
+        *pool = (struct pool){.handle = handle,
+                              .reserve = none,
+                              .arena = {.backing = none, .pool = pool},
+                              .next = pools};
+        arena_open(&pool->arena);
+        pools = pool;
+    }
+    book_unlock();
+    errno = saved_errno;
+    return pool != NULL;
+}
+
+/* Managed memory can move to the card wherever it starts, so it is charged to the current one. */
+void pools_created(CUmemoryPool handle, CUmemLocation location, unsigned type)
+{
+    bool managed = type == CU_MEM_ALLOCATION_TYPE_MANAGED;
+    struct place place = {0};
+    if (location.type == CU_MEM_LOCATION_TYPE_DEVICE)
+        place.device = device_get(location.id);
+    else if (managed && place_of(NULL, &place) == CUDA_SUCCESS && !place.device)
+        place.device = device_get(0);
+    if (place.device || (!managed && location.type != CU_MEM_LOCATION_TYPE_DEVICE))
+        add(handle, place.device, managed);
+}
+
+bool pools_meet(CUmemoryPool handle, struct device *device)
+{
+    int count = 0;
+    driver.cuDeviceGetCount(&count);
+    for (int i = 0; i < count; i++) {
+        CUdevice ordinal = (device->ordinal + i) % count;
+        CUmemoryPool usual = NULL;
+        if (driver.cuDeviceGetDefaultMemPool(&usual, ordinal) == CUDA_SUCCESS && usual == handle) {
+            device = device_get(ordinal);
+            return device && add(handle, device, false);
+        }
+    }
+    uint64_t bytes = 0;
+    CUstreamCaptureMode mode = capture_relax();
+    CUresult result =
+        driver.cuMemPoolGetAttribute(handle, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &bytes);
+    capture_restore(mode);
+    return result != CUDA_SUCCESS || add(handle, device, false);
+}
+
+static void set_reserve(struct pool *pool, uint64_t bytes)
+{
+    struct charge change = pool->reserve;
+    change.bytes = excess_u64(bytes, pool->reserve.bytes);
+    book_add(change);
+    change.bytes = excess_u64(pool->reserve.bytes, bytes);
+    book_remove(change);
+    if (change.bytes)
+        pool_forget_holes(pool);
+    atomic_fetch_add(&pools_reserving, (bytes > 0) - (pool->reserve.bytes > 0));
+    pool->reserve.bytes = bytes;
+}
+
+/* Asked under the lock, so that two threads' answers are entered in the order they were given. */
+uint64_t pool_refresh(struct pool *pool)
+{
+    uint64_t before_bytes = pool->reserve.bytes;
+    uint64_t bytes = before_bytes;
+    if (pool->destroyed || !pool->reserve.device)
+        return 0;
+    CUstreamCaptureMode mode = capture_relax();
+    CUresult result =
+        driver.cuMemPoolGetAttribute(pool->handle, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &bytes);
+    capture_restore(mode);
+    /* In doubt, it holds at least what it has handed out. */
+    if (result != CUDA_SUCCESS)
+        bytes = before_bytes +
+                excess_u64(align_up_u64(pool->arena.live_bytes, CHUNK_BYTES), before_bytes);
+    if (bytes != before_bytes)
+        set_reserve(pool, bytes);
+    return excess_u64(bytes, before_bytes);
+}
+
+void pools_refresh(void)
+{
+    for (struct pool **link = &pools; *link;) {
+        struct pool *pool = *link;
+        if (pool->destroyed && pool->callers == 0 && pool->arena.live_count == 0) {
+            *link = pool->next;
+            arena_close(&pool->arena);
+            free(pool);
+            continue;
+        }
+        if (pool->reserve.bytes)
+            pool_refresh(pool);
+        link = &pool->next;
+    }
+}
+
+void pools_trim(struct device *device)
+{
+    CUstreamCaptureMode mode = capture_relax();
+    book_lock();
+    for (struct pool *pool = pools; pool; pool = pool->next) {
+        if (pool->reserve.device == device && pool->reserve.bytes && !pool->destroyed)
+            driver.cuMemPoolTrimTo(pool->handle, 0);
+    }
+    pools_refresh();
+    book_unlock();
+    capture_restore(mode);
+}
+
+/* The chunks that have no live allocation go back to the driver once their frees have finished. */
+static void bury(struct pool *pool)
+{
+    if (!pool->reserve.device)
+        return;
+    arena_count_units(&pool->arena, CHUNK_BYTES);
+    pool->arena.charged = true;
+    struct charge rest = pool->reserve;
+    rest.bytes = excess_u64(pool->arena.backing.bytes, pool->reserve.bytes);
+    book_add(rest);
+    rest.bytes = excess_u64(pool->reserve.bytes, pool->arena.backing.bytes);
+    pending_defer(pool->last_freeing_key, rest);
+    atomic_fetch_sub(&pools_reserving, pool->reserve.bytes > 0);
+    pool->reserve.bytes = 0;
+}
+
+/* The handle is not used from before the call, since the driver does not check it. */
+CUresult pools_destroy(cuMemPoolDestroy_fn real, CUmemoryPool handle)
+{
+    book_lock();
+    struct pool *pool = pool_find(handle);
+    struct charge reserve = pool ? pool->reserve : (struct charge){0};
+    if (pool) {
+        pool->destroyed = true;
+        pool->callers++;
+    }
+    if (reserve.device)
+        book_begin_freeing(reserve);
+    book_unlock();
+    CUresult result = real(handle);
+    if (!pool)
+        return result;
+
+    book_lock();
+    if (reserve.device)
+        book_end_freeing(reserve);
+    pool->callers--;
+    pool->destroyed = result == CUDA_SUCCESS;
+    if (pool->destroyed)
+        bury(pool);
+    pools_refresh();
+    book_unlock();
+    return result;
+}
+
+void pool_note_free(struct pool *pool, struct span span, uint64_t key)
+{
+    holes_add(&pool->holes, (struct hole){span, key});
+    if (key != HOLE_FOR_ANY_STREAM)
+        pool->last_freeing_key = key;
+}
+
+void pool_forget_holes(struct pool *pool)
+{
+    pool->holes.count = 0;
+}
+
+void pools_forget_holes(void)
+{
+    for (struct pool *pool = pools; pool; pool = pool->next)
+        pool_forget_holes(pool);
+}
+
+uint64_t pools_spare_bytes(const struct device *device)
+{
+    uint64_t bytes = 0;
+    for (const struct pool *pool = pools; pool; pool = pool->next) {
+        if (pool->reserve.device == device)
+            bytes += excess_u64(pool->reserve.bytes, pool->arena.live_bytes);
+    }
+    return bytes;
+}

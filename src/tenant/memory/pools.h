@@ -1,0 +1,48 @@
+/* The pools that this process allocates from. Each is charged what the driver says it reserves. */
+#ifndef TRANCHE_TENANT_MEMORY_POOLS_H
+#define TRANCHE_TENANT_MEMORY_POOLS_H
+
+#include "tenant/memory/arena.h"
+
+/* Under session.lock. */
+struct pool {
+    CUmemoryPool handle;
+    struct charge reserve; /* its device is NULL for a pool of host memory */
+    struct arena arena;
+    struct holes holes;
+    uint64_t last_freeing_key; /* see struct stream_id */
+    int callers;               /* allocations under way, and what they have reserved */
+    uint64_t callers_bytes;
+    bool destroyed; /* it lives on in its allocations, and is charged their chunks */
+    struct pool *next;
+};
+
+/* Pools with a reserve, which a synchronise may lower. */
+extern atomic_int pools_reserving;
+
+void pools_created(CUmemoryPool handle, CUmemLocation location, unsigned type);
+CUresult pools_destroy(cuMemPoolDestroy_fn real, CUmemoryPool handle);
+
+/* Makes sure that the pool is known. One that we did not see made is some device's default, or else
+ * is taken to be on this device. False when its device cannot be accounted for. */
+bool pools_meet(CUmemoryPool handle, struct device *device);
+
+/* Has the driver give back what it can of every pool on the device. */
+void pools_trim(struct device *device);
+
+/* The rest need session.lock. */
+
+struct pool *pool_find(CUmemoryPool handle);
+
+/* Charges what the pool reserves now, and returns how much that has grown. */
+uint64_t pool_refresh(struct pool *pool);
+void pools_refresh(void);
+
+void pool_note_free(struct pool *pool, struct span span, uint64_t key);
+void pool_forget_holes(struct pool *pool);
+void pools_forget_holes(void);
+
+/* Reserved and not in use. */
+uint64_t pools_spare_bytes(const struct device *device);
+
+#endif

@@ -1,0 +1,32 @@
+/* Finding room under the quota, and saying why there is none. The caller holds no lock. */
+#ifndef TRANCHE_TENANT_MEMORY_ROOM_H
+#define TRANCHE_TENANT_MEMORY_ROOM_H
+
+#include "tenant/device.h"
+
+struct request {
+    struct device *device;
+    uint64_t bytes;
+    const char *purpose;  /* " for a kernel's stack", or NULL for an allocation */
+    uint64_t asked_bytes; /* as the program put it, where that differs */
+};
+
+/* Reserves the bytes if they fit as things stand. */
+bool room_try(struct device *device, uint64_t bytes);
+void room_release(struct device *device, uint64_t bytes);
+
+/* Brings the book up to date, and says whether the bytes could fit if this process gave back all
+ * that it keeps and does not use. */
+bool room_is_within_reach(struct device *device, uint64_t bytes);
+
+/* Reserves the bytes. If it must, it first waits for queued frees and trims pools, as the driver
+ * does on a full card. */
+bool room_find(struct device *device, uint64_t bytes);
+
+/* room_find, and room_refuse if that fails. */
+bool room_reserve(struct request request);
+
+/* Counts and explains a refusal, and returns CUDA_ERROR_OUT_OF_MEMORY. */
+CUresult room_refuse(struct request request);
+
+#endif

@@ -1,0 +1,131 @@
+#include "tenant/memory/witness.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/map.h"
+#include "tenant/capture.h"
+#include "tenant/memory/book.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    PROBE_ROUNDS = 4
+};
+
+static struct witness {
+    struct gauge *_Atomic kept;
+    atomic_uint pid; /* as NVML knows us; 0 when it does not */
+} witnesses[MOST_DEVICES];
+
+struct gauge *witness_borrow(const struct device *device)
+{
+    struct gauge *kept = atomic_load(&witnesses[device->ordinal].kept);
+    return kept ? kept : gauge_open(device->uuid.bytes);
+}
+
+void witness_give_back(const struct device *device, struct gauge *gauge)
+{
+    if (gauge != atomic_load(&witnesses[device->ordinal].kept))
+        gauge_close(gauge);
+}
+
+bool witness_is_at_hand(const struct device *device)
+{
+    const struct witness *witness = &witnesses[device->ordinal];
+    return atomic_load(&witness->kept) && atomic_load(&witness->pid);
+}
+
+static struct gauge *keep(const struct device *device)
+{
+    struct witness *witness = &witnesses[device->ordinal];
+    struct gauge *gauge = witness_borrow(device);
+    struct gauge *kept = NULL;
+    if (!atomic_compare_exchange_strong(&witness->kept, &kept, gauge))
+        witness_give_back(device, gauge);
+    return atomic_load(&witness->kept);
+}
+
+bool witness_read(const struct device *device, struct gauge *gauge, uint64_t *used_bytes)
+{
+    unsigned pid = atomic_load(&witnesses[device->ordinal].pid);
+    struct gauge_list *list = pid ? gauge_processes(gauge ? gauge : keep(device)) : NULL;
+    bool found = gauge_list_find(list, pid, used_bytes);
+    free(list);
+    return found;
+}
+
+/* Keeps the candidates whose figure differs from their entry's by this much, and updates them. */
+static void sift(struct gauge_list *candidates, struct gauge *gauge, int64_t change_bytes)
+{
+    struct gauge_list *now = gauge_processes(gauge);
+    unsigned count = 0;
+    for (unsigned i = 0; i < candidates->count; i++) {
+        nvmlProcessInfo_t item = candidates->items[i];
+        uint64_t bytes = 0;
+        if (gauge_list_find(now, item.pid, &bytes) &&
+            (int64_t)(bytes - item.usedGpuMemory) == change_bytes) {
+            item.usedGpuMemory = bytes;
+            candidates->items[count++] = item;
+        }
+    }
+    candidates->count = count;
+    free(now);
+}
+
+/* In a container NVML may show the host's PIDs. Ours is the entry that follows our allocations, in
+ * sizes and at moments that a sibling which does the same will not keep matching. */
+static void probe(struct gauge_list *candidates, struct gauge *gauge)
+{
+    CUstreamCaptureMode mode = capture_relax();
+    for (int round = 0; round < PROBE_ROUNDS && candidates->count > (round > 0); round++) {
+        uint64_t bytes = BLOCK_BYTES * (1 + (hash_u64((uint64_t)clock_now_ns()) % 4));
+        CUdeviceptr address = 0;
+        if (driver.cuMemAlloc_v2(&address, bytes) != CUDA_SUCCESS) {
+            candidates->count = 0;
+            break;
+        }
+        sift(candidates, gauge, (int64_t)bytes);
+        driver.cuMemFree_v2(address);
+        sift(candidates, gauge, -(int64_t)bytes);
+    }
+    capture_restore(mode);
+}
+
+static void keep_newcomers(struct gauge_list *list, const struct gauge_list *before)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < list->count; i++) {
+        unsigned at = 0;
+        while (at < before->count && before->items[at].pid != list->items[i].pid)
+            at++;
+        if (at == before->count)
+            list->items[count++] = list->items[i];
+    }
+    list->count = count;
+}
+
+void witness_identify(const struct device *device, struct gauge *gauge,
+                      const struct gauge_list *before)
+{
+    struct witness *witness = &witnesses[device->ordinal];
+    struct gauge_list *list = before && !atomic_load(&witness->pid) ? gauge_processes(gauge) : NULL;
+    if (!list)
+        return;
+    keep_newcomers(list, before);
+
+    /* An MPS server's entry follows the allocations of all its clients. */
+    int shared_server = 0;
+    uint64_t bytes = 0;
+    driver.cuDeviceGetAttribute(&shared_server, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, device->ordinal);
+    if (list->count == 1 && gauge_list_find(list, (unsigned)getpid(), &bytes)) {
+        atomic_store(&witness->pid, list->items[0].pid);
+    } else if (!shared_server) {
+        probe(list, gauge);
+        if (list->count == 1)
+            atomic_store(&witness->pid, list->items[0].pid);
+    }
+    free(list);
+    log_line(LOG_DEBUG, "NVML knows this process on GPU %d as %u", device->ordinal,
+             atomic_load(&witness->pid));
+}

@@ -1,0 +1,27 @@
+/* NVML's figure for this process: the one account of its memory that neighbours do not move.
+ *
+ * NVML takes milliseconds to open and megabytes to keep. So it is opened to watch a context being
+ * made and closed again, and is kept only once it is needed for something else. The caller holds no
+ * lock. */
+#ifndef TRANCHE_TENANT_MEMORY_WITNESS_H
+#define TRANCHE_TENANT_MEMORY_WITNESS_H
+
+#include "driver/gauge.h"
+#include "tenant/device.h"
+
+/* A gauge on the device, or NULL, to be given back. */
+struct gauge *witness_borrow(const struct device *device);
+void witness_give_back(const struct device *device, struct gauge *gauge);
+
+/* Finds our entry among those that are not in `before`, a list from before this process had a
+ * context on the device. That context is current, and has no work. */
+void witness_identify(const struct device *device, struct gauge *gauge,
+                      const struct gauge_list *before);
+
+/* False when NVML does not show this process. `gauge` may be NULL. */
+bool witness_read(const struct device *device, struct gauge *gauge, uint64_t *used_bytes);
+
+/* Whether witness_read would take only microseconds. */
+bool witness_is_at_hand(const struct device *device);
+
+#endif
