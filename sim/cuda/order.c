@@ -116,6 +116,15 @@ bool order_covers(const struct order *order, const struct deferred *deferred)
     return entry && entry->number >= deferred->position.number;
 }
 
+bool order_covers_any_pending(const struct order *order)
+{
+    for (const struct backlog *backlog = backlogs; backlog; backlog = backlog->next) {
+        if (oldest(&backlog->pending) && order_covers(order, oldest(&backlog->pending)))
+            return true;
+    }
+    return false;
+}
+
 void order_merge(struct order *order, const struct order *other)
 {
     size_t kept = 0;

@@ -38,6 +38,7 @@ void deferred_cancel(struct deferred *deferred);
 void deferred_catch_up(void);
 
 bool order_covers(const struct order *order, const struct deferred *deferred);
+bool order_covers_any_pending(const struct order *order);
 void order_merge(struct order *order, const struct order *other);
 void order_clear(struct order *order);
 

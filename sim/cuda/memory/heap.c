@@ -191,7 +191,7 @@ CUresult heap_take(struct heap *heap, const struct stream *stream, uint64_t byte
     bytes = round_up(bytes, ALIGNMENT_BYTES);
     if (heap->pending.root)
         deferred_catch_up();
-    if (reuse_pending(heap, stream, bytes, address))
+    if (order_covers_any_pending(&stream->order) && reuse_pending(heap, stream, bytes, address))
         return CUDA_SUCCESS;
     uint64_t start = ranges_first_gap(&heap->taken, heap->space.start, bytes);
     if (start + bytes > heap->space.start + heap->space.bytes)
