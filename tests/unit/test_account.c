@@ -98,6 +98,143 @@ static void the_books_of_two_gpus_agree_with_a_model(void)
     assert_int_equal(scratch_remove(NULL), 0);
 }
 
+/* `own` is the model of what this account holds. */
+static void move_bytes_at_random(struct account *account, struct holdings *own)
+{
+    enum memory_kind kind = (enum memory_kind)any_between(0, MEMORY_KIND_COUNT - 1);
+    uint64_t *kind_bytes = &own->kind_bytes[kind];
+    uint64_t bytes = (uint64_t)any_magnitude(0, QUOTA_BYTES / 2);
+    if (one_in(3)) {
+        account_use(account, kind, bytes);
+        *kind_bytes += bytes;
+    } else if (one_in(4)) {
+        account_cancel(account, own->reserved_bytes);
+        own->reserved_bytes = account_reserve(account, bytes) ? bytes : 0;
+    } else {
+        bytes = one_in(4) ? min_u64(bytes, *kind_bytes) : *kind_bytes;
+        account_refund(account, kind, bytes);
+        *kind_bytes -= bytes;
+    }
+    own->pool_in_use_bytes = (uint64_t)any_between(0, (int64_t)own->kind_bytes[MEMORY_POOLS]);
+    account_set_pool_use(account, own->pool_in_use_bytes);
+}
+
+static struct holdings sum_on_gpu(const struct holdings own[PLAYERS], size_t gpu)
+{
+    struct holdings sum = {0};
+    for (size_t i = gpu; i < PLAYERS; i += 2) {
+        uint64_t before_bytes = sum.used_bytes;
+        for (size_t kind = 0; kind < MEMORY_KIND_COUNT; kind++) {
+            sum.kind_bytes[kind] += own[i].kind_bytes[kind];
+            sum.used_bytes += own[i].kind_bytes[kind];
+        }
+        sum.processes += sum.used_bytes > before_bytes;
+        sum.reserved_bytes += own[i].reserved_bytes;
+        sum.pool_in_use_bytes += own[i].pool_in_use_bytes;
+    }
+    return sum;
+}
+
+static void expect_holdings(struct account *account, const struct holdings *right)
+{
+    struct holdings holdings = account_holdings(account);
+    const struct usage *shown = usage_of(account);
+    EXPECT_EQUAL(holdings.used_bytes, right->used_bytes);
+    EXPECT_EQUAL(holdings.reserved_bytes, right->reserved_bytes);
+    EXPECT_EQUAL(holdings.pool_in_use_bytes, right->pool_in_use_bytes);
+    EXPECT_EQUAL(holdings.processes, right->processes);
+    EXPECT_EQUAL(shown->memory_bytes, right->used_bytes);
+    EXPECT_EQUAL(shown->pool_in_use_bytes, right->pool_in_use_bytes);
+    for (size_t kind = 0; kind < MEMORY_KIND_COUNT; kind++) {
+        EXPECT_EQUAL(holdings.kind_bytes[kind], right->kind_bytes[kind]);
+        EXPECT_EQUAL(shown->kind_bytes[kind], right->kind_bytes[kind]);
+    }
+}
+
+/* Use is entered whatever the quota, so the tenant is often beyond it. */
+static void every_kind_counts_in_the_holdings_the_peak_and_the_quota(void)
+{
+    struct account *accounts[PLAYERS];
+    struct holdings own[PLAYERS] = {0};
+    int64_t peak_bytes[2] = {0};
+    assert_int_equal(scratch_make(NULL), 0);
+    for (size_t i = 0; i < PLAYERS; i++)
+        accounts[i] = join(i % 2);
+    for (int step = 0; step < 100; step++) {
+        size_t i = (size_t)any_between(0, PLAYERS - 1);
+        move_bytes_at_random(accounts[i], &own[i]);
+        struct holdings sum = sum_on_gpu(own, i % 2);
+        struct account *sibling = accounts[(i + 2) % PLAYERS];
+        expect_holdings(sibling, &sum);
+        peak_bytes[i % 2] = max_i64(peak_bytes[i % 2], (int64_t)sum.used_bytes);
+        EXPECT_EQUAL(usage_of(sibling)->peak_bytes, peak_bytes[i % 2]);
+
+        uint64_t room_bytes = excess_u64(QUOTA_BYTES, sum.used_bytes + sum.reserved_bytes);
+        EXPECT(!account_reserve(sibling, room_bytes + 1));
+        EXPECT(room_bytes == 0 || account_reserve(sibling, room_bytes));
+        account_cancel(sibling, room_bytes);
+    }
+    assert_int_equal(scratch_remove(NULL), 0);
+}
+
+static void a_kind_of_a_later_release_counts_in_the_total(void **state)
+{
+    (void)state;
+    struct account *account = join(0);
+    struct account *later = join(0);
+    later->presence->ledger.record->slots[later->slot].used_bytes[RECORD_MEMORY_KINDS - 1] = 600;
+    expect_holdings(account, &(struct holdings){.used_bytes = 600, .processes = 1});
+    assert_false(account_reserve(account, 401));
+    assert_true(account_reserve(account, 400));
+}
+
+static void hold_every_kind(void)
+{
+    struct account *account = join(0);
+    for (int kind = 0; kind < MEMORY_KIND_COUNT; kind++)
+        account_use(account, (enum memory_kind)kind, 100);
+    account_set_pool_use(account, 50);
+    account_note_context(account, 100);
+}
+
+static void of_a_dead_process_only_the_peak_and_the_contexts_size_remain(void **state)
+{
+    (void)state;
+    struct account *account = join(0);
+    pid_t child = scratch_start_child(hold_every_kind);
+    expect_holdings(account, &(struct holdings){.used_bytes = 400,
+                                                .kind_bytes = {100, 100, 100, 100},
+                                                .pool_in_use_bytes = 50,
+                                                .processes = 1});
+    scratch_kill_child(child);
+    account_use(account, MEMORY_GRAPHS, 1);
+    const struct holdings left = {.used_bytes = 1, .kind_bytes[MEMORY_GRAPHS] = 1, .processes = 1};
+    expect_holdings(account, &left);
+
+    struct account *heir = join(0);
+    expect_holdings(heir, &left);
+    assert_int_equal(usage_of(heir)->peak_bytes, 400);
+    assert_int_equal(account_context_bytes(heir), 100);
+}
+
+static void a_contexts_size_is_the_least_seen_on_its_gpu(void)
+{
+    struct account *accounts[PLAYERS];
+    uint64_t least_bytes[2] = {0};
+    assert_int_equal(scratch_make(NULL), 0);
+    for (size_t i = 0; i < PLAYERS; i++)
+        accounts[i] = join(i % 2);
+    for (int step = 0; step < 20; step++) {
+        for (size_t i = 0; i < PLAYERS; i++)
+            EXPECT_EQUAL(account_context_bytes(accounts[i]), least_bytes[i % 2]);
+        size_t i = (size_t)any_between(0, PLAYERS - 1);
+        uint64_t bytes = (uint64_t)any_between(1, (int64_t)CARD_BYTES);
+        account_note_context(accounts[i], bytes);
+        least_bytes[i % 2] = least_bytes[i % 2] ? min_u64(least_bytes[i % 2], bytes) : bytes;
+    }
+    assert_int_equal(scratch_remove(NULL), 0);
+}
+
 static pthread_barrier_t barrier;
 static atomic_int winners[RACE_ROUNDS];
 static uint64_t race_bytes;
@@ -225,6 +362,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         PROPERTY(the_books_of_two_gpus_agree_with_a_model, 50),
+        PROPERTY(every_kind_counts_in_the_holdings_the_peak_and_the_quota, 30),
+        SCRATCH_TEST(a_kind_of_a_later_release_counts_in_the_total),
+        SCRATCH_TEST(of_a_dead_process_only_the_peak_and_the_contexts_size_remain),
+        PROPERTY(a_contexts_size_is_the_least_seen_on_its_gpu, 30),
         SCRATCH_TEST(exactly_as_many_racers_win_as_fit),
         SCRATCH_TEST(a_process_killed_at_any_stage_is_refunded_and_its_slots_reused),
         SCRATCH_TEST(a_process_stopped_in_a_claim_holds_nobody_up),

@@ -32,6 +32,37 @@ static void take_all_of(struct map *map, const void *owner)
     EXPECT_EQUAL(map_take_all(map, owner), sum);
 }
 
+static size_t index_of(uint64_t key)
+{
+    size_t i = 0;
+    while (i < MOST_KEYS - 1 && keys[i] != key)
+        i++;
+    return i;
+}
+
+/* Visits every entry, and removes those with a tag below this. */
+static void sweep(struct map *map, int least_tag)
+{
+    int visits[MOST_KEYS] = {0};
+    bool removed = false;
+    size_t position = 0;
+    for (const struct map_entry *entry = NULL; (entry = map_next(map, &position));) {
+        size_t i = index_of(entry->key);
+        expect_same(entry, &model[i]);
+        visits[i]++;
+        if (entry->tag < least_tag) {
+            map_take_visited(map, &position);
+            model[i].key = 0;
+            removed = true;
+        }
+    }
+    EXPECT(!map_next(map, &position));
+    for (size_t i = 0; i < MOST_KEYS; i++) {
+        if (model[i].key != 0)
+            EXPECT_BETWEEN(visits[i], 1, removed ? 2 : 1);
+    }
+}
+
 static void change_at_random(struct map *map, size_t i)
 {
     size_t choice = (size_t)any_between(0, COUNT_OF(owners));
@@ -39,6 +70,12 @@ static void change_at_random(struct map *map, size_t i)
     struct map_entry taken;
     if (one_in(200)) {
         take_all_of(map, owner);
+    } else if (one_in(200)) {
+        sweep(map, one_in(3) ? -1 : (int)any_between(0, 65));
+    } else if (model[i].key != 0 && one_in(4)) {
+        int64_t change = any_magnitude(0, INT64_MAX) * (one_in(2) ? 1 : -1);
+        model[i].number += (uint64_t)change;
+        expect_same(map_adjust(map, keys[i], change), &model[i]);
     } else if (one_in(3)) {
         expect_same(map_take(map, keys[i], &taken) ? &taken : NULL, &model[i]);
         model[i].key = 0;
@@ -71,6 +108,7 @@ static void the_map_agrees_with_a_plain_list(void)
     }
     map_clear(&map);
     EXPECT(!map_get(&map, keys[0]));
+    EXPECT(!map_next(&map, &(size_t){0}));
 }
 
 static void endless_turnover_does_not_grow_it(void)
