@@ -9,6 +9,8 @@ from collections import namedtuple
 from harness.rig import Rig
 
 MIB, GIB = 1 << 20, 1 << 30
+# The driver backs plain allocations in blocks, and pools in chunks.
+BLOCK, CHUNK = 2 * MIB, 32 * MIB
 SECOND_NS = 10**9
 SUCCESS, OUT_OF_MEMORY = 0, 2
 ANSWER_TIMEOUT_S = 30
@@ -89,6 +91,18 @@ class Puppet:
 
     def memory(self):
         return MemoryInfo(*self.do("memory_info"))
+
+    def used(self):
+        """What the tenant holds of its quota. After `open`, that is its contexts and code."""
+        free, total, _ = self.memory()
+        return total - free
+
+    def fill(self, leaving=0):
+        """Takes whole blocks until that much is free, or less than a block more. Returns how much
+        it took."""
+        size = (self.memory().free - leaving) // BLOCK * BLOCK
+        self.take(size)
+        return size
 
     def iterations(self, microseconds):
         """The length of a `work` kernel that runs for this long."""

@@ -39,7 +39,7 @@ def only_record(machine):
 def test_the_variables_set_both_limits(machine):
     puppet = preloaded(machine, TRANCHE_MEMORY=" 1 GB ", TRANCHE_COMPUTE="30").open()
     assert puppet.memory().total == GIB
-    assert puppet.ask_for(GIB + 1) == OUT_OF_MEMORY
+    assert puppet.ask_for(puppet.memory().free + 1) == OUT_OF_MEMORY
     assert_near_cap(puppet.busy_percent(), 30)
 
 
@@ -83,27 +83,28 @@ def test_a_program_that_never_calls_cuda_is_left_alone(machine):
 
 @pytest.mark.scenario
 def test_a_name_groups_processes(machine):
-    first, second, other, unnamed = (
-        preloaded(machine, TRANCHE_MEMORY="1G", TRANCHE_NAME=name).open()
+    first, second, other, unnamed = puppets = [
+        preloaded(machine, TRANCHE_MEMORY="3G", TRANCHE_NAME=name).open()
         for name in ("team", "team", "other", None)
-    )
+    ]
+    before = {puppet: puppet.used() for puppet in puppets}
     first.take(768 * MIB)
-    assert [p.memory().free for p in (second, other, unnamed)] == [256 * MIB, GIB, GIB]
+    assert [p.used() - before[p] for p in (second, other, unnamed)] == [768 * MIB, 0, 0]
 
 
 @pytest.mark.scenario
 def test_unrelated_processes_without_a_name_are_separate_tenants(machine):
     for _ in range(2):
-        preloaded(machine, TRANCHE_MEMORY="1G").open().take(GIB)
+        preloaded(machine, TRANCHE_MEMORY="2G").open().take(GIB)
     assert len(tenants(machine)) == 2
 
 
 @pytest.mark.scenario
 @pytest.mark.parametrize("asked", [None, "4G"])
 def test_recorded_limits_beat_the_variables_of_a_process_that_joins(machine, asked):
-    under(machine, "--name", "team", "--memory", "1G").open()
+    under(machine, "--name", "team", "--memory", "2G").open()
     puppet = preloaded(machine, TRANCHE_NAME="team", TRANCHE_MEMORY=asked).open()
-    assert puppet.memory().total == GIB
+    assert puppet.memory().total == 2 * GIB
     assert len(puppet.said()) == (asked is not None)
 
 
@@ -114,12 +115,14 @@ def test_recorded_limits_beat_the_variables_of_a_process_that_joins(machine, ask
     ids=["child", "grandchild", "orphan"],
 )
 def test_descendants_share_the_tenant_without_a_name(machine, descent):
-    puppet = preloaded(machine, TRANCHE_MEMORY="1G").open()
+    puppet = preloaded(machine, TRANCHE_MEMORY="3G").open()
     puppet.take(768 * MIB)
     for step in (*descent, "exec"):
         puppet.do(step)
-    assert puppet.open().memory().free == 256 * MIB
-    assert len(only_tenant(machine)["pids"]) == 2
+    used = puppet.open().used()
+    tenant = only_tenant(machine)
+    assert used == tenant["memory_context_bytes"] + 768 * MIB
+    assert len(tenant["pids"]) == 2
 
 
 @pytest.mark.scenario
@@ -170,23 +173,26 @@ def test_a_truncated_record_of_a_live_tenant_is_an_error_with_its_path(machine, 
 
 @pytest.mark.scenario
 def test_a_child_stays_in_its_tenant_when_the_record_is_removed(machine):
-    puppet = preloaded(machine, TRANCHE_NAME="team", TRANCHE_MEMORY="1G").open()
+    puppet = preloaded(machine, TRANCHE_NAME="team", TRANCHE_MEMORY="3G").open()
+    context = puppet.used()
     puppet.take(768 * MIB)
     only_record(machine).unlink()
     puppet.do("fork")
     puppet.do("exec")
-    assert puppet.open().memory().free == 256 * MIB
+    assert puppet.open().used() == 2 * context + 768 * MIB
 
 
 @pytest.mark.parametrize("pids", ["foreign", "empty", "unsupported"])
 def test_limits_do_not_depend_on_the_pids_that_nvml_gives(machine, pids):
     machine.env["TRANCHE_SIM_NVML_PIDS"] = pids
     puppet = preloaded(machine, TRANCHE_MEMORY="1G", TRANCHE_COMPUTE="30%").open()
-    puppet.take(GIB)
+    used = puppet.used() + puppet.fill()
     assert puppet.ask_for(MIB) == OUT_OF_MEMORY
+    # With no figure for the process, a context is charged what the card keeps beside it too.
+    assert GIB - 16 * MIB < puppet.do("true_bytes") <= used <= GIB
     assert_near_cap(puppet.busy_percent(), 30)
     tenant = only_tenant(machine)
-    assert (tenant["pids"], tenant["memory_used_bytes"]) == ([puppet.process.pid], GIB)
+    assert (tenant["pids"], tenant["memory_used_bytes"]) == ([puppet.process.pid], used)
 
 
 @pytest.mark.no_sanitizer(reason="the interpreter is not built with the sanitizer")
@@ -194,14 +200,14 @@ def test_limits_do_not_depend_on_the_pids_that_nvml_gives(machine, pids):
 def test_nvidias_bindings_are_held_to_both_limits(machine, per_thread):
     env = {
         "LD_PRELOAD": machine.library,
-        "TRANCHE_MEMORY": "1G",
+        "TRANCHE_MEMORY": "1536M",
         "TRANCHE_COMPUTE": "30%",
         "CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM": per_thread,
     }
     result = machine.run(sys.executable, Path(__file__).with_name("bindings_client.py"), env=env)
     assert result.returncode == 0, result.stderr
     total, *results, percent = result.stdout.split()
-    assert int(total) == GIB
+    assert int(total) == 1536 * MIB
     assert results == ["CUDA_SUCCESS", "CUDA_ERROR_OUT_OF_MEMORY", "CUDA_ERROR_OUT_OF_MEMORY"]
     assert_near_cap(float(percent), 30)
 

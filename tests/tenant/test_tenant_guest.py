@@ -19,7 +19,7 @@ from tenant_support import (
     under,
 )
 
-LIMITS = ("--name", "host", "--memory", "2G", "--compute", "30%")
+LIMITS = ("--name", "host", "--memory", "3G", "--compute", "30%")
 
 
 def use_the_gpu(puppet):
@@ -134,19 +134,24 @@ def test_a_child_forked_before_cuda_starts_is_listed_and_limited(machine):
 
 @pytest.mark.scenario
 def test_a_child_forked_after_cuda_starts_fares_as_bare_and_changes_nothing(machine):
-    def childs_answers(puppet):
+    def at_work(puppet):
         puppet.open().take(GIB)
         puppet.launch(20, 1000)
+        return puppet
+
+    def childs_answers(puppet):
         puppet.do("fork")
         return puppet.do("init"), puppet.ask_for(MIB), puppet.do("exit", 0)
 
     # The leak checker cannot work in the child of a process that has threads.
     machine.env["ASAN_OPTIONS"] = machine.env.get("ASAN_OPTIONS", "") + ":detect_leaks=0"
-    bare = childs_answers(Puppet(machine))
-    puppet = under(machine, *LIMITS)
+    bare = childs_answers(at_work(Puppet(machine)))
+    puppet = at_work(under(machine, *LIMITS))
+    used = puppet.used()
     assert childs_answers(puppet) == bare
     tenant = only_tenant(machine)
-    assert (tenant["pids"], tenant["memory_used_bytes"]) == ([puppet.process.pid], GIB)
+    assert (tenant["pids"], tenant["memory_used_bytes"]) == ([puppet.process.pid], used)
+    assert tenant["memory_allocation_bytes"] == GIB
     assert_near_cap(puppet.busy_percent(), 30)
 
 
@@ -154,20 +159,21 @@ def test_a_child_forked_after_cuda_starts_fares_as_bare_and_changes_nothing(mach
 def test_a_program_that_closes_its_descriptors_before_cuda_starts_is_limited(machine):
     puppet = under(machine, *LIMITS)
     puppet.do("close_descriptors")
-    assert puppet.open().memory().total == 2 * GIB
+    assert puppet.open().memory().total == 3 * GIB
     assert only_tenant(machine)["pids"] == [puppet.process.pid]
 
 
 def test_a_program_that_closes_and_reuses_descriptors_later_stays_charged(machine):
     puppet = use_the_gpu(under(machine, *LIMITS))
+    context = puppet.used()
     puppet.take(GIB)
     puppet.do("close_descriptors")
     puppet.do("open_descriptors", 900)
     neighbour = under(machine, *LIMITS).open()
     neighbour.take(512 * MIB)
-    assert puppet.memory().free == neighbour.memory().free == 512 * MIB
+    assert puppet.used() == neighbour.used() == 2 * context + GIB + 512 * MIB
     neighbour.kill()
-    assert puppet.memory().free == GIB
+    assert puppet.used() == context + GIB
     assert puppet.do("null_descriptors") == 900
 
 
@@ -232,19 +238,3 @@ def test_the_usual_launch_makes_no_system_call(machine, flags):
     if calling_fraction(Puppet(machine)) > 0.01:
         pytest.skip("launches make system calls here even bare, as with a clock that needs one")
     assert calling_fraction(under(machine, *flags)) < 0.02
-
-
-def test_no_failure_of_the_driver_lifts_the_quota_in_silence(machine):
-    """Fails the first call, then the second, until the failure falls after the last."""
-    script = "open 0\nlaunch 2 1000\nsynchronize\n" + f"allocate plain {768 * MIB}\n" * 2
-    program = machine.build / "tests" / "tenant" / "puppet"
-    command = (machine.tranche, "run", "--memory", "1G", "--compute", "50%", "--", program)
-    disturbed = []
-    for call in range(1, 120):
-        result = machine.run(*command, input=script, env={"TRANCHE_SIM_FAIL": call})
-        assert result.returncode in (0, 1), (call, result.stderr)
-        granted = [line.split()[:1] for line in result.stdout.splitlines()].count([str(SUCCESS)])
-        assert granted < 2 or "not counted" in result.stderr, call
-        if result.returncode != 0 or granted != 1:
-            disturbed.append(call)
-    assert 5 < len(disturbed) < max(disturbed) < 100

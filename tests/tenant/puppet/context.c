@@ -116,6 +116,23 @@ static void true_gpu_ns(void)
     answer((int64_t)ns);
 }
 
+/* -> the memory that this process truly holds, by the simulator */
+static void true_bytes(void)
+{
+    answer((int64_t)((uint64_t(*)(int))driver_symbol("simHeldBytes"))(client.device));
+}
+
+/* MOST -> whether one of that many harmless calls fails, as one does if TRANCHE_SIM_FAIL names a
+ * call that is still to come */
+static void failure_is_ahead(void)
+{
+    int version = 0;
+    int64_t left = next_number();
+    while (left > 0 && cu.cuDriverGetVersion(&version) == CUDA_SUCCESS)
+        left--;
+    answer(left > 0);
+}
+
 const Command context_commands[] = {{"init", init},
                                     {"retain", retain},
                                     {"open", open_primary},
@@ -126,4 +143,6 @@ const Command context_commands[] = {{"init", init},
                                     {"renew_stream", renew_stream},
                                     {"misuses", misuses},
                                     {"true_gpu_ns", true_gpu_ns},
+                                    {"true_bytes", true_bytes},
+                                    {"failure_is_ahead", failure_is_ahead},
                                     {0}};

@@ -2,6 +2,7 @@
 #include "puppet.h"
 
 #include "base/units.h"
+#include "driver/cuda_memory_types.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -20,6 +21,13 @@ static CUmemLocation this_device(void)
     return (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, client.device};
 }
 
+static CUmemoryPool default_pool(CUdevice device)
+{
+    CUmemoryPool pool = NULL;
+    CHECK(cu.cuDeviceGetDefaultMemPool(&pool, device));
+    return pool;
+}
+
 static CUresult allocate_as(const char *kind, CUdeviceptr *address, size_t bytes)
 {
     size_t pitch = 0;
@@ -36,7 +44,7 @@ static CUresult allocate_as(const char *kind, CUdeviceptr *address, size_t bytes
         return ((CUresult(*)(CUdeviceptr *, size_t, CUstream))driver_symbol(
             "cuMemAllocAsync_ptsz"))(address, bytes, NULL);
     if (strcmp(kind, "default-pool") == 0) {
-        CHECK(cu.cuDeviceGetDefaultMemPool(&pool, client.device));
+        pool = default_pool(client.device);
     } else {
         require(strcmp(kind, "own-pool") == 0, "no such kind of allocation");
         CUmemPoolProps props = {.allocType = PINNED_ALLOCATION, .location = this_device()};
@@ -57,9 +65,8 @@ static void allocate(void)
 /* ORDINAL BYTES -> result of taking from that device's pool, on this device's stream */
 static void allocate_from_device(void)
 {
-    CUmemoryPool pool = NULL;
+    CUmemoryPool pool = default_pool((CUdevice)next_number());
     CUdeviceptr address = 0;
-    CHECK(cu.cuDeviceGetDefaultMemPool(&pool, (CUdevice)next_number()));
     answer(cu.cuMemAllocFromPoolAsync(&address, (size_t)next_number(), pool, main_stream));
 }
 
@@ -73,6 +80,21 @@ static void free_now(void)
 static void free_async(void)
 {
     answer(cu.cuMemFreeAsync((CUdeviceptr)next_number(), main_stream));
+}
+
+/* Makes the default pool keep what is freed, as frameworks do. */
+static void hoard(void)
+{
+    CUresult (*set)(CUmemoryPool, int, void *) = driver_symbol("cuMemPoolSetAttribute");
+    uint64_t bytes = UINT64_MAX;
+    CHECK(set(default_pool(client.device), CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &bytes));
+}
+
+/* Makes the default pool give back all that it can. */
+static void trim(void)
+{
+    CUresult (*trim_to)(CUmemoryPool, size_t) = driver_symbol("cuMemPoolTrimTo");
+    CHECK(trim_to(default_pool(client.device), 0));
 }
 
 /* -> free and total by cuMemGetInfo, total by cuDeviceTotalMem */
@@ -125,37 +147,12 @@ CUarray new_array(size_t width_bytes, size_t height)
     return array;
 }
 
-static void take_array(void)
-{
-    new_array(1024, 1024);
-}
-
-static void take_virtual(void)
-{
-    CUmemAllocationProp prop = {.type = PINNED_ALLOCATION, .location = this_device()};
-    CUmemGenericAllocationHandle handle = 0;
-    CHECK(cu.cuMemCreate(&handle, 2 << 20, &prop, 0));
-    CHECK(cu.cuMemRelease(handle));
-}
-
-static void take_in_graph(void)
-{
-    CUdeviceptr block = 0;
-    CUgraph graph = NULL;
-    CHECK(cu.cuStreamBeginCapture(main_stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    CHECK(cu.cuMemAllocAsync(&block, 2 << 20, main_stream));
-    CHECK(cu.cuMemFreeAsync(block, main_stream));
-    CHECK(cu.cuStreamEndCapture(main_stream, &graph));
-    CHECK(cu.cuGraphDestroy(graph));
-}
-
 const Command memory_commands[] = {{"allocate", allocate},
                                    {"allocate_from_device", allocate_from_device},
                                    {"free", free_now},
                                    {"free_async", free_async},
                                    {"memory_info", memory_info},
                                    {"trade", trade},
-                                   {"take_array", take_array},
-                                   {"take_virtual", take_virtual},
-                                   {"take_in_graph", take_in_graph},
+                                   {"hoard", hoard},
+                                   {"trim", trim},
                                    {0}};
