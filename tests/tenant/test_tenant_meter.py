@@ -97,7 +97,7 @@ def test_the_report_includes_work_done_just_before_exit(machine):
     puppet = under(machine, "--report").open()
     puppet.work(200, 1000)
     puppet.finish()
-    (line,) = puppet.said()
+    _by_kind, line = puppet.said()
     assert float(re.search(r"GPU time ([\d.]+) s", line)[1]) == approx(0.2, rel=0.25)
 
 
