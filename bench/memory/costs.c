@@ -4,6 +4,7 @@
 #include "costs.h"
 
 #include "base/clock.h"
+#include "base/map.h"
 #include "base/units.h"
 #include "paths.h"
 #include "probe.h"
@@ -140,17 +141,19 @@ static double mean_free_ns(Side *side)
     return (double)elapsed_ns / FREES_IN_A_BATCH;
 }
 
-/* The two sides' blocks are interleaved, so that the driver finds them equally dear. */
+/* The two sides' blocks are shuffled together, so that the driver finds them equally dear. In
+ * strict turns, one side's cost it 0.4 us less each. */
 static void grow_both_to(size_t count)
 {
     while (given.count < count) {
-        given.blocks[given.count++] = allocate_block(&given);
-        own.blocks[own.count++] = allocate_block(&own);
+        Side *first = hash_u64(given.count) % 2 ? &given : &own;
+        Side *second = first == &own ? &given : &own;
+        first->blocks[first->count++] = allocate_block(first);
+        second->blocks[second->count++] = allocate_block(second);
     }
-    /* The sides free blocks of about the same age and address, in case the driver's cost depends on
-     * those, but not neighbours, whose records the first would warm for the second. */
+    /* The sides free no neighbours, whose records the first would warm for the second. */
     given.cursor = 0;
-    own.cursor = FEW_BLOCKS / 2;
+    own.cursor = count / 2;
 }
 
 void cost_of_frees(bool stream_ordered, size_t many_blocks)

@@ -44,6 +44,8 @@
     ONE(X, cuLibraryGetManaged, , 12000, CONTEXT, \
         (CUdeviceptr *address, size_t *bytes, CUlibrary library, const char *name), \
         library_variable(address, bytes, library, name, true)) \
+    ONE(X, cuKernelGetLibrary, , 12050, INIT, (CUlibrary *library, CUkernel kernel), \
+        library_of_kernel(library, kernel)) \
     ONE(X, cuKernelGetFunction, , 12000, CONTEXT, (CUfunction *f, CUkernel kernel), \
         library_function(f, kernel))
 

@@ -121,3 +121,31 @@ uint64_t ranges_first_gap(const struct ranges *ranges, uint64_t low, uint64_t by
     }
     return low;
 }
+
+static void consider_gap(struct range *best, uint64_t start, uint64_t end, uint64_t bytes)
+{
+    if (end - start >= bytes && end - start < best->bytes)
+        *best = (struct range){start, end - start, NULL};
+}
+
+static void search_gaps(const struct range_node *node, uint64_t bytes, struct range *best)
+{
+    if (!node || node->widest_gap < bytes || best->bytes == bytes)
+        return;
+    search_gaps(node->left, bytes, best);
+    if (node->left)
+        consider_gap(best, node->left->high, node->range.start, bytes);
+    if (node->right)
+        consider_gap(best, end_of(node), node->right->low, bytes);
+    search_gaps(node->right, bytes, best);
+}
+
+uint64_t ranges_smallest_gap(const struct ranges *ranges, uint64_t low, uint64_t bytes)
+{
+    if (!ranges->root)
+        return low;
+    struct range best = {ranges->root->high, UINT64_MAX, NULL};
+    consider_gap(&best, low, ranges->root->low, bytes);
+    search_gaps(ranges->root, bytes, &best);
+    return best.start;
+}

@@ -28,4 +28,7 @@ void *ranges_find(const struct ranges *ranges, uint64_t start, uint64_t bytes);
 /* The lowest address at which the bytes fit, from `low`, below which no range lies. */
 uint64_t ranges_first_gap(const struct ranges *ranges, uint64_t low, uint64_t bytes);
 
+/* Likewise, the start of the smallest gap in which they fit. */
+uint64_t ranges_smallest_gap(const struct ranges *ranges, uint64_t low, uint64_t bytes);
+
 #endif

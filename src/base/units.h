@@ -45,7 +45,7 @@ static inline uint64_t excess_u64(uint64_t a, uint64_t b)
 /* The next multiple of a power of two, or UINT64_MAX if there is none. */
 static inline uint64_t align_up_u64(uint64_t value, uint64_t unit)
 {
-    return value > UINT64_MAX - unit ? UINT64_MAX : (value + unit - 1) & ~(unit - 1);
+    return value > UINT64_MAX - (unit - 1) ? UINT64_MAX : (value + unit - 1) & ~(unit - 1);
 }
 
 #endif

@@ -115,27 +115,27 @@
     HOOK_ONE(X, CALL, cuGraphExecDestroy, , 10000, (CUgraphExec exec), (exec), graphs_destroy) \
     HOOK_ONE(X, NOTE, cuDeviceGraphMemTrim, , 11040, (CUdevice dev), (dev), memory_refresh())
 
-#define HOOKS_LIBRARY_LOAD(X, base, source_type) \
+#define HOOKS_LIBRARY_LOAD(X, base, source_type, image, path) \
     HOOK_ONE(X, INTAKE, base, , 12000, \
         (CUlibrary *library, source_type source, CUjit_option *jit, void **jit_values, \
          unsigned jit_count, CUlibraryOption *options, void **values, unsigned count), \
         (library, source, jit, jit_values, jit_count, options, values, count), \
-        intake_library(library))
+        intake_library(library, image, path))
 
 #define HOOKS_CODE(X) \
     HOOK_ONE(X, CALL, cuCtxSetLimit, , 3010, (CUlimit limit, size_t value), (limit, value), \
         limits_set) \
     HOOK_ONE(X, INTAKE, cuModuleLoad, , 2000, (CUmodule *module, const char *path), \
-        (module, path), intake_module(module)) \
+        (module, path), intake_module(module, NULL, path)) \
     HOOK_ONE(X, INTAKE, cuModuleLoadData, , 2000, (CUmodule *module, const void *image), \
-        (module, image), intake_module(module)) \
+        (module, image), intake_module(module, image, NULL)) \
     HOOK_ONE(X, INTAKE, cuModuleLoadDataEx, , 2010, \
         (CUmodule *module, const void *image, unsigned count, CUjit_option *options, \
          void **values), \
-        (module, image, count, options, values), intake_module(module)) \
+        (module, image, count, options, values), intake_module(module, image, NULL)) \
     HOOK_ONE(X, INTAKE, cuModuleLoadFatBinary, , 2000, (CUmodule *module, const void *image), \
-        (module, image), intake_module(module)) \
-    HOOK_ONE(X, INTAKE, cuModuleUnload, , 2000, (CUmodule module), (module), intake_unload()) \
+        (module, image), intake_module(module, image, NULL)) \
+    HOOK_ONE(X, INTAKE, cuModuleUnload, , 2000, (CUmodule module), (module), intake_unload(NULL)) \
     HOOK_ONE(X, INTAKE, cuModuleGetFunction, , 2000, \
         (CUfunction *f, CUmodule module, const char *name), (f, module, name), \
         intake_lookup(module, name)) \
@@ -143,20 +143,20 @@
         (CUdeviceptr *address, size_t *bytes, CUmodule module, const char *name), \
         (address, bytes, module, name), intake_lookup(module, name)) \
     HOOK_ONE(X, INTAKE, cuFuncLoad, , 12040, (CUfunction f), (f), intake_lookup(f, "")) \
-    HOOKS_LIBRARY_LOAD(X, cuLibraryLoadData, const void *) \
-    HOOKS_LIBRARY_LOAD(X, cuLibraryLoadFromFile, const char *) \
+    HOOKS_LIBRARY_LOAD(X, cuLibraryLoadData, const void *, source, NULL) \
+    HOOKS_LIBRARY_LOAD(X, cuLibraryLoadFromFile, const char *, NULL, source) \
     HOOK_ONE(X, INTAKE, cuLibraryUnload, , 12000, (CUlibrary library), (library), \
-        intake_unload()) \
+        intake_unload(library)) \
     HOOK_ONE(X, INTAKE, cuLibraryGetModule, , 12000, (CUmodule *module, CUlibrary library), \
-        (module, library), intake_lookup(library, "")) \
+        (module, library), intake_in_library(library, "")) \
     HOOK_ONE(X, INTAKE, cuLibraryGetGlobal, , 12000, \
         (CUdeviceptr *address, size_t *bytes, CUlibrary library, const char *name), \
-        (address, bytes, library, name), intake_lookup(library, name)) \
+        (address, bytes, library, name), intake_in_library(library, name)) \
     HOOK_ONE(X, INTAKE, cuLibraryGetManaged, , 12000, \
         (CUdeviceptr *address, size_t *bytes, CUlibrary library, const char *name), \
-        (address, bytes, library, name), intake_lookup(library, name)) \
+        (address, bytes, library, name), intake_in_library(library, name)) \
     HOOK_ONE(X, INTAKE, cuKernelGetFunction, , 12000, (CUfunction *f, CUkernel kernel), \
-        (f, kernel), intake_lookup(kernel, ""))
+        (f, kernel), intake_kernel(kernel))
 
 #define HOOKS_MEMORY(X) \
     HOOKS_PLAIN(X) HOOKS_POOLS(X) HOOKS_VIRTUAL(X) HOOKS_ARRAYS(X) HOOKS_GRAPHS(X) HOOKS_CODE(X)
@@ -186,6 +186,7 @@
     X(REQUIRED, cuGraphNodeGetType, (CUgraphNode node, CUgraphNodeType *type)) \
     X(OPTIONAL, cuKernelGetAttribute, \
       (int *value, CUfunction_attribute which, CUkernel kernel, CUdevice dev)) \
+    X(OPTIONAL, cuKernelGetLibrary, (CUlibrary *library, CUkernel kernel)) \
     X(REQUIRED, cuMemPoolGetAttribute, \
       (CUmemoryPool pool, CUmemPool_attribute which, void *value)) \
     X(OPTIONAL, cuMipmappedArrayGetMemoryRequirements, \

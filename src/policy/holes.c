@@ -78,23 +78,43 @@ uint64_t spans_backed_bytes(const struct span *spans, size_t count)
     return bytes;
 }
 
-uint64_t holes_survey(struct holes *holes, const struct span *live, size_t count, uint64_t bytes)
+struct gap {
+    struct span span;
+    struct span unbacked; /* its chunks that no allocation touches */
+};
+
+static struct gap gap_before(size_t index, uint64_t base, const struct span *live, size_t count)
 {
-    uint64_t least_bytes = align_up_u64(bytes, CHUNK_BYTES);
-    holes->count = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct span gap = {live[i].end, i + 1 < count ? live[i + 1].start : UINT64_MAX};
-        struct span unbacked = {chunk_end(gap.start), chunk_start(gap.end)};
-        if (length(gap) >= bytes) {
-            unbacked.end = min_u64(unbacked.end, chunk_end(gap.start + bytes));
-            least_bytes = min_u64(least_bytes, length(unbacked));
-        }
-        if (chunk_end(gap.start) < chunk_start(gap.end))
-            gap.end = chunk_end(gap.start);
-        holes_add(holes, (struct hole){gap, HOLE_FOR_ANY_STREAM});
+    struct span span = {index ? live[index - 1].end : chunk_start(base),
+                        index < count ? live[index].start : UINT64_MAX};
+    return (struct gap){span, {chunk_end(span.start), chunk_start(span.end)}};
+}
+
+uint64_t holes_survey(struct holes *holes, uint64_t base, const struct span *live, size_t count,
+                      uint64_t bytes)
+{
+    uint64_t best_bytes = UINT64_MAX;
+    uint64_t added_bytes = align_up_u64(bytes, CHUNK_BYTES);
+    struct gap least_unbacked = gap_before(count, base, live, count);
+    for (size_t i = 0; i <= count; i++) {
+        struct gap gap = gap_before(i, base, live, count);
+        if (length(gap.unbacked) && length(gap.span) < length(least_unbacked.span))
+            least_unbacked = gap;
+        if (length(gap.span) < bytes || length(gap.span) > best_bytes)
+            continue;
+        gap.unbacked.end = min_u64(gap.unbacked.end, chunk_end(gap.span.start + bytes));
+        if (length(gap.span) < best_bytes || length(gap.unbacked) > added_bytes)
+            added_bytes = length(gap.unbacked);
+        best_bytes = length(gap.span);
     }
-    /* The chunk of the first allocation has room before it. */
-    struct span front = {count ? chunk_start(live[0].start) : 0, count ? live[0].start : 0};
-    holes_add(holes, (struct hole){front, HOLE_FOR_ANY_STREAM});
-    return length(front) >= bytes ? 0 : least_bytes;
+
+    holes->count = 0;
+    struct span head = {least_unbacked.span.start, least_unbacked.unbacked.start};
+    holes_add(holes, (struct hole){head, HOLE_FOR_ANY_STREAM});
+    for (size_t i = 0; i < count; i++) {
+        struct gap gap = gap_before(i, base, live, count);
+        if (length(gap.span) < length(least_unbacked.span))
+            holes_add(holes, (struct hole){gap.span, HOLE_FOR_ANY_STREAM});
+    }
+    return added_bytes;
 }

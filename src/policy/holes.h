@@ -38,8 +38,11 @@ void holes_fill(struct holes *holes, struct span taken);
 /* The chunks that spans touch, in bytes. They are sorted by start, and may overlap. */
 uint64_t spans_backed_bytes(const struct span *spans, size_t count);
 
-/* For sorted live allocations whose neighbours' frees have all finished: the least that one more
- * adds to spans_backed_bytes. Replaces `holes` with the largest that lie in chunks in use. */
-uint64_t holes_survey(struct holes *holes, const struct span *live, size_t count, uint64_t bytes);
+/* For sorted live allocations whose neighbours' frees have all finished: what one more adds to
+ * spans_backed_bytes. The driver puts it at the start of the smallest gap that holds it, backed or
+ * not; `base` is the pool's first address. Replaces `holes` with the largest that are sure to cost
+ * nothing under that rule. */
+uint64_t holes_survey(struct holes *holes, uint64_t base, const struct span *live, size_t count,
+                      uint64_t bytes);
 
 #endif

@@ -33,7 +33,6 @@ static bool open_accounts(struct device *device, const struct gpu_uuid *uuid, si
         if (!account_open(account, &session.presences[level], uuid, card_bytes, error))
             return false;
         device->capped |= account->cap_ppm != 0;
-        device->has_quota |= account->quota_bytes != 0;
         if (level == 0 && account->quota_bytes > card_bytes)
             log_line(LOG_WARN,
                      "the memory quota of %s is more than this GPU's %s, and holds nothing back",

@@ -18,7 +18,6 @@ struct device {
     int levels;
     struct account accounts[LEDGER_MOST_LEVELS];
     bool capped;
-    bool has_quota;
     struct purse purse;
 
     /* Under meter_lock. */

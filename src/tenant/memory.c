@@ -5,6 +5,7 @@
 #include "tenant/memory/graph_memory.h"
 #include "tenant/memory/graphs.h"
 #include "tenant/memory/pools.h"
+#include "tenant/memory/variables.h"
 #include "tenant/memory/virtual.h"
 
 void memory_show_total(size_t *bytes)
@@ -88,6 +89,7 @@ void memory_end_context(CUcontext context)
     pools_forget_holes();
     arrays_end_context(context);
     graphs_end_context(context);
+    variables_end_context(context);
     home_end(context);
     pools_refresh();
     graph_memory_refresh();

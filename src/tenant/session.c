@@ -99,8 +99,11 @@ static void join(void)
     }
 
     session.limited = false;
-    for (int level = 0; level < session.levels; level++)
-        session.limited |= limits_any(&session.limits[level]);
+    for (int level = 0; level < session.levels; level++) {
+        const struct limits *limits = &session.limits[level];
+        session.limited |= limits_any(limits);
+        session.has_quota |= limits->memory_bytes || limits->memory_ppm;
+    }
     const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
     session.launches_block = blocking && blocking[0] && strcmp(blocking, "0") != 0;
     atomic_store(&session.state, SESSION_JOINED);

@@ -26,6 +26,7 @@ struct session {
     struct presence presences[LEDGER_MOST_LEVELS];
     struct limits limits[LEDGER_MOST_LEVELS];
     bool limited;
+    bool has_quota;
     bool launches_block; /* CUDA_LAUNCH_BLOCKING */
 };
 

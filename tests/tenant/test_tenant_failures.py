@@ -30,7 +30,6 @@ class Outcome:
         self.disturbed = not finished or self.granted != 1
         self.was_spared = finished and answers[-1] == [1]
         self.held_the_quota = self.granted < 2 and (not finished or answers[-2][0] <= QUOTA)
-        self.warned = "not counted" in result.stderr
 
 
 @pytest.mark.parametrize("kind", ["plain", "async"])
@@ -40,7 +39,7 @@ def test_no_failure_of_the_driver_lifts_the_quota_in_silence(machine, kind):
     outcomes = []
     for call in range(1, MOST_CALLS):
         outcomes.append(Outcome(machine, kind, call))
-        assert outcomes[-1].held_the_quota or outcomes[-1].warned, call
+        assert outcomes[-1].held_the_quota, call
         if all(outcome.was_spared for outcome in outcomes[-5:]):
             break
     assert outcomes[-1].was_spared

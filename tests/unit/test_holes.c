@@ -95,43 +95,50 @@ static void one_byte_needs_a_whole_chunk(void **state)
     assert_int_equal(spans_backed_bytes(&(struct span){edge - 1, edge + 1}, 1), 2 * CHUNK_BYTES);
 }
 
-/* An allocation goes to the start of a gap, or of the first chunk in use, or to fresh chunks. */
-static uint64_t least_growth_bytes(int64_t first_live, int64_t cells)
+/* An allocation goes to the start of the smallest gap, and at worst to the dearest of those. */
+static uint64_t growth_bytes_of(int64_t cells)
 {
     uint64_t before_bytes = backed_bytes();
-    uint64_t least_bytes = UINT64_MAX;
+    uint64_t growth_bytes = 0;
+    int64_t best_cells = INT64_MAX;
     for (int64_t at = 0; at <= USED_CELLS; at++) {
-        bool is_start = at == first_live - (first_live % CHUNK_CELLS) || at == USED_CELLS ||
-                        (at > 0 && live[at - 1]);
-        struct span span = span_at(at, cells);
-        if (!is_start || live_cells_in(span) > 0)
+        int64_t end = at;
+        while (end < CELLS && !live[end])
+            end++;
+        int64_t gap_cells = end == CELLS ? INT64_MAX : end - at;
+        if ((at > 0 && !live[at - 1]) || gap_cells < cells || gap_cells > best_cells)
             continue;
-        mark(span, true);
-        least_bytes = min_u64(least_bytes, backed_bytes() - before_bytes);
-        mark(span, false);
+        mark(span_at(at, cells), true);
+        uint64_t bytes = backed_bytes() - before_bytes;
+        mark(span_at(at, cells), false);
+        if (gap_cells < best_cells || bytes > growth_bytes)
+            growth_bytes = bytes;
+        best_cells = gap_cells;
     }
-    return least_bytes;
+    return growth_bytes;
 }
 
-static void a_survey_finds_the_cheapest_place(void)
+static void a_survey_prices_the_smallest_gap(void)
 {
     struct span spans[USED_CELLS];
     struct holes holes = {0};
     size_t count = scatter(spans, false);
     int64_t cells = any_magnitude(1, MOST_ASKED_CELLS);
-    EXPECT_EQUAL(holes_survey(&holes, spans, count, (uint64_t)cells * CELL_BYTES),
-                 least_growth_bytes(count ? cell_of(spans[0].start) : 0, cells));
+    EXPECT_EQUAL(holes_survey(&holes, FIRST_ADDRESS, spans, count, (uint64_t)cells * CELL_BYTES),
+                 growth_bytes_of(cells));
 }
 
-static void a_survey_lists_only_free_backed_ranges_and_any_that_costs_nothing(void)
+static void a_survey_lists_only_free_ranges_that_cost_nothing(void)
 {
     struct span spans[USED_CELLS];
     struct holes holes = {0};
     size_t count = scatter(spans, false);
     uint64_t bytes = (uint64_t)any_magnitude(1, MOST_ASKED_CELLS) * CELL_BYTES;
     holes_add(&holes, (struct hole){span_at(0, CELLS), HOLE_FOR_ANY_STREAM});
-    uint64_t growth_bytes = holes_survey(&holes, spans, count, bytes);
-    EXPECT_EQUAL(holes_fit(&holes, bytes, 1), growth_bytes == 0);
+    uint64_t growth_bytes = holes_survey(&holes, FIRST_ADDRESS, spans, count, bytes);
+    EXPECT(!holes_fit(&holes, bytes, 1) || growth_bytes == 0);
+    /* Filling a pool's last chunk needs one survey, and not one for each allocation. */
+    EXPECT(bytes > CELL_BYTES || growth_bytes > 0 || holes_fit(&holes, bytes, 1));
     for (int i = 0; i < holes.count; i++) {
         struct span span = holes.items[i].span;
         EXPECT(FIRST_ADDRESS <= span.start && span.start < span.end && cell_of(span.end) <= CELLS);
@@ -151,7 +158,8 @@ static void the_largest_sizes_do_not_wrap_in_a_survey(void **state)
     const uint64_t sizes[] = {UINT64_MAX, UINT64_MAX - FIRST_ADDRESS, UINT64_MAX - span.end,
                               UINT64_C(1) << 63};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        assert_true(holes_survey(&holes, &span, 1, sizes[i]) > sizes[i] - (2 * CHUNK_BYTES));
+        assert_true(holes_survey(&holes, FIRST_ADDRESS, &span, 1, sizes[i]) >
+                    sizes[i] - (2 * CHUNK_BYTES));
         assert_false(holes_fit(&holes, sizes[i], 1));
     }
 }
@@ -258,8 +266,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         PROPERTY(the_backed_bytes_are_the_chunks_that_spans_touch, 2000),
         cmocka_unit_test(one_byte_needs_a_whole_chunk),
-        PROPERTY(a_survey_finds_the_cheapest_place, 2000),
-        PROPERTY(a_survey_lists_only_free_backed_ranges_and_any_that_costs_nothing, 5000),
+        PROPERTY(a_survey_prices_the_smallest_gap, 2000),
+        PROPERTY(a_survey_lists_only_free_ranges_that_cost_nothing, 5000),
         cmocka_unit_test(the_largest_sizes_do_not_wrap_in_a_survey),
         PROPERTY(a_full_list_keeps_the_largest, 300),
         PROPERTY(holes_serve_their_streams_until_they_are_filled, 2000),

@@ -137,6 +137,13 @@ CUresult library_function(CUfunction *function, CUkernel kernel)
     return ANSWER(function, found->object.handle);
 }
 
+CUresult library_of_kernel(CUlibrary *library, CUkernel kernel)
+{
+    struct function *found = NULL;
+    TRY(function_find_kind(HANDLE_KERNEL, kernel, &found));
+    return ANSWER(library, found->library->object.handle);
+}
+
 CUresult library_module(CUmodule *module, CUlibrary handle)
 {
     struct library *library = NULL;

@@ -18,6 +18,7 @@ CUresult library_resolve(const void *handle, struct context *context, struct fun
 CUresult library_load(CUlibrary *handle, struct source source);
 CUresult library_unload(CUlibrary handle);
 CUresult library_kernel(CUkernel *kernel, CUlibrary handle, const char *name);
+CUresult library_of_kernel(CUlibrary *library, CUkernel kernel);
 CUresult library_function(CUfunction *function, CUkernel kernel);
 CUresult library_module(CUmodule *module, CUlibrary handle);
 CUresult library_variable(CUdeviceptr *address, size_t *bytes, CUlibrary handle, const char *name,

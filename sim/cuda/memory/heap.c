@@ -193,7 +193,8 @@ CUresult heap_take(struct heap *heap, const struct stream *stream, uint64_t byte
         deferred_catch_up();
     if (order_covers_any_pending(&stream->order) && reuse_pending(heap, stream, bytes, address))
         return CUDA_SUCCESS;
-    uint64_t start = ranges_first_gap(&heap->taken, heap->space.start, bytes);
+    /* The real driver chooses by size alone, even where another gap would need no more chunks. */
+    uint64_t start = ranges_smallest_gap(&heap->taken, heap->space.start, bytes);
     if (start + bytes > heap->space.start + heap->space.bytes)
         return CUDA_ERROR_OUT_OF_MEMORY;
     ranges_add(&heap->taken, (struct range){start, bytes, heap});

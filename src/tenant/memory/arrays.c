@@ -110,11 +110,8 @@ static void enter(struct place place, const struct map_entry *entry)
 /* False when the array must be destroyed again. */
 static bool finish(struct making *making, const void *handle)
 {
-    if (!making->place.device) {
-        if (handle)
-            place_was_missed();
-        return true;
-    }
+    if (!making->place.device)
+        return !handle || !place_was_missed();
     bool fits = measure_end(&making->measure, handle != NULL);
     book_lock();
     if (handle && fits)

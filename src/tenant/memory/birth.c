@@ -5,8 +5,9 @@
 #include "base/log.h"
 #include "tenant/capture.h"
 #include "tenant/context.h"
-#include "tenant/memory/measure.h"
+#include "tenant/memory/limits.h"
 #include "tenant/memory/room.h"
+#include "tenant/memory/variables.h"
 #include "tenant/memory/witness.h"
 
 #include <stdlib.h>
@@ -119,14 +120,6 @@ static CUresult begin(struct birth *birth, struct device *device)
     return CUDA_SUCCESS;
 }
 
-static bool loads_eagerly(void)
-{
-    CUmoduleLoadingMode mode = CU_MODULE_EAGER_LOADING;
-    if (driver.cuModuleGetLoadingMode)
-        driver.cuModuleGetLoadingMode(&mode);
-    return mode == CU_MODULE_EAGER_LOADING;
-}
-
 /* Workers often start together, so what the whole card grew by is believed only where one context
  * could explain it. One that loads all the program's code can be of any size. */
 static uint64_t size_by_card(const struct birth *birth)
@@ -137,7 +130,7 @@ static uint64_t size_by_card(const struct birth *birth)
     uint64_t bytes = excess_u64(after_bytes, birth->card_before_bytes);
     uint64_t most_bytes = birth->expected_bytes + (birth->expected_bytes / 2);
     bool believable =
-        bytes >= stack_bytes(birth->device) && (bytes <= most_bytes || loads_eagerly());
+        bytes >= stack_bytes(birth->device) && (bytes <= most_bytes || variables_load_eagerly());
     return believable ? bytes : birth->expected_bytes;
 }
 
@@ -152,6 +145,7 @@ static uint64_t charge(const struct birth *birth, CUcontext context)
         witness_identify(birth->device, birth->gauge, birth->processes_before);
         visit_end(&visit);
     }
+    limits_note_stack(place);
     uint64_t bytes = measure_new_context(place, birth->gauge, birth->reserved_bytes);
     if (bytes == 0) {
         bytes = size_by_card(birth);

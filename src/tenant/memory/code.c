@@ -2,6 +2,7 @@
 
 #include "tenant/capture.h"
 #include "tenant/memory/limits.h"
+#include "tenant/memory/variables.h"
 
 enum {
     MOST_REMEMBERED = 1 << 17
@@ -77,10 +78,15 @@ static CUresult load(struct place place, CUfunction function, uint64_t *stack_by
         return CUDA_SUCCESS;
     struct measure measure = {0};
     CUresult result = CUDA_SUCCESS;
-    if (!is_loaded(function))
-        result = measure_begin(&measure, place, FORECAST_CODE);
+    CUlibrary library = NULL;
+    if (!is_loaded(function)) {
+        library = variables_library_of((CUkernel)function);
+        result = measure_begin(&measure, place,
+                               variables_forecast(variables_due_bytes(library, place.context)));
+    }
     if (result == CUDA_SUCCESS) {
         *stack_bytes = ask_stack_bytes(function);
+        variables_note_taken(library, place.context);
         if (!measure_end(&measure, true))
             result = CUDA_ERROR_OUT_OF_MEMORY;
     }

@@ -53,14 +53,6 @@ void graph_memory_note_user(const struct device *device, uint64_t key)
     store->user_key = store->user_key == 0 || store->user_key == key ? key : SEVERAL_STREAMS;
 }
 
-/* The driver backs each allocation in whole chunks, and so can take one more than they all touch.
- */
-static uint64_t growth_bytes(const struct footprint *footprint, uint64_t spare_bytes)
-{
-    uint64_t short_bytes = excess_u64(footprint->bytes, spare_bytes);
-    return short_bytes && footprint->allocations > 1 ? short_bytes + CHUNK_BYTES : short_bytes;
-}
-
 /* What the graph could reuse, were no other stream using it. A relaunch reuses its own. */
 static uint64_t spare_bytes(struct store *store, const struct footprint *footprint)
 {
@@ -76,7 +68,7 @@ static bool reserve(const struct footprint *footprint, uint64_t key, uint64_t *r
     struct device *device = footprint->device;
     book_lock();
     struct store *store = store_of(device);
-    *reserved_bytes = growth_bytes(footprint, 0);
+    *reserved_bytes = footprint->bytes;
     bool granted = book_reserve(device, *reserved_bytes);
     uint64_t user_key = store->user_key;
     uint64_t reusable_bytes = granted ? 0 : spare_bytes(store, footprint);
@@ -91,7 +83,7 @@ static bool reserve(const struct footprint *footprint, uint64_t key, uint64_t *r
         book_unlock();
     }
     if (!granted) {
-        *reserved_bytes = growth_bytes(footprint, reusable_bytes);
+        *reserved_bytes = excess_u64(footprint->bytes, reusable_bytes);
         granted = room_reserve(
             (struct request){device, *reserved_bytes, " for a graph", footprint->bytes});
     }
@@ -137,8 +129,12 @@ void graph_memory_end(const struct graph_run *run, bool launched)
     if (launched)
         follow_launch(run);
     for (int i = 0; i < run->plan->footprint_count; i++) {
-        const struct footprint *footprint = &run->plan->footprints[i];
-        refresh(store_of(footprint->device), launched ? footprint->bytes : 0);
+        struct footprint *footprint = &run->plan->footprints[i];
+        struct store *store = store_of(footprint->device);
+        refresh(store, launched ? footprint->bytes : 0);
+        /* A forecast that is too high would refuse the relaunch of a graph that has fitted. */
+        if (launched && store->reserve.bytes)
+            footprint->bytes = min_u64(footprint->bytes, store->reserve.bytes);
         book_unreserve(footprint->device, run->reserved_bytes[i]);
         note_use(footprint->device, run->id);
     }

@@ -288,7 +288,9 @@ static CUresult begin_running(struct running *running, CUgraphExec handle, CUstr
     struct exec *exec = find(handle);
     running->exec = NULL;
     running->epoch = atomic_load_explicit(&code_epoch, memory_order_relaxed);
-    if (!exec || (exec->ready_in_epoch == running->epoch && !exec->plan.footprints) ||
+    if (!exec ||
+        (exec->ready_in_epoch == running->epoch && !exec->plan.footprint_count &&
+         !exec->plan.effect_count) ||
         (capture_possible() && capture_involves(stream)))
         return CUDA_SUCCESS;
 

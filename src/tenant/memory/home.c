@@ -72,16 +72,17 @@ CUresult place_of(CUcontext context, struct place *place)
     if (!device)
         return device_refusal();
     if (!settle_in(place->context, device))
-        return device->has_quota ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
+        return session.has_quota ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
     place->device = device;
     return CUDA_SUCCESS;
 }
 
-void place_was_missed(void)
+bool place_was_missed(void)
 {
     static atomic_flag reported = ATOMIC_FLAG_INIT;
-    if (session.limited && !atomic_flag_test_and_set(&reported))
-        log_line(LOG_WARN, "an allocation was not counted: the driver did not name its device");
+    if (session.has_quota && !atomic_flag_test_and_set(&reported))
+        log_line(LOG_WARN, "refused an allocation: the driver did not name its device");
+    return session.has_quota;
 }
 
 void home_set_heap(struct home *home, uint64_t bytes)

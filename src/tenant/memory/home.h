@@ -14,6 +14,7 @@ struct home {
     /* A raised heap limit. The driver takes it at some later launch, too late to refuse, so it is
      * charged from when it is set until it is measured. */
     uint64_t heap_bytes;
+    uint64_t stack_bytes; /* each thread has at least this much */
     struct home *next;
 };
 
@@ -27,8 +28,9 @@ struct place {
  * the call must be refused. The caller holds no lock. */
 CUresult place_of(CUcontext context, struct place *place);
 
-/* We found no place for memory, and yet the driver allocated it. */
-void place_was_missed(void);
+/* We found no place for memory, and yet the driver allocated it. Returns whether it must be given
+ * back and refused, as it must under a quota. */
+bool place_was_missed(void);
 
 /* These need session.lock. */
 struct home *home_find(CUcontext handle);

@@ -21,20 +21,31 @@ struct intake {
     } made;
     const void *handle; /* with `name`, what is looked up */
     const char *name;
+    const void *image; /* or `path`: what is loaded */
+    const char *path;
+    CUlibrary library; /* or `kernel`: whose variables a lookup may take */
+    CUkernel kernel;
 
+    uint64_t variable_bytes;
     uint64_t key;
     unsigned epoch;
     struct measure measure;
 };
 
-static inline struct intake intake_module(CUmodule *module)
+static inline struct intake intake_module(CUmodule *module, const void *image, const char *path)
 {
-    return (struct intake){.kind = module ? INTAKE_MODULE : INTAKE_NONE, .made.module = module};
+    return (struct intake){.kind = module ? INTAKE_MODULE : INTAKE_NONE,
+                           .made.module = module,
+                           .image = image,
+                           .path = path};
 }
 
-static inline struct intake intake_library(CUlibrary *library)
+static inline struct intake intake_library(CUlibrary *library, const void *image, const char *path)
 {
-    return (struct intake){.kind = library ? INTAKE_LIBRARY : INTAKE_NONE, .made.library = library};
+    return (struct intake){.kind = library ? INTAKE_LIBRARY : INTAKE_NONE,
+                           .made.library = library,
+                           .image = image,
+                           .path = path};
 }
 
 static inline struct intake intake_stream(CUstream *stream)
@@ -48,9 +59,24 @@ static inline struct intake intake_lookup(const void *handle, const char *name)
         .kind = handle && name ? INTAKE_LOOKUP : INTAKE_NONE, .handle = handle, .name = name};
 }
 
-static inline struct intake intake_unload(void)
+static inline struct intake intake_in_library(CUlibrary library, const char *name)
 {
-    return (struct intake){.kind = INTAKE_UNLOAD};
+    struct intake intake = intake_lookup(library, name);
+    intake.library = library;
+    return intake;
+}
+
+static inline struct intake intake_kernel(CUkernel kernel)
+{
+    struct intake intake = intake_lookup(kernel, "");
+    intake.kernel = kernel;
+    return intake;
+}
+
+/* NULL for a module. */
+static inline struct intake intake_unload(CUlibrary library)
+{
+    return (struct intake){.kind = INTAKE_UNLOAD, .library = library};
 }
 
 /* After an error the call is refused, and intake_end is not called. */

@@ -19,6 +19,26 @@ static size_t limit_in(CUcontext context, CUlimit limit)
     return value;
 }
 
+size_t limits_note_stack(struct place place)
+{
+    size_t bytes = limit_in(place.context, CU_LIMIT_STACK_SIZE);
+    book_lock();
+    struct home *home = home_find(place.context);
+    if (home)
+        home->stack_bytes = bytes;
+    book_unlock();
+    return bytes;
+}
+
+static bool stack_is_deep_enough(CUcontext context, uint64_t stack_bytes)
+{
+    book_lock();
+    const struct home *home = home_find(context);
+    bool enough = stack_bytes <= (home ? home->stack_bytes : 0);
+    book_unlock();
+    return enough;
+}
+
 static int64_t all_stacks_bytes(const struct device *device, uint64_t stack_bytes)
 {
     uint64_t bytes = align_up_u64(stack_bytes, STACK_STEP_BYTES) * device->resident_threads;
@@ -31,16 +51,15 @@ static struct forecast forecast_stack(struct place place, uint64_t stack_bytes)
                                 .most_less_bytes = SUNDRIES_BYTES,
                                 .purpose = " for the stacks of a kernel's threads"};
     if (stack_bytes <= DEEPEST_STACK_BYTES)
-        forecast.bytes =
-            all_stacks_bytes(place.device, stack_bytes) -
-            all_stacks_bytes(place.device, limit_in(place.context, CU_LIMIT_STACK_SIZE));
+        forecast.bytes = all_stacks_bytes(place.device, stack_bytes) -
+                         all_stacks_bytes(place.device, limits_note_stack(place));
     return forecast;
 }
 
 struct forecast limits_forecast_launch(struct place place, uint64_t stack_bytes)
 {
     struct forecast forecast = {0};
-    if (place.device && stack_bytes)
+    if (place.device && !stack_is_deep_enough(place.context, stack_bytes))
         forecast = forecast_stack(place, stack_bytes);
     if (forecast.bytes <= 0)
         forecast = (struct forecast){.most_more_bytes = SUNDRIES_BYTES, .purpose = " for code"};
@@ -96,8 +115,10 @@ CUresult limits_set(cuCtxSetLimit_fn real, CUlimit limit, size_t value)
     if (result != CUDA_SUCCESS)
         return result;
     result = real(limit, value);
-    if (limit == CU_LIMIT_STACK_SIZE && value < before)
+    if (limit == CU_LIMIT_STACK_SIZE && value < before) {
+        limits_note_stack(place);
         code_forget();
+    }
     if (measure_end(&measure, result == CUDA_SUCCESS))
         return result;
     measure_begin_undoing(&measure);

@@ -171,7 +171,7 @@ static uint64_t reservation(const struct measure *measure)
 
 static bool is_beyond_grace(struct device *device)
 {
-    if (!device->has_quota)
+    if (!session.has_quota)
         return false;
     book_lock();
     bool beyond = book_tightest(device).room_bytes < -(int64_t)GRACE_BYTES;
@@ -251,8 +251,7 @@ static bool is_believable(const struct measure *measure, int64_t surprise_bytes,
         return false;
     if (size_bytes <= SUNDRIES_BYTES || card_stays_still(measure))
         return true;
-    if (surprise_bytes > 0 && measure->place.device->has_quota &&
-        !atomic_flag_test_and_set(&reported))
+    if (surprise_bytes > 0 && session.has_quota && !atomic_flag_test_and_set(&reported))
         log_line(LOG_WARN,
                  "%s of GPU memory went while this program loaded code and another was "
                  "allocating. NVML does not say whose it is, so the quota does not count it",
@@ -333,7 +332,7 @@ void measure_check(struct device *device, enum check check)
 {
     struct tally *tally = &tallies[device->ordinal];
     struct place place = {.device = device};
-    if (check == CHECK_IF_CHEAP ? !witness_is_at_hand(device) : !device->has_quota)
+    if (check == CHECK_IF_CHEAP ? !witness_is_at_hand(device) : !session.has_quota)
         return;
     if (!check_is_due(device, check))
         return;

@@ -27,10 +27,6 @@ struct forecast {
 
 #define FORECAST_ANY_BYTES (UINT64_C(1) << 60)
 #define FORECAST_RELEASE ((struct forecast){.most_less_bytes = FORECAST_ANY_BYTES})
-#define FORECAST_CODE   \
-    ((struct forecast){ \
-        .most_more_bytes = FORECAST_ANY_BYTES, .purpose = " for code", .optional = true})
-
 #define FORECAST_SUNDRY(what) \
     ((struct forecast){.most_more_bytes = SUNDRIES_BYTES, .purpose = (what), .optional = true})
 

@@ -56,9 +56,10 @@ static CUresult finish(struct attempt *attempt, CUdeviceptr *address, uint64_t b
     struct device *device = attempt->place.device;
     bool allocated = result == CUDA_SUCCESS && address && *address && bytes;
     if (!device) {
-        if (allocated)
-            place_was_missed();
-        return result;
+        if (!allocated || !place_was_missed())
+            return result;
+        driver.cuMemFree_v2(*address);
+        return refuse(address, CUDA_ERROR_OUT_OF_MEMORY);
     }
     book_lock();
     bool fits = !allocated || enter(attempt, *address, bytes);

@@ -5,6 +5,9 @@
 #include <errno.h>
 #include <stdlib.h>
 
+/* More than any card has. */
+#define MOST_BYTES (UINT64_C(1) << 42)
+
 enum {
     MOST_NESTING = 64
 };
@@ -14,6 +17,8 @@ struct reader {
     CUdevice ordinal;
     /* address → the largest size, the device, and in the tag allocations less frees */
     struct map addresses;
+    struct map chunks; /* those touched so far */
+    uint64_t touched_bytes[PLAN_MOST_DEVICES];
     CUresult refusal;
 };
 
@@ -54,6 +59,40 @@ static void note(struct reader *reader, CUdeviceptr address, uint64_t bytes, str
         reader->refusal = CUDA_ERROR_OUT_OF_MEMORY;
 }
 
+/* A tenant has accounts for no more devices than a plan has room for. */
+static struct footprint *footprint_on(struct plan *plan, struct device *device)
+{
+    for (int i = 0; i < plan->footprint_count; i++) {
+        if (plan->footprints[i].device == device)
+            return &plan->footprints[i];
+    }
+    plan->footprints[plan->footprint_count].device = device;
+    return &plan->footprints[plan->footprint_count++];
+}
+
+/* Whenever an allocation reaches past the chunks taken so far, the driver takes its whole size
+ * again, in whole chunks. */
+static bool back(struct reader *reader, struct device *device, CUdeviceptr address, uint64_t bytes)
+{
+    struct plan *plan = reader->plan;
+    if (!plan->footprints)
+        plan->footprints = calloc(PLAN_MOST_DEVICES, sizeof *plan->footprints);
+    if (!plan->footprints)
+        return false;
+    struct footprint *footprint = footprint_on(plan, device);
+    uint64_t *touched_bytes = &reader->touched_bytes[footprint - plan->footprints];
+    bytes = min_u64(bytes, MOST_BYTES);
+    for (uint64_t chunk = address / CHUNK_BYTES; chunk * CHUNK_BYTES < address + bytes; chunk++) {
+        *touched_bytes += map_get(&reader->chunks, chunk + 1) ? 0 : CHUNK_BYTES;
+        if (!map_put(&reader->chunks, (struct map_entry){.key = chunk + 1}))
+            return false;
+    }
+    if (*touched_bytes > footprint->bytes)
+        footprint->bytes += align_up_u64(bytes, CHUNK_BYTES);
+    footprint->bytes += excess_u64(*touched_bytes, footprint->bytes);
+    return true;
+}
+
 static void read_allocation(struct reader *reader, CUgraphNode node)
 {
     CUDA_MEM_ALLOC_NODE_PARAMS params = {0};
@@ -62,10 +101,12 @@ static void read_allocation(struct reader *reader, CUgraphNode node)
         reader->refusal = result;
     } else if (params.poolProps.location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
         struct device *device = device_get(params.poolProps.location.id);
-        if (device)
+        if (!device)
+            reader->refusal = CUDA_ERROR_OPERATING_SYSTEM;
+        else if (back(reader, device, params.dptr, params.bytesize))
             note(reader, params.dptr, params.bytesize, device);
         else
-            reader->refusal = CUDA_ERROR_OPERATING_SYSTEM;
+            reader->refusal = CUDA_ERROR_OUT_OF_MEMORY;
     }
 }
 
@@ -103,52 +144,36 @@ static void read_graph(struct reader *reader, CUgraph graph, int depth)
     free(nodes);
 }
 
-/* The chunks that a device's allocations touch: all of them, or those that are kept. */
-static uint64_t backed_bytes(const struct map *addresses, const struct device *device,
-                             bool kept_only, struct span *scratch)
+/* The chunks that a device's kept allocations touch. */
+static uint64_t kept_bytes(const struct map *addresses, const struct device *device,
+                           struct span *scratch)
 {
     size_t count = 0;
     size_t position = 0;
     for (const struct map_entry *entry = NULL; (entry = map_next(addresses, &position));) {
-        if (entry->pointer == device && (!kept_only || entry->tag > 0))
+        if (entry->pointer == device && entry->tag > 0)
             scratch[count++] = (struct span){entry->key, entry->key + entry->number};
     }
     spans_sort(scratch, count);
     return spans_backed_bytes(scratch, count);
 }
 
-/* A tenant has accounts for no more devices than a plan has room for. */
-static struct footprint *footprint_on(struct plan *plan, struct device *device)
-{
-    for (int i = 0; i < plan->footprint_count; i++) {
-        if (plan->footprints[i].device == device)
-            return &plan->footprints[i];
-    }
-    plan->footprints[plan->footprint_count].device = device;
-    return &plan->footprints[plan->footprint_count++];
-}
-
 static bool sum_up(struct plan *plan, const struct map *addresses)
 {
     struct span *scratch = calloc(addresses->count, sizeof *scratch);
     plan->effects = calloc(addresses->count, sizeof *plan->effects);
-    plan->footprints = calloc(PLAN_MOST_DEVICES, sizeof *plan->footprints);
-    bool ok = scratch && plan->effects && plan->footprints;
+    bool ok = scratch && plan->effects;
     size_t position = 0;
     for (const struct map_entry *entry = NULL; ok && (entry = map_next(addresses, &position));) {
-        struct footprint *footprint = entry->pointer ? footprint_on(plan, entry->pointer) : NULL;
-        if (footprint)
-            footprint->allocations++;
-        if (footprint && entry->tag > 0)
-            footprint->kept_address = entry->key;
+        if (entry->tag > 0)
+            footprint_on(plan, entry->pointer)->kept_address = entry->key;
         if (entry->tag != 0)
             plan->effects[plan->effect_count++] =
                 (struct effect){entry->key, entry->number, entry->tag > 0 ? entry->pointer : NULL};
     }
     for (int i = 0; ok && i < plan->footprint_count; i++) {
         struct footprint *footprint = &plan->footprints[i];
-        footprint->bytes = backed_bytes(addresses, footprint->device, false, scratch);
-        footprint->kept_bytes = backed_bytes(addresses, footprint->device, true, scratch);
+        footprint->kept_bytes = kept_bytes(addresses, footprint->device, scratch);
     }
     free(scratch);
     return ok;
@@ -163,6 +188,7 @@ CUresult plan_read(struct plan *plan, CUgraph graph, CUdevice ordinal)
     if (reader.addresses.count && !sum_up(plan, &reader.addresses))
         reader.refusal = CUDA_ERROR_OUT_OF_MEMORY;
     map_clear(&reader.addresses);
+    map_clear(&reader.chunks);
     if (reader.refusal != CUDA_SUCCESS)
         plan_free(plan);
     errno = saved_errno;

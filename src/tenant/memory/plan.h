@@ -11,8 +11,7 @@ enum {
 /* Its allocations on one device. Those that are never live together share addresses. */
 struct footprint {
     struct device *device;
-    uint64_t bytes; /* in whole chunks */
-    size_t allocations;
+    uint64_t bytes;           /* the chunks that the driver takes for them */
     uint64_t kept_bytes;      /* the part that it does not free itself */
     CUdeviceptr kept_address; /* one of those, or 0 */
 };

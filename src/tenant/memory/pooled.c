@@ -43,8 +43,9 @@ static bool reserve_by_survey(struct attempt *attempt)
         size_t count = pool->arena.live_count;
         uint64_t bytes = align_up_u64(attempt->bytes, ALIGNMENT_BYTES);
         uint64_t empty_bytes = excess_u64(pool->reserve.bytes, spans_backed_bytes(live, count));
-        granted = reserve(attempt,
-                          excess_u64(holes_survey(&pool->holes, live, count, bytes), empty_bytes));
+        granted =
+            reserve(attempt, excess_u64(holes_survey(&pool->holes, pool->base, live, count, bytes),
+                                        empty_bytes));
     }
     book_unlock();
     free(live);
@@ -133,6 +134,7 @@ static uint64_t enter(const struct attempt *attempt, CUdeviceptr address)
 {
     struct pool *pool = attempt->pool;
     if (address) {
+        pool->base = pool->base ? min_u64(pool->base, address) : address;
         book_add(arena_enter(&pool->arena, address, attempt->bytes));
         holes_fill(&pool->holes,
                    (struct span){address, address + align_up_u64(attempt->bytes, ALIGNMENT_BYTES)});
@@ -147,9 +149,11 @@ static uint64_t enter(const struct attempt *attempt, CUdeviceptr address)
 static CUresult finish(const struct attempt *attempt, CUdeviceptr *address, CUresult result)
 {
     if (!attempt->pool) {
-        if (attempt->unplaced && result == CUDA_SUCCESS)
-            place_was_missed();
-        return result;
+        if (!attempt->unplaced || result != CUDA_SUCCESS || !place_was_missed())
+            return result;
+        driver.cuMemFree_v2(*address);
+        *address = 0;
+        return CUDA_ERROR_OUT_OF_MEMORY;
     }
     book_lock();
     uint64_t unforeseen_bytes = enter(attempt, result == CUDA_SUCCESS ? *address : 0);

@@ -10,6 +10,7 @@ struct pool {
     struct charge reserve; /* its device is NULL for a pool of host memory */
     struct arena arena;
     struct holes holes;
+    CUdeviceptr base;          /* the lowest address that it has given; 0 before the first */
     uint64_t last_freeing_key; /* see struct stream_id */
     int callers;               /* allocations under way, and what they have reserved */
     uint64_t callers_bytes;
