@@ -109,6 +109,28 @@ CUresult event_record(struct stream *stream, CUevent handle, unsigned flags)
     return CUDA_SUCCESS;
 }
 
+/* A stream of our own waits for all the others. It goes as a destroyed one does. */
+CUresult event_record_in_context(CUcontext context_handle, CUevent handle)
+{
+    struct context *context = NULL;
+    TRY(context_find(context_handle, &context));
+    TRY(capture_forbid_in(context));
+    struct stream *joint = stream_new(context, CU_STREAM_NON_BLOCKING);
+    stream_prepare(joint);
+    order_merge(&joint->order, &context->order);
+    for (struct stream *stream = context->streams; stream; stream = stream->next) {
+        struct mark *mark = stream == joint ? NULL : queue_mark(stream->queue);
+        if (!mark_reached(mark))
+            engine_push(joint->queue, &(struct op){.kind = OP_INSTANT, .awaited = mark});
+        mark_drop(mark);
+        if (stream != joint)
+            order_merge(&joint->order, &stream->order);
+    }
+    CUresult result = event_record(joint, handle, 0);
+    stream_abandon(joint);
+    return result;
+}
+
 CUresult event_query(CUevent handle)
 {
     struct event *event = NULL;

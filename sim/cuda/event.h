@@ -6,6 +6,7 @@
 CUresult event_create(CUevent *handle, unsigned flags);
 CUresult event_destroy(CUevent handle);
 CUresult event_record(struct stream *stream, CUevent handle, unsigned flags);
+CUresult event_record_in_context(CUcontext context_handle, CUevent handle);
 CUresult event_query(CUevent handle);
 CUresult event_synchronize(CUevent handle);
 CUresult event_elapsed(float *ms, CUevent from, CUevent to);

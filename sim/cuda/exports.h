@@ -177,6 +177,8 @@
         event_elapsed(ms, from, to)) \
     PTSZ(X, cuStreamWaitEvent, , 3020, INIT, (CUstream stream, CUevent event, unsigned flags), \
         ON(stream, event_wait_in_stream(on, event, flags))) \
+    ONE(X, cuCtxRecordEvent, , 12050, INIT, (CUcontext ctx, CUevent event), \
+        event_record_in_context(ctx, event)) \
     ONE(X, cuCtxWaitEvent, , 12050, INIT, (CUcontext ctx, CUevent event), \
         event_wait_in_context(ctx, event))
 

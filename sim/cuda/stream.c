@@ -170,13 +170,8 @@ CUresult stream_create(CUstream *handle, unsigned flags, int priority)
 }
 
 /* A destroyed stream stays in its context until its work is done, because syncs wait for it. */
-CUresult stream_destroy(CUstream handle)
+void stream_abandon(struct stream *stream)
 {
-    struct stream *stream = NULL;
-    if (is_default(handle))
-        return CUDA_ERROR_INVALID_HANDLE;
-    TRY(stream_find(handle, &stream));
-    capture_lose_stream(stream);
     stream->destroyed = true;
     struct stream *next = NULL;
     for (stream = stream->object.owner->streams; stream; stream = next) {
@@ -184,6 +179,16 @@ CUresult stream_destroy(CUstream handle)
         if (stream->destroyed && !stream->queue->head)
             object_delete(stream);
     }
+}
+
+CUresult stream_destroy(CUstream handle)
+{
+    struct stream *stream = NULL;
+    if (is_default(handle))
+        return CUDA_ERROR_INVALID_HANDLE;
+    TRY(stream_find(handle, &stream));
+    capture_lose_stream(stream);
+    stream_abandon(stream);
     return CUDA_SUCCESS;
 }
 

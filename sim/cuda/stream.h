@@ -40,6 +40,7 @@ struct mark *stream_mark(struct stream *stream);
 CUresult stream_submit(struct stream *stream, CUgraphNodeType type, struct op op);
 
 CUresult stream_create(CUstream *handle, unsigned flags, int priority);
+void stream_abandon(struct stream *stream);
 CUresult stream_destroy(CUstream handle);
 CUresult stream_priority_range(int *least, int *greatest);
 CUresult stream_context(const struct stream *stream, CUcontext *context, CUgreenCtx *green);

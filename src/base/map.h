@@ -29,6 +29,16 @@ static inline uint64_t hash_u64(uint64_t key)
     return key ^ (key >> 32);
 }
 
+/* Starts to fetch a key's place into the cache. It needs no lock, and the table may be gone. */
+static inline void map_prefetch(uintptr_t entries, size_t capacity, uint64_t key)
+{
+    uintptr_t place = entries + ((hash_u64(key) & (capacity - 1)) * sizeof(struct map_entry));
+    // NOLINTBEGIN(performance-no-int-to-ptr): a prefetch never faults
+    __builtin_prefetch((const void *)place, 1);
+    __builtin_prefetch((const void *)(place + (2 * sizeof(struct map_entry))), 1);
+    // NOLINTEND(performance-no-int-to-ptr)
+}
+
 /* Adds the entry, or replaces the one with its key. False when the host is out of memory. */
 bool map_put(struct map *map, struct map_entry entry);
 

@@ -167,6 +167,7 @@
       (CUDA_ARRAY_MEMORY_REQUIREMENTS *needs, CUarray array, CUdevice dev)) \
     X(REQUIRED, cuCtxGetApiVersion, (CUcontext ctx, unsigned *version)) \
     X(REQUIRED, cuCtxGetLimit, (size_t *value, CUlimit limit)) \
+    X(OPTIONAL, cuCtxRecordEvent, (CUcontext ctx, CUevent event)) \
     X(REQUIRED, cuDeviceGetAttribute, (int *value, CUdevice_attribute which, CUdevice dev)) \
     X(REQUIRED, cuDeviceGetDefaultMemPool, (CUmemoryPool *pool, CUdevice dev)) \
     X(OPTIONAL, cuDeviceGetGraphMemAttribute, \

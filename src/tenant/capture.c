@@ -1,7 +1,7 @@
 #include "tenant/capture.h"
 
 #include "tenant/edge.h"
-#include "tenant/memory/pending.h"
+#include "tenant/memory/await.h"
 
 atomic_int captures_open;
 
@@ -18,7 +18,7 @@ void capture_begin_before(void)
     atomic_fetch_add(&captures_open, 1);
     edges_await(NULL);
     pthread_mutex_unlock(&meter_lock);
-    pending_yield_to_capture();
+    await_yield();
 }
 
 void capture_begin_after(CUresult result)

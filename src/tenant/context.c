@@ -30,6 +30,12 @@ struct context *context_get(CUcontext handle, struct device *device)
     return context;
 }
 
+bool context_is_usable(CUcontext handle)
+{
+    const struct context *context = find(handle);
+    return context && !context->ending;
+}
+
 void context_release(struct context *context)
 {
     if (--context->references == 0)
@@ -78,14 +84,22 @@ enum {
 struct ending {
     struct context *contexts[MOST_ENDING];
     int count;
+    struct measure measure;
 };
+
+static CUcontext survivor_on(const struct device *device)
+{
+    const struct context *context = contexts;
+    while (context && (context->device != device || context->ending))
+        context = context->next;
+    return context ? context->handle : NULL;
+}
 
 /* One context by its handle, or with NULL those that end with a device's primary context. Their
  * finished work is read now, while the events still exist. */
 static void ending_begin(struct ending *ending, CUcontext handle, const struct device *device)
 {
     ending->count = 0;
-    memory_before_ending();
     pthread_mutex_lock(&meter_lock);
     edges_await(NULL);
     settle_locked(SETTLE_FINISHED);
@@ -98,10 +112,13 @@ static void ending_begin(struct ending *ending, CUcontext handle, const struct d
             ending->contexts[ending->count++] = context;
         }
     }
+    struct device *losing = ending->count ? ending->contexts[0]->device : NULL;
+    CUcontext survivor = survivor_on(losing);
     pthread_mutex_unlock(&meter_lock);
+    memory_before_ending(&ending->measure, survivor, losing);
 }
 
-static void ending_finish(const struct ending *ending, bool ended)
+static void ending_finish(struct ending *ending, bool ended)
 {
     pthread_mutex_lock(&meter_lock);
     for (int i = 0; i < ending->count; i++) {
@@ -113,6 +130,7 @@ static void ending_finish(const struct ending *ending, bool ended)
     }
     settle_locked(SETTLE_FINISHED);
     pthread_mutex_unlock(&meter_lock);
+    measure_end(&ending->measure, ended);
 }
 
 CUresult context_destroy(cuCtxDestroy_v2_fn real, CUcontext handle)

@@ -30,6 +30,9 @@ struct context {
 struct context *context_get(CUcontext handle, struct device *device);
 void context_release(struct context *context);
 
+/* Whether it lives, and no call that may destroy it is under way. The caller holds meter_lock. */
+bool context_is_usable(CUcontext handle);
+
 /* Makes sure that the context's end will be noticed. */
 void context_watch(CUcontext handle, struct device *device);
 

@@ -1,6 +1,8 @@
 #include "tenant/memory.h"
 
 #include "tenant/memory/arrays.h"
+#include "tenant/memory/audit.h"
+#include "tenant/memory/await.h"
 #include "tenant/memory/code.h"
 #include "tenant/memory/graph_memory.h"
 #include "tenant/memory/graphs.h"
@@ -28,8 +30,9 @@ void memory_show_info(size_t *free_bytes, size_t *total_bytes)
         *free_bytes = 0;
     if (!place.device)
         return;
+    await_idle_streams();
     memory_refresh();
-    measure_check(place.device, CHECK_IF_DUE);
+    audit(place.device, AUDIT_IF_IN_DOUBT);
     book_lock();
     int64_t room_bytes = book_tightest(place.device).room_bytes;
     book_unlock();
@@ -50,7 +53,7 @@ void memory_tick(void)
     for (CUdevice ordinal = 0; ordinal < MOST_DEVICES; ordinal++) {
         struct device *device = device_peek(ordinal);
         if (device)
-            measure_check(device, CHECK_IF_CHEAP);
+            audit(device, AUDIT_IF_CHEAP);
     }
 }
 
@@ -74,11 +77,14 @@ void memory_after_wait(uint64_t before, struct wait wait, CUstream stream0)
         pending_finished(wait.context, key, before);
     pools_refresh();
     book_unlock();
+    await_idle_streams();
 }
 
-void memory_before_ending(void)
+void memory_before_ending(struct measure *measure, CUcontext survivor, struct device *device)
 {
-    pending_leave(NULL);
+    await_yield();
+    measure_begin(measure, (struct place){survivor, survivor ? device : NULL},
+                  (struct forecast){.most_more_bytes = ANY_BYTES, .most_less_bytes = ANY_BYTES});
 }
 
 void memory_end_context(CUcontext context)

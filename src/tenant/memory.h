@@ -2,7 +2,7 @@
 #ifndef TRANCHE_TENANT_MEMORY_H
 #define TRANCHE_TENANT_MEMORY_H
 
-#include "driver/driver.h"
+#include "tenant/memory/measure.h"
 #include "tenant/work.h"
 
 /* These lower the driver's answers to what the quota leaves. */
@@ -19,9 +19,11 @@ void memory_tick(void);
 uint64_t memory_before_wait(void);
 void memory_after_wait(uint64_t before, struct wait wait, CUstream stream0);
 
-/* Before a call that may destroy contexts, and for each that it did. The second may be called under
- * meter_lock. */
-void memory_before_ending(void);
+/* Before a call that may destroy contexts, once they are marked as ending. A context that will
+ * outlive them, if there is one, measures what really goes, until measure_end. */
+void memory_before_ending(struct measure *measure, CUcontext survivor, struct device *device);
+
+/* For each context that it did destroy. It may be called under meter_lock. */
 void memory_end_context(CUcontext context);
 
 #endif

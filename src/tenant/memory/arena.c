@@ -3,14 +3,15 @@
 #include <errno.h>
 #include <stdlib.h>
 
-static struct map blocks; /* address → bytes and arena */
-static struct arena *arenas;
+enum {
+    MOST_FREEING = 64
+};
 
-void arena_open(struct arena *arena)
-{
-    arena->next = arenas;
-    arenas = arena;
-}
+static struct map blocks; /* address → bytes, arena, and in the tag the time of its entry */
+static _Atomic uint32_t entries_made;
+static _Atomic uintptr_t table_address; /* copies from `blocks`, for readers without the lock */
+static _Atomic size_t table_capacity;
+static CUdeviceptr freeing[MOST_FREEING];
 
 static void note_pool_use(const struct arena *arena, uint64_t plus, uint64_t minus)
 {
@@ -21,23 +22,11 @@ static void note_pool_use(const struct arena *arena, uint64_t plus, uint64_t min
 
 void arena_close(struct arena *arena)
 {
-    struct arena **link = &arenas;
-    while (*link != arena)
-        link = &(*link)->next;
-    *link = arena->next;
     if (arena->live_count)
         note_pool_use(arena, 0, map_take_all(&blocks, arena));
     map_clear(&arena->shared_units);
     if (arena->charged)
         book_remove(arena->backing);
-}
-
-bool arena_is_open(const struct arena *arena)
-{
-    const struct arena *open = arenas;
-    while (open && open != arena)
-        open = open->next;
-    return open != NULL;
 }
 
 /* Returns whether the unit had no user before, or has none now. Without host memory to count its
@@ -80,7 +69,7 @@ struct block arena_take(CUdeviceptr address)
     if (!map_take(&blocks, address, &entry))
         return (struct block){0};
     struct arena *arena = entry.pointer;
-    struct block block = {arena, span_of(&entry), entry.number, arena->backing};
+    struct block block = {arena, span_of(&entry), arena->backing};
     uint64_t unbacked_bytes = units_of(arena, block.span, false);
     arena->backing.bytes -= unbacked_bytes;
     arena->live_bytes -= entry.number;
@@ -98,8 +87,12 @@ struct charge arena_enter(struct arena *arena, CUdeviceptr address, uint64_t byt
         book_remove(stale.freed);
 
     /* If the host is out of memory, the allocation stays charged for as long as its arena. */
-    struct map_entry entry = {.key = address, .number = bytes, .pointer = arena};
+    uint32_t time = atomic_load_explicit(&entries_made, memory_order_relaxed) + 1;
+    struct map_entry entry = {address, bytes, arena, (int)time};
+    atomic_store_explicit(&entries_made, time, memory_order_release);
     if (map_put(&blocks, entry)) {
+        atomic_store_explicit(&table_address, (uintptr_t)blocks.entries, memory_order_relaxed);
+        atomic_store_explicit(&table_capacity, blocks.capacity, memory_order_relaxed);
         arena->live_bytes += bytes;
         arena->live_count++;
         note_pool_use(arena, bytes, 0);
@@ -110,6 +103,56 @@ struct charge arena_enter(struct arena *arena, CUdeviceptr address, uint64_t byt
     if (!arena->charged)
         added.bytes = 0;
     return added;
+}
+
+uint32_t arena_expect_free(CUdeviceptr address)
+{
+    map_prefetch(atomic_load_explicit(&table_address, memory_order_relaxed),
+                 atomic_load_explicit(&table_capacity, memory_order_relaxed), address);
+    return atomic_load_explicit(&entries_made, memory_order_acquire);
+}
+
+bool arena_entered_since(uint32_t since)
+{
+    return atomic_load_explicit(&entries_made, memory_order_relaxed) != since;
+}
+
+struct block arena_take_freed(CUdeviceptr address, uint32_t since)
+{
+    uint32_t made = atomic_load_explicit(&entries_made, memory_order_relaxed) - since;
+    const struct map_entry *entry = made ? map_get(&blocks, address) : NULL;
+    bool is_newer = entry && (uint32_t)entry->tag - since - 1 < made;
+    return is_newer ? (struct block){0} : arena_take(address);
+}
+
+int arena_begin_freeing(CUdeviceptr address)
+{
+    int ticket = 0;
+    while (ticket < MOST_FREEING && freeing[ticket])
+        ticket++;
+    if (ticket < MOST_FREEING)
+        freeing[ticket] = address;
+    return address ? ticket : MOST_FREEING;
+}
+
+void arena_end_freeing(int ticket)
+{
+    if (ticket < MOST_FREEING)
+        freeing[ticket] = 0;
+}
+
+uint64_t arena_freeing_bytes(const struct device *device)
+{
+    uint64_t bytes = 0;
+    for (int ticket = 0; ticket < MOST_FREEING; ticket++) {
+        const struct map_entry *entry = freeing[ticket] ? map_get(&blocks, freeing[ticket]) : NULL;
+        const struct arena *arena = entry ? entry->pointer : NULL;
+        if (!arena || !arena->charged || arena->backing.device != device || arena->backing.unseen)
+            continue;
+        struct span span = span_of(entry);
+        bytes += align_up_u64(span.end, arena->unit_bytes) - (span.start & -arena->unit_bytes);
+    }
+    return bytes;
 }
 
 const struct arena *arena_at(CUdeviceptr address)

@@ -23,28 +23,36 @@ struct arena {
     uint64_t live_bytes;
     size_t live_count;
     struct map shared_units; /* how many allocations begin or end in each */
-    struct arena *next;
 };
 
 struct block {
     struct arena *arena; /* NULL: we know of no allocation there */
     struct span span;
-    uint64_t bytes;      /* as asked for */
     struct charge freed; /* what its going takes off the book; the caller sees to that */
 };
 
-void arena_open(struct arena *arena);
-
 /* Forgets its allocations, and refunds them if it is charged. */
 void arena_close(struct arena *arena);
-
-/* Whether a pointer that was kept across a driver call is still good. */
-bool arena_is_open(const struct arena *arena);
 
 /* Enters an allocation, and returns what that adds to the book; the caller sees to that. */
 struct charge arena_enter(struct arena *arena, CUdeviceptr address, uint64_t bytes);
 
 struct block arena_take(CUdeviceptr address);
+
+/* An allocation is taken out after the driver has freed it, so that its record is fetched while the
+ * driver works. Another thread may have the address by then, so the first function, which needs no
+ * lock, notes the time, and the second takes nothing that was entered since. */
+uint32_t arena_expect_free(CUdeviceptr address);
+struct block arena_take_freed(CUdeviceptr address, uint32_t since);
+bool arena_entered_since(uint32_t since);
+
+/* Around a call that may return the allocation's memory at once. The first returns a ticket. */
+int arena_begin_freeing(CUdeviceptr address);
+void arena_end_freeing(int ticket);
+
+/* The most that such calls may have returned so far. */
+uint64_t arena_freeing_bytes(const struct device *device);
+
 const struct arena *arena_at(CUdeviceptr address);
 
 /* Starts counting the units of the allocations that it already has. */

@@ -70,13 +70,13 @@ static CUresult begin(struct making *making)
     }
     /* The twin's size is rounded up further than the array's own. */
     making->known_bytes = excess_u64(needs.size, needs.alignment);
-    return measure_begin(
-        &making->measure, making->place,
-        (struct forecast){.bytes = (int64_t)blocks_bytes,
-                          .most_more_bytes = needs.size ? BLOCK_BYTES : FORECAST_ANY_BYTES,
-                          .most_less_bytes = blocks_bytes,
-                          .purpose = request.purpose,
-                          .optional = true});
+    return measure_begin(&making->measure, making->place,
+                         (struct forecast){.bytes = (int64_t)making->known_bytes,
+                                           .least_room_bytes = blocks_bytes,
+                                           .most_more_bytes = needs.size ? BLOCK_BYTES : ANY_BYTES,
+                                           .most_less_bytes = blocks_bytes,
+                                           .purpose = request.purpose,
+                                           .optional = true});
 }
 
 /* Moves bytes between the measured and the known part, with no change in their sum. */
@@ -201,9 +201,10 @@ static void begin_unmaking(struct unmaking *unmaking, const void *handle)
     }
     book_unlock();
     if (home && shares)
-        measure_begin(
-            &unmaking->measure, unmaking->place,
-            (struct forecast){.most_less_bytes = bytes ? BLOCK_BYTES : FORECAST_ANY_BYTES});
+        measure_begin(&unmaking->measure, unmaking->place,
+                      (struct forecast){.bytes = -(int64_t)bytes,
+                                        .most_more_bytes = bytes,
+                                        .most_less_bytes = bytes ? BLOCK_BYTES : ANY_BYTES});
 }
 
 static CUresult finish_unmaking(struct unmaking *unmaking, CUresult result)

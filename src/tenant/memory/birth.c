@@ -1,35 +1,17 @@
 #include "tenant/memory/birth.h"
 
 #include "base/clock.h"
-#include "base/format.h"
-#include "base/log.h"
-#include "tenant/capture.h"
 #include "tenant/context.h"
-#include "tenant/memory/limits.h"
-#include "tenant/memory/room.h"
-#include "tenant/memory/variables.h"
-#include "tenant/memory/witness.h"
+#include "tenant/memory/measure.h"
+#include "tenant/memory/newborn.h"
 
-#include <stdlib.h>
-
-/* Every thread that can be resident starts with this much stack. */
-#define FIRST_STACK_BYTES KIB_BYTES
-#define ADVICE_STEP_BYTES (64 * MIB_BYTES)
-#define EXPLAIN_EVERY_NS (10 * SECOND_NS)
+#define KNOWN_FLAGS 0xffU
 #define TURN_NAP_NS MILLISECOND_NS
 #define TURN_PATIENCE_NS (30 * SECOND_NS)
 
-struct birth {
-    struct device *device; /* NULL: nothing is charged */
-    struct gauge *gauge;
-    struct gauge_list *processes_before;
-    uint64_t card_before_bytes; /* 0 when unknown */
-    uint64_t expected_bytes;
-    uint64_t reserved_bytes;
-};
-
-/* Threads that start together all retain the primary context, and only one makes it. The wait is
- * bounded, since the driver calls the loader and profilers, and either may lead back here. */
+/* Threads make contexts in turn, so that each is measured alone and the primary one only once. The
+ * wait is bounded, since the driver calls the loader and profilers, and either may lead back here.
+ */
 static _Atomic uintptr_t makers[MOST_DEVICES];
 
 static bool take_turn(const struct device *device)
@@ -52,127 +34,6 @@ static void end_turn(const struct device *device, bool taken)
         atomic_store(&makers[device->ordinal], 0);
 }
 
-static uint64_t stack_bytes(const struct device *device)
-{
-    return device->resident_threads * FIRST_STACK_BYTES;
-}
-
-/* A program cannot go on without a context, so this is an error, with a size that would work. */
-static CUresult refuse(struct device *device, uint64_t bytes, bool estimated)
-{
-    static _Atomic int64_t explain_after_ns;
-    book_lock();
-    struct tightest tightest = book_tightest(device);
-    book_unlock();
-    if (!tightest.account)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    account_count_refusal(tightest.account);
-    int64_t now_ns = clock_now_ns();
-    if (now_ns < atomic_load(&explain_after_ns))
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    atomic_store(&explain_after_ns, now_ns + EXPLAIN_EVERY_NS);
-
-    uint64_t held_bytes = tightest.holdings.used_bytes + tightest.holdings.reserved_bytes;
-    uint64_t margin_bytes = estimated ? bytes / 2 : SUNDRIES_BYTES;
-    uint64_t advice_bytes = align_up_u64(held_bytes + bytes + margin_bytes, ADVICE_STEP_BYTES);
-    log_line(LOG_ERROR,
-             "refused a CUDA context: it takes %s%s of GPU memory, and tenant '%s' holds %s of "
-             "its %s quota. A quota of %lluM would hold it; add what the program allocates",
-             estimated ? "about " : "", format_bytes(bytes).text,
-             ledger_spec(&tightest.account->presence->ledger).name, format_bytes(held_bytes).text,
-             format_bytes(tightest.account->quota_bytes).text,
-             (unsigned long long)(advice_bytes / MIB_BYTES));
-    return CUDA_ERROR_OUT_OF_MEMORY;
-}
-
-/* A context takes about twice its stack. Where a whole quota lies between the two, only trying can
- * tell. */
-static CUresult reserve(struct birth *birth)
-{
-    struct device *device = birth->device;
-    uint64_t known_bytes = account_context_bytes(&device->accounts[0]);
-    birth->expected_bytes = known_bytes ? known_bytes : 2 * stack_bytes(device);
-    birth->reserved_bytes = birth->expected_bytes;
-    if (room_find(device, birth->reserved_bytes))
-        return CUDA_SUCCESS;
-
-    book_lock();
-    struct tightest tightest = book_tightest(device);
-    birth->reserved_bytes = tightest.account ? tightest.account->quota_bytes : 0;
-    bool granted = !known_bytes && birth->reserved_bytes >= stack_bytes(device) &&
-                   book_reserve(device, birth->reserved_bytes);
-    book_unlock();
-    return granted ? CUDA_SUCCESS : refuse(device, birth->expected_bytes, !known_bytes);
-}
-
-static CUresult begin(struct birth *birth, struct device *device)
-{
-    *birth = (struct birth){.device = device};
-    if (!device)
-        return CUDA_SUCCESS;
-    CUresult result = reserve(birth);
-    if (result != CUDA_SUCCESS)
-        return result;
-    birth->gauge = witness_borrow(device);
-    birth->processes_before = gauge_processes(birth->gauge);
-    if (!gauge_card_bytes(birth->gauge, &birth->card_before_bytes))
-        birth->card_before_bytes = 0;
-    return CUDA_SUCCESS;
-}
-
-/* Workers often start together, so what the whole card grew by is believed only where one context
- * could explain it. One that loads all the program's code can be of any size. */
-static uint64_t size_by_card(const struct birth *birth)
-{
-    uint64_t after_bytes = 0;
-    if (!birth->card_before_bytes || !gauge_card_bytes(birth->gauge, &after_bytes))
-        return birth->expected_bytes;
-    uint64_t bytes = excess_u64(after_bytes, birth->card_before_bytes);
-    uint64_t most_bytes = birth->expected_bytes + (birth->expected_bytes / 2);
-    bool believable =
-        bytes >= stack_bytes(birth->device) && (bytes <= most_bytes || variables_load_eagerly());
-    return believable ? bytes : birth->expected_bytes;
-}
-
-/* Returns what the context took. */
-static uint64_t charge(const struct birth *birth, CUcontext context)
-{
-    struct place place;
-    struct visit visit;
-    place_of(context, &place);
-    place.device = birth->device;
-    if (visit_begin(&visit, context)) {
-        witness_identify(birth->device, birth->gauge, birth->processes_before);
-        visit_end(&visit);
-    }
-    limits_note_stack(place);
-    uint64_t bytes = measure_new_context(place, birth->gauge, birth->reserved_bytes);
-    if (bytes == 0) {
-        bytes = size_by_card(birth);
-        measure_assume(place, bytes);
-    } else if (bytes >= stack_bytes(birth->device)) {
-        for (int level = 0; level < birth->device->levels; level++)
-            account_note_context(&birth->device->accounts[level], bytes);
-    }
-    return bytes;
-}
-
-/* Returns the context's size if it does not fit, and else 0. */
-static uint64_t finish(struct birth *birth, CUcontext context)
-{
-    struct device *device = birth->device;
-    if (!device)
-        return 0;
-    uint64_t bytes = context ? charge(birth, context) : 0;
-    book_lock();
-    book_unreserve(device, birth->reserved_bytes);
-    bool fits = bytes <= birth->reserved_bytes || book_tightest(device).room_bytes >= 0;
-    book_unlock();
-    free(birth->processes_before);
-    witness_give_back(device, birth->gauge);
-    return fits ? 0 : bytes;
-}
-
 /* A device that does not exist is for the driver to answer. */
 static CUresult find_device(const void *out, CUdevice ordinal, struct device **device)
 {
@@ -185,30 +46,46 @@ static CUresult find_device(const void *out, CUdevice ordinal, struct device **d
     return *device ? CUDA_SUCCESS : device_refusal();
 }
 
-static CUresult begin_creating(struct birth *birth, const CUcontext *context, CUdevice ordinal)
+struct birth {
+    struct newborn newborn;
+    bool has_turn;
+};
+
+static CUresult begin_creating(struct birth *birth, const CUcontext *context, unsigned flags,
+                               CUdevice ordinal)
 {
     struct device *device = NULL;
     CUresult result = find_device(context, ordinal, &device);
-    return result == CUDA_SUCCESS ? begin(birth, device) : result;
+    if (result != CUDA_SUCCESS)
+        return result;
+    birth->has_turn = device && take_turn(device);
+    result = newborn_begin(&birth->newborn, device);
+    if (result == CUDA_SUCCESS)
+        return result;
+    end_turn(device, birth->has_turn);
+    return flags & ~KNOWN_FLAGS ? CUDA_ERROR_INVALID_VALUE : result;
 }
 
 static CUresult finish_creating(struct birth *birth, CUcontext *context, CUresult result)
 {
-    if (result == CUDA_SUCCESS && birth->device)
-        context_created(*context, birth->device);
-    uint64_t refused_bytes = finish(birth, result == CUDA_SUCCESS ? *context : NULL);
-    if (refused_bytes == 0)
-        return result;
-    context_destroy(driver.cuCtxDestroy_v2, *context);
-    *context = NULL;
-    return refuse(birth->device, refused_bytes, false);
+    struct device *device = birth->newborn.device;
+    if (result == CUDA_SUCCESS && device)
+        context_created(*context, device);
+    uint64_t refused_bytes = newborn_end(&birth->newborn, result == CUDA_SUCCESS ? *context : NULL);
+    if (refused_bytes) {
+        context_destroy(driver.cuCtxDestroy_v2, *context);
+        *context = NULL;
+        result = newborn_refuse(device, refused_bytes, false);
+    }
+    end_turn(device, birth->has_turn);
+    return result;
 }
 
 CUresult birth_create_v2(cuCtxCreate_v2_fn real, CUcontext *context, unsigned flags,
                          CUdevice ordinal)
 {
     struct birth birth;
-    CUresult result = begin_creating(&birth, context, ordinal);
+    CUresult result = begin_creating(&birth, context, flags, ordinal);
     if (result != CUDA_SUCCESS)
         return result;
     return finish_creating(&birth, context, real(context, flags, ordinal));
@@ -218,7 +95,7 @@ CUresult birth_create_v3(cuCtxCreate_v3_fn real, CUcontext *context, CUexecAffin
                          int count, unsigned flags, CUdevice ordinal)
 {
     struct birth birth;
-    CUresult result = begin_creating(&birth, context, ordinal);
+    CUresult result = begin_creating(&birth, context, flags, ordinal);
     if (result != CUDA_SUCCESS)
         return result;
     return finish_creating(&birth, context, real(context, affinity, count, flags, ordinal));
@@ -228,7 +105,7 @@ CUresult birth_create_v4(cuCtxCreate_v4_fn real, CUcontext *context, CUctxCreate
                          unsigned flags, CUdevice ordinal)
 {
     struct birth birth;
-    CUresult result = begin_creating(&birth, context, ordinal);
+    CUresult result = begin_creating(&birth, context, flags, ordinal);
     if (result != CUDA_SUCCESS)
         return result;
     return finish_creating(&birth, context, real(context, params, flags, ordinal));
@@ -237,19 +114,19 @@ CUresult birth_create_v4(cuCtxCreate_v4_fn real, CUcontext *context, CUctxCreate
 static CUresult make_primary(cuDevicePrimaryCtxRetain_fn real, CUcontext *context,
                              struct device *device)
 {
-    struct birth birth;
-    CUresult result = begin(&birth, device);
+    struct newborn newborn;
+    CUresult result = newborn_begin(&newborn, device);
     if (result != CUDA_SUCCESS)
         return result;
     result = real(context, device->ordinal);
-    uint64_t refused_bytes = finish(&birth, result == CUDA_SUCCESS ? *context : NULL);
+    uint64_t refused_bytes = newborn_end(&newborn, result == CUDA_SUCCESS ? *context : NULL);
     if (refused_bytes == 0)
         return result;
     /* References from before a reset would keep it alive. */
     context_reset_primary(driver.cuDevicePrimaryCtxReset_v2, device->ordinal);
     driver.cuDevicePrimaryCtxRelease_v2(device->ordinal);
     *context = NULL;
-    return refuse(device, refused_bytes, false);
+    return newborn_refuse(device, refused_bytes, false);
 }
 
 CUresult birth_retain_primary(cuDevicePrimaryCtxRetain_fn real, CUcontext *context,

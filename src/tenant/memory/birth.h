@@ -1,5 +1,4 @@
-/* The calls that make a context. Its size cannot be asked for, so the tenant's first is forecast
- * from its stack, and later ones from what that one took. */
+/* The calls that make a context. */
 #ifndef TRANCHE_TENANT_MEMORY_BIRTH_H
 #define TRANCHE_TENANT_MEMORY_BIRTH_H
 

@@ -5,46 +5,35 @@
 #include "tenant/memory/pending.h"
 #include "tenant/memory/pools.h"
 
-/* A block leaves its arena before the call, since another thread may get the address at once. It
- * stays charged until the driver has answered. */
-static struct block begin(CUdeviceptr address)
+/* A hole that another thread may have filled meanwhile is not noted. */
+static struct block take(CUdeviceptr address, uint32_t since, uint64_t stream_key)
 {
-    struct block block = arena_take(address);
-    if (block.arena)
-        book_begin_freeing(block.freed);
+    struct block block = arena_take_freed(address, since);
+    struct pool *pool = block.arena ? block.arena->pool : NULL;
+    if (pool && pool->callers == 0 && !arena_entered_since(since))
+        holes_add(&pool->holes, (struct hole){block.span, stream_key});
     return block;
-}
-
-static void put_back(const struct block *block)
-{
-    book_remove(block->freed);
-    if (!arena_is_open(block->arena))
-        return;
-    book_add(arena_enter(block->arena, block->span.start, block->bytes));
-    if (block->arena->pool)
-        pool_forget_holes(block->arena->pool);
 }
 
 CUresult frees_now(cuMemFree_v2_fn real, CUdeviceptr address)
 {
+    uint32_t since = arena_expect_free(address);
     book_lock();
-    struct block block = begin(address);
-    bool pooled = block.arena && block.arena->pool;
-    if (pooled)
-        pool_note_free(block.arena->pool, block.span, HOLE_FOR_ANY_STREAM);
+    int ticket = arena_begin_freeing(address);
     book_unlock();
     CUresult result = real(address);
-    if (!block.arena)
-        return result;
 
     book_lock();
-    book_end_freeing(block.freed);
-    if (result == CUDA_SUCCESS)
-        book_remove(block.freed);
-    else
-        put_back(&block);
-    if (pooled)
+    arena_end_freeing(ticket);
+    struct block block =
+        result == CUDA_SUCCESS ? take(address, since, HOLE_FOR_ANY_STREAM) : (struct block){0};
+    /* A free of pool memory waits for nothing, and others may be queued in the same chunk. */
+    if (block.arena && block.arena->pool) {
+        pending_defer(block.freed);
         pools_refresh();
+    } else if (block.arena) {
+        book_remove(block.freed);
+    }
     book_unlock();
     return result;
 }
@@ -52,30 +41,27 @@ CUresult frees_now(cuMemFree_v2_fn real, CUdeviceptr address)
 CUresult frees_in_stream(cuMemFreeAsync_fn real, CUstream stream0, CUdeviceptr address,
                          CUstream stream)
 {
+    uint32_t since = arena_expect_free(address);
     /* A captured free happens when its graph runs. */
-    if (capture_possible() && capture_involves(stream ? stream : stream0))
-        return real(address, stream);
+    bool captured = capture_possible() && capture_involves(stream ? stream : stream0);
+    CUresult result = real(address, stream);
+    if (captured || result != CUDA_SUCCESS)
+        return result;
 
     struct stream_id id = stream_id_of(stream ? stream : stream0);
     book_lock();
-    struct block block = begin(address);
-    if (block.arena && block.arena->pool)
-        pool_note_free(block.arena->pool, block.span, id.key);
-    else if (block.arena && block.freed.kind == MEMORY_GRAPHS)
+    struct block block = take(address, since, id.key);
+    if (block.arena && block.freed.kind == MEMORY_GRAPHS)
         graph_memory_note_user(block.freed.device, id.key);
-    /* A stream that is listed already is known to be good, and then one locking is enough. */
-    bool noted = block.arena && block.freed.bytes == 0 && pending_renew(block.freed.device, id);
-    book_unlock();
-    CUresult result = real(address, stream);
-    if (!block.arena || (noted && result == CUDA_SUCCESS))
-        return result;
-
-    book_lock();
-    book_end_freeing(block.freed);
-    if (result == CUDA_SUCCESS)
+    /* Memory that it shared with other allocations may also await their frees, in other streams. */
+    struct charge shared = block.freed;
+    if (block.freed.bytes <= block.span.end - block.span.start)
+        shared.bytes = 0;
+    block.freed.bytes -= shared.bytes;
+    if (block.arena)
         pending_add(id, block.freed);
-    else
-        put_back(&block);
+    if (shared.bytes)
+        pending_defer(shared);
     book_unlock();
     return result;
 }

@@ -1,6 +1,7 @@
 #include "tenant/memory/graph_memory.h"
 
 #include "tenant/memory/arena.h"
+#include "tenant/memory/await.h"
 #include "tenant/memory/room.h"
 
 #define SEVERAL_STREAMS UINT64_MAX
@@ -18,7 +19,6 @@ static struct store *store_of(struct device *device)
     if (!store->reserve.device) {
         store->reserve = (struct charge){.device = device, .kind = MEMORY_GRAPHS};
         store->kept = (struct arena){.backing = store->reserve, .unit_bytes = CHUNK_BYTES};
-        arena_open(&store->kept);
     }
     return store;
 }
@@ -75,7 +75,7 @@ static bool reserve(const struct footprint *footprint, uint64_t key, uint64_t *r
     book_unlock();
 
     if (!granted && reusable_bytes && user_key != 0 && user_key != key) {
-        bool finished = pending_await(device);
+        bool finished = await_frees(device);
         book_lock();
         if (finished)
             store->user_key = 0;
@@ -105,8 +105,7 @@ CUresult graph_memory_begin(struct graph_run *run)
 static void note_use(struct device *device, struct stream_id id)
 {
     graph_memory_note_user(device, id.key);
-    if (!pending_renew(device, id))
-        pending_add(id, (struct charge){.device = device, .kind = MEMORY_GRAPHS});
+    pending_add(id, (struct charge){.device = device, .kind = MEMORY_GRAPHS});
 }
 
 static void follow_launch(const struct graph_run *run)

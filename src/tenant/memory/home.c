@@ -16,12 +16,16 @@ struct home *home_find(CUcontext handle)
     return home;
 }
 
-bool home_exists_on(const struct device *device)
+int home_count_on(const struct device *device, CUcontext *any)
 {
-    const struct home *home = homes;
-    while (home && home->device != device)
-        home = home->next;
-    return home != NULL;
+    int count = 0;
+    for (const struct home *home = homes; home; home = home->next) {
+        if (home->device == device) {
+            *any = home->handle;
+            count++;
+        }
+    }
+    return count;
 }
 
 static struct device *device_of_home(CUcontext handle)
@@ -43,11 +47,13 @@ static bool settle_in(CUcontext handle, struct device *device)
         struct arena arena = {.backing = {.device = device, .kind = MEMORY_ALLOCATIONS},
                               .unit_bytes = BLOCK_BYTES,
                               .charged = true};
-        *home = (struct home){
-            .handle = handle, .device = device, .plain = arena, .managed = arena, .next = homes};
+        *home = (struct home){.handle = handle,
+                              .device = device,
+                              .plain = arena,
+                              .managed = arena,
+                              .stack_bytes = FIRST_STACK_BYTES,
+                              .next = homes};
         home->managed.backing.unseen = true;
-        arena_open(&home->plain);
-        arena_open(&home->managed);
         homes = home;
     }
     book_unlock();
@@ -110,6 +116,6 @@ void home_end(CUcontext handle)
     arena_close(&home->managed);
     home_set_heap(home, 0);
     uint64_t left_bytes = excess_u64(book_of(device)->measured_bytes, home->measured_bytes);
-    book_set_measured(device, home_exists_on(device) ? left_bytes : 0);
+    book_set_measured(device, home_count_on(device, &handle) ? left_bytes : 0);
     free(home);
 }

@@ -4,6 +4,9 @@
 
 #include "tenant/memory/arena.h"
 
+/* Every thread that can be resident starts with this much stack. */
+#define FIRST_STACK_BYTES KIB_BYTES
+
 /* Under session.lock. */
 struct home {
     CUcontext handle;
@@ -14,7 +17,7 @@ struct home {
     /* A raised heap limit. The driver takes it at some later launch, too late to refuse, so it is
      * charged from when it is set until it is measured. */
     uint64_t heap_bytes;
-    uint64_t stack_bytes; /* each thread has at least this much */
+    uint64_t stack_bytes; /* each thread has at least this much, and it is charged */
     struct home *next;
 };
 
@@ -34,7 +37,8 @@ bool place_was_missed(void);
 
 /* These need session.lock. */
 struct home *home_find(CUcontext handle);
-bool home_exists_on(const struct device *device);
+/* How many the device has, and one of them. */
+int home_count_on(const struct device *device, CUcontext *any);
 void home_set_heap(struct home *home, uint64_t bytes);
 
 /* Refunds what died with the context. */

@@ -30,6 +30,8 @@ struct intake {
     uint64_t key;
     unsigned epoch;
     struct measure measure;
+    struct measure *elsewhere; /* on the other devices, whose contexts a library is in too */
+    int elsewhere_count;
 };
 
 static inline struct intake intake_module(CUmodule *module, const void *image, const char *path)

@@ -8,26 +8,21 @@
 /* The driver rejects a deeper one as invalid. */
 #define DEEPEST_STACK_BYTES (512 * KIB_BYTES)
 
+static bool ask_limit(CUcontext context, CUlimit limit, size_t *value)
+{
+    struct visit visit;
+    if (!visit_begin(&visit, context))
+        return false;
+    CUresult result = driver.cuCtxGetLimit(value, limit);
+    visit_end(&visit);
+    return result == CUDA_SUCCESS;
+}
+
 static size_t limit_in(CUcontext context, CUlimit limit)
 {
     size_t value = 0;
-    struct visit visit;
-    if (visit_begin(&visit, context)) {
-        driver.cuCtxGetLimit(&value, limit);
-        visit_end(&visit);
-    }
+    ask_limit(context, limit, &value);
     return value;
-}
-
-size_t limits_note_stack(struct place place)
-{
-    size_t bytes = limit_in(place.context, CU_LIMIT_STACK_SIZE);
-    book_lock();
-    struct home *home = home_find(place.context);
-    if (home)
-        home->stack_bytes = bytes;
-    book_unlock();
-    return bytes;
 }
 
 static bool stack_is_deep_enough(CUcontext context, uint64_t stack_bytes)
@@ -45,49 +40,71 @@ static int64_t all_stacks_bytes(const struct device *device, uint64_t stack_byte
     return (int64_t)align_up_u64(bytes, BLOCK_BYTES);
 }
 
+/* Asks for the context's stack limit, and returns by how much its stacks have grown since the last
+ * time. Asking can wait for another thread's copy, so a launch asks only if it may need more, and
+ * will then wait in any case. */
+static int64_t note_stack(struct place place)
+{
+    size_t bytes = 0;
+    int64_t grown_bytes = 0;
+    bool known = ask_limit(place.context, CU_LIMIT_STACK_SIZE, &bytes);
+    book_lock();
+    struct home *home = known ? home_find(place.context) : NULL;
+    if (home) {
+        grown_bytes = all_stacks_bytes(place.device, bytes) -
+                      all_stacks_bytes(place.device, home->stack_bytes);
+        home->stack_bytes = bytes;
+    }
+    book_unlock();
+    return grown_bytes;
+}
+
 static struct forecast forecast_stack(struct place place, uint64_t stack_bytes)
 {
-    struct forecast forecast = {.most_more_bytes = SUNDRIES_BYTES,
+    struct forecast forecast = {.revise = note_stack,
+                                .most_more_bytes = SUNDRIES_BYTES,
                                 .most_less_bytes = SUNDRIES_BYTES,
                                 .purpose = " for the stacks of a kernel's threads"};
     if (stack_bytes <= DEEPEST_STACK_BYTES)
-        forecast.bytes = all_stacks_bytes(place.device, stack_bytes) -
-                         all_stacks_bytes(place.device, limits_note_stack(place));
+        forecast.bytes =
+            all_stacks_bytes(place.device, stack_bytes) -
+            all_stacks_bytes(place.device, limit_in(place.context, CU_LIMIT_STACK_SIZE));
     return forecast;
 }
 
 struct forecast limits_forecast_launch(struct place place, uint64_t stack_bytes)
 {
-    struct forecast forecast = {0};
+    struct forecast forecast = {.most_more_bytes = SUNDRIES_BYTES, .purpose = " for code"};
     if (place.device && !stack_is_deep_enough(place.context, stack_bytes))
         forecast = forecast_stack(place, stack_bytes);
-    if (forecast.bytes <= 0)
-        forecast = (struct forecast){.most_more_bytes = SUNDRIES_BYTES, .purpose = " for code"};
+    forecast.bytes = max_i64(forecast.bytes, 0);
     forecast.launches = true;
     return forecast;
 }
 
-/* The limit is charged until a launch takes it, unless setting it did. */
+/* Setting it takes nothing yet, so the driver answers first. It rounds the limit. */
 static CUresult set_heap(cuCtxSetLimit_fn real, struct place place, size_t value)
 {
-    book_lock();
-    const struct home *home = home_find(place.context);
-    uint64_t charged_bytes = home ? home->heap_bytes : 0;
-    book_unlock();
-    uint64_t bytes = align_up_u64(value, BLOCK_BYTES);
-    bool unchanged = value == limit_in(place.context, CU_LIMIT_MALLOC_HEAP_SIZE);
-    struct request request = {place.device, unchanged ? 0 : excess_u64(bytes, charged_bytes),
-                              " for the device heap", value};
-    if (!room_reserve(request))
-        return CUDA_ERROR_OUT_OF_MEMORY;
-
+    size_t before = limit_in(place.context, CU_LIMIT_MALLOC_HEAP_SIZE);
+    size_t after = value;
     CUresult result = real(CU_LIMIT_MALLOC_HEAP_SIZE, value);
-    uint64_t granted_bytes = limit_in(place.context, CU_LIMIT_MALLOC_HEAP_SIZE);
+    if (result != CUDA_SUCCESS ||
+        (ask_limit(place.context, CU_LIMIT_MALLOC_HEAP_SIZE, &after) && after == before))
+        return result;
+
     book_lock();
-    struct home *still = home_find(place.context);
-    /* The driver rounds the limit, and lowers one that is too large for it. */
-    if (still && result == CUDA_SUCCESS && !unchanged)
-        home_set_heap(still, min_u64(granted_bytes, bytes));
+    struct home *home = home_find(place.context);
+    struct request request = {place.device, excess_u64(after, home ? home->heap_bytes : 0),
+                              " for the device heap", after};
+    book_unlock();
+    if (!room_reserve(request)) {
+        real(CU_LIMIT_MALLOC_HEAP_SIZE, before);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    book_lock();
+    home = home_find(place.context);
+    if (home)
+        home_set_heap(home, min_u64(after, ANY_BYTES));
     book_unreserve(place.device, request.bytes);
     book_unlock();
     return result;
@@ -102,8 +119,8 @@ CUresult limits_set(cuCtxSetLimit_fn real, CUlimit limit, size_t value)
     if (limit == CU_LIMIT_MALLOC_HEAP_SIZE)
         return set_heap(real, place, value);
 
-    struct forecast forecast = {.most_more_bytes = FORECAST_ANY_BYTES,
-                                .most_less_bytes = FORECAST_ANY_BYTES,
+    struct forecast forecast = {.most_more_bytes = ANY_BYTES,
+                                .most_less_bytes = ANY_BYTES,
                                 .purpose = " for a context's limit"};
     if (limit == CU_LIMIT_STACK_SIZE)
         forecast = forecast_stack(place, value);
@@ -115,11 +132,10 @@ CUresult limits_set(cuCtxSetLimit_fn real, CUlimit limit, size_t value)
     if (result != CUDA_SUCCESS)
         return result;
     result = real(limit, value);
-    if (limit == CU_LIMIT_STACK_SIZE && value < before) {
-        limits_note_stack(place);
+    bool fits = measure_end(&measure, result == CUDA_SUCCESS);
+    if (limit == CU_LIMIT_STACK_SIZE && value < before)
         code_forget();
-    }
-    if (measure_end(&measure, result == CUDA_SUCCESS))
+    if (fits)
         return result;
     measure_begin_undoing(&measure);
     measure_end(&measure, real(limit, before) == CUDA_SUCCESS);

@@ -7,10 +7,6 @@
 
 CUresult limits_set(cuCtxSetLimit_fn real, CUlimit limit, size_t value);
 
-/* Asks for the context's stack limit and remembers it. Asking can wait for another thread's copy,
- * so a launch asks only if it may need more, and will then wait in any case. */
-size_t limits_note_stack(struct place place);
-
 /* For a launch whose threads need this much stack. */
 struct forecast limits_forecast_launch(struct place place, uint64_t stack_bytes);
 

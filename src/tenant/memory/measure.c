@@ -1,173 +1,9 @@
 #include "tenant/memory/measure.h"
 
 #include "base/clock.h"
-#include "base/format.h"
-#include "base/log.h"
-#include "tenant/capture.h"
-#include "tenant/memory/graph_memory.h"
-#include "tenant/memory/pools.h"
+#include "tenant/memory/belief.h"
 #include "tenant/memory/room.h"
 #include "tenant/memory/witness.h"
-
-/* Changes that add up to less are taken on trust, since opening NVML takes milliseconds. */
-#define TRUSTED_BYTES (6 * MIB_BYTES)
-#define CHECK_EVERY_NS (100 * MILLISECOND_NS)
-#define LEAST_WATCH_NS (10 * MILLISECOND_NS)
-#define MOST_WATCH_NS (100 * MILLISECOND_NS)
-#define WATCH_NAP_NS (200 * MICROSECOND_NS)
-
-/* Other threads take and free memory while a figure is read, so what follows from it is a range. */
-struct range {
-    int64_t low, high;
-};
-
-/* Under session.lock. */
-static struct tally {
-    int open;            /* measured calls under way */
-    struct range others; /* what the rest of the card used when they began, or one last ended */
-    bool has_others;
-    struct range checked_others; /* and when the book was last known to be right */
-    uint64_t trusted_bytes;      /* since then */
-    int64_t checked_ns;
-} tallies[MOST_DEVICES];
-
-static int64_t as_signed(uint64_t bytes)
-{
-    return (int64_t)min_u64(bytes, FORECAST_ANY_BYTES);
-}
-
-static int64_t nearest_in(struct range range, int64_t bytes)
-{
-    return max_i64(clamp_i64(bytes, range.low, range.high), 0);
-}
-
-static struct range minus(struct range a, struct range b)
-{
-    return (struct range){a.low - b.high, a.high - b.low};
-}
-
-static struct book copy_book(const struct device *device)
-{
-    book_lock();
-    struct book copy = *book_of(device);
-    book_unlock();
-    return copy;
-}
-
-/* A figure less the known memory, given the book from before it was read. Needs session.lock. */
-static struct range less_known(const struct device *device, uint64_t figure_bytes,
-                               const struct book *before, uint64_t own_reserved_bytes)
-{
-    pools_refresh();
-    graph_memory_refresh();
-    const struct book *now = book_of(device);
-    int64_t known_bytes = as_signed(before->known_bytes);
-    struct range known = {
-        known_bytes - as_signed(now->fallen_bytes - before->fallen_bytes + now->freeing_bytes),
-        known_bytes + as_signed(now->risen_bytes - before->risen_bytes) +
-            as_signed(now->reserved_bytes - own_reserved_bytes)};
-    return minus((struct range){as_signed(figure_bytes), as_signed(figure_bytes)}, known);
-}
-
-static bool read_card(CUcontext context, uint64_t *used_bytes)
-{
-    struct visit visit;
-    size_t free_bytes = 0;
-    size_t total_bytes = 0;
-    if (!visit_begin(&visit, context))
-        return false;
-    CUresult result = driver.cuMemGetInfo_v2(&free_bytes, &total_bytes);
-    visit_end(&visit);
-    *used_bytes = excess_u64(total_bytes, free_bytes);
-    return result == CUDA_SUCCESS;
-}
-
-/* What the card holds beside our known memory. It takes session.lock, also when it fails. */
-static bool read_unknown(struct place place, uint64_t own_reserved_bytes, struct range *unknown)
-{
-    struct book before = copy_book(place.device);
-    uint64_t used_bytes = 0;
-    bool ok = read_card(place.context, &used_bytes);
-    book_lock();
-    *unknown = less_known(place.device, used_bytes, &before, own_reserved_bytes);
-    return ok;
-}
-
-static int64_t measured_bytes(const struct device *device)
-{
-    return as_signed(book_of(device)->measured_bytes);
-}
-
-static struct range less_measured(struct range unknown, const struct device *device)
-{
-    return minus(unknown, (struct range){measured_bytes(device), measured_bytes(device)});
-}
-
-/* Needs session.lock, and returns the change. */
-static int64_t settle(struct place place, int64_t bytes, bool launches)
-{
-    int64_t change_bytes = bytes - measured_bytes(place.device);
-    struct home *home = home_find(place.context);
-    if (home) {
-        home->measured_bytes = (uint64_t)max_i64(as_signed(home->measured_bytes) + change_bytes, 0);
-        if (launches && change_bytes >= as_signed(home->heap_bytes))
-            home_set_heap(home, 0);
-    }
-    book_set_measured(place.device, (uint64_t)bytes);
-    return change_bytes;
-}
-
-/* It takes session.lock, also when it fails. */
-static bool read_witness(struct device *device, struct gauge *gauge, uint64_t own_reserved_bytes,
-                         struct range *measured)
-{
-    struct book before = copy_book(device);
-    uint64_t bytes = 0;
-    bool ok = witness_read(device, gauge, &bytes);
-    book_lock();
-    *measured = less_known(device, bytes, &before, own_reserved_bytes);
-    measured->high += as_signed(book_of(device)->deferred_bytes);
-    if (ok)
-        tallies[device->ordinal].trusted_bytes = 0;
-    return ok;
-}
-
-/* Returns the change. A call under way in another thread measures from `others`, which must not
- * come to count the change a second time. */
-static int64_t settle_by_witness(struct place place, struct gauge *gauge, uint64_t reserved_bytes)
-{
-    struct tally *tally = &tallies[place.device->ordinal];
-    struct range range;
-    bool ok = read_witness(place.device, gauge, reserved_bytes, &range);
-    int64_t guess_bytes = measured_bytes(place.device) + as_signed(reserved_bytes);
-    int64_t change_bytes = ok ? settle(place, nearest_in(range, guess_bytes), false) : 0;
-    if (change_bytes)
-        tally->has_others = false;
-    book_unlock();
-    if (ok && place.context) {
-        if (read_unknown(place, reserved_bytes, &range))
-            tally->checked_others = less_measured(range, place.device);
-        book_unlock();
-    }
-    return change_bytes;
-}
-
-uint64_t measure_new_context(struct place place, struct gauge *gauge, uint64_t reserved_bytes)
-{
-    return (uint64_t)max_i64(settle_by_witness(place, gauge, reserved_bytes), 0);
-}
-
-void measure_assume(struct place place, uint64_t bytes)
-{
-    book_lock();
-    settle(place, measured_bytes(place.device) + as_signed(bytes), false);
-    book_unlock();
-}
-
-static uint64_t reservation(const struct measure *measure)
-{
-    return (uint64_t)max_i64(measure->forecast.bytes, 0);
-}
 
 static bool is_beyond_grace(struct device *device)
 {
@@ -191,23 +27,28 @@ static bool stays_within_grace(struct device *device)
 
 CUresult measure_begin(struct measure *measure, struct place place, struct forecast forecast)
 {
-    *measure = (struct measure){.place = place, .forecast = forecast};
     struct device *device = place.device;
+    struct request request = {device, (uint64_t)max_i64(forecast.bytes, 0), forecast.purpose, 0};
+    request.bytes += excess_u64(forecast.least_room_bytes, request.bytes);
+    *measure =
+        (struct measure){.place = place, .forecast = forecast, .reserved_bytes = request.bytes};
     if (!device)
         return CUDA_SUCCESS;
-    struct request request = {device, reservation(measure), forecast.purpose, 0};
     if (!room_reserve(request))
         return CUDA_ERROR_OUT_OF_MEMORY;
     if (forecast.optional && request.bytes == 0 && !stays_within_grace(device))
         return room_refuse(request);
 
-    struct tally *tally = &tallies[device->ordinal];
+    struct tally *tally = tally_of(device);
     struct range unknown;
-    bool ok = read_unknown(place, request.bytes, &unknown);
+    bool read = tally_read_card(place, request.bytes, &unknown);
     if (tally->open++ == 0 || !tally->has_others) {
-        tally->others = less_measured(unknown, device);
-        tally->has_others = ok;
+        tally->others = tally_others(device, unknown);
+        tally->has_others = read;
     }
+    const struct home *home = home_find(place.context);
+    measure->heap_bytes = home && forecast.launches ? home->heap_bytes : 0;
+    measure->measured_before_bytes = tally_measured_bytes(device);
     book_unlock();
     measure->began_ns = clock_now_ns();
     return CUDA_SUCCESS;
@@ -216,143 +57,93 @@ CUresult measure_begin(struct measure *measure, struct place place, struct forec
 void measure_begin_undoing(struct measure *measure)
 {
     measure_begin(measure, measure->place,
-                  (struct forecast){.most_less_bytes = (uint64_t)max_i64(measure->grown_bytes, 0)});
+                  (struct forecast){.most_less_bytes = (uint64_t)max_i64(measure->grown_bytes, 0),
+                                    .revise = measure->forecast.revise});
 }
 
-/* A neighbour that was busy during a call is likely to be busy for as long after it. */
-static bool card_stays_still(const struct measure *measure)
+static int64_t guess_bytes(const struct device *device, int64_t expected_bytes)
 {
-    int64_t now_ns = clock_now_ns();
-    int64_t until_ns =
-        now_ns + clamp_i64(now_ns - measure->began_ns, LEAST_WATCH_NS, MOST_WATCH_NS);
-    struct range first;
-    bool still = read_unknown(measure->place, reservation(measure), &first);
+    return max_i64(tally_measured_bytes(device) + expected_bytes, 0);
+}
+
+/* Finds the range in which our measured memory lies, and returns with session.lock held. False when
+ * there is nothing to go by but the forecast. */
+static bool find_range(const struct measure *measure, int64_t expected_bytes, struct range *unknown,
+                       struct range *range)
+{
+    struct device *device = measure->place.device;
+    struct tally *tally = tally_of(device);
+    bool read =
+        tally_read_card(measure->place, measure->reserved_bytes, unknown) && tally->has_others;
+    *range = range_minus(*unknown, tally->others);
+    tally->has_others = read;
+    tally->in_doubt |= !read || range->low != range->high;
+    int64_t guess = guess_bytes(device, expected_bytes);
+    int64_t surprise_bytes = range_nearest(*range, guess) - guess;
+    if (read && surprise_bytes == 0)
+        return true;
+
+    tally->trusted_bytes += read ? distance(surprise_bytes, 0) : 0;
+    bool trusted = read && tally->trusted_bytes <= TRUSTED_BYTES &&
+                   tally->others.high <= as_signed(ALONE_BYTES) && !witness_is_at_hand(device);
     book_unlock();
-    while (still && clock_now_ns() < until_ns) {
-        clock_sleep_ns(WATCH_NAP_NS);
-        struct range next;
-        still = read_unknown(measure->place, reservation(measure), &next) &&
-                next.low - first.high <= as_signed(TRUSTED_BYTES) &&
-                first.low - next.high <= as_signed(TRUSTED_BYTES);
+    if (!trusted) {
+        struct range witnessed;
+        if (tally_read_witness(device, NULL, measure->reserved_bytes, &witnessed)) {
+            *range = witnessed;
+            return true;
+        }
         book_unlock();
     }
-    return still;
+    bool believed = read && belief_holds(measure, surprise_bytes);
+    book_lock();
+    return believed;
 }
 
-/* With nothing but the card's figure to go by. */
-static bool is_believable(const struct measure *measure, int64_t surprise_bytes,
-                          uint64_t heap_bytes)
+/* The growth is counted from the call's start, since another thread's call may have found it. */
+static void notice_heap(const struct measure *measure, int64_t expected_bytes, int64_t bytes)
 {
-    static atomic_flag reported = ATOMIC_FLAG_INIT;
-    const struct forecast *forecast = &measure->forecast;
-    uint64_t size_bytes = (uint64_t)max_i64(surprise_bytes, -surprise_bytes);
-    if (size_bytes >
-        (surprise_bytes < 0 ? forecast->most_less_bytes : forecast->most_more_bytes + heap_bytes))
-        return false;
-    if (size_bytes <= SUNDRIES_BYTES || card_stays_still(measure))
-        return true;
-    if (surprise_bytes > 0 && session.has_quota && !atomic_flag_test_and_set(&reported))
-        log_line(LOG_WARN,
-                 "%s of GPU memory went while this program loaded code and another was "
-                 "allocating. NVML does not say whose it is, so the quota does not count it",
-                 format_bytes(size_bytes).text);
-    return false;
+    struct home *home = measure->heap_bytes ? home_find(measure->place.context) : NULL;
+    int64_t unforecast_bytes = bytes - measure->measured_before_bytes - expected_bytes;
+    if (home && unforecast_bytes > 0 &&
+        (uint64_t)unforecast_bytes + TRUSTED_BYTES >= measure->heap_bytes)
+        home_set_heap(home, 0);
 }
 
-/* Charges what the call took, and leaves session.lock held. */
 static void charge(struct measure *measure, int64_t expected_bytes)
 {
-    struct place place = measure->place;
-    struct tally *tally = &tallies[place.device->ordinal];
+    struct device *device = measure->place.device;
+    struct tally *tally = tally_of(device);
     struct range unknown;
-    bool read = read_unknown(place, reservation(measure), &unknown) && tally->has_others;
-    int64_t guess_bytes = max_i64(measured_bytes(place.device) + expected_bytes, 0);
-    struct range implied = minus(unknown, tally->others);
-    int64_t surprise_bytes = read ? nearest_in(implied, guess_bytes) - guess_bytes : 0;
-    const struct home *home = home_find(place.context);
-    uint64_t heap_bytes = home && measure->forecast.launches ? home->heap_bytes : 0;
-    tally->trusted_bytes += (uint64_t)max_i64(surprise_bytes, -surprise_bytes);
-
-    bool believed = true;
-    if (surprise_bytes != 0 || !read) {
-        bool doubt = !read || tally->trusted_bytes > TRUSTED_BYTES;
-        struct range witnessed;
-        book_unlock();
-        if (doubt && read_witness(place.device, NULL, reservation(measure), &witnessed)) {
-            implied = witnessed;
-            read = true;
-        } else {
-            if (doubt)
-                book_unlock();
-            believed = read && is_believable(measure, surprise_bytes, heap_bytes);
-            book_lock();
-        }
-        guess_bytes = max_i64(measured_bytes(place.device) + expected_bytes, 0);
-    }
-    measure->grown_bytes = settle(place, believed ? nearest_in(implied, guess_bytes) : guess_bytes,
-                                  measure->forecast.launches);
+    struct range range;
+    bool found = find_range(measure, expected_bytes, &unknown, &range);
+    int64_t bytes = guess_bytes(device, expected_bytes);
+    if (found)
+        bytes = range_nearest(range, bytes);
+    notice_heap(measure, expected_bytes, bytes);
+    measure->grown_bytes = tally_settle(measure->place, bytes);
     /* What we did not believe may belong to another thread's call. */
-    if (believed && read && tally->has_others)
-        tally->others = less_measured(unknown, place.device);
+    if (found)
+        tally->others = tally_others(device, unknown);
+    tally->open--;
+    book_unreserve(device, measure->reserved_bytes);
+    book_unlock();
 }
 
 bool measure_end(struct measure *measure, bool succeeded)
 {
     struct device *device = measure->place.device;
+    const struct forecast *forecast = &measure->forecast;
     if (!device)
         return true;
-    charge(measure, succeeded ? measure->forecast.bytes : 0);
-    tallies[device->ordinal].open--;
-    book_unreserve(device, reservation(measure));
-    book_unlock();
+    if (forecast->revise)
+        charge(measure, forecast->revise(measure->place));
+    else
+        charge(measure, succeeded ? forecast->bytes : 0);
 
-    if (!succeeded || !measure->forecast.optional || measure->grown_bytes <= 0 ||
+    if (!succeeded || !forecast->optional || measure->grown_bytes <= 0 ||
         stays_within_grace(device))
         return true;
-    room_refuse((struct request){
-        .device = device, .bytes = (uint64_t)measure->grown_bytes, measure->forecast.purpose});
+    room_refuse((struct request){device, (uint64_t)measure->grown_bytes, forecast->purpose, 0});
     return false;
-}
-
-static bool check_is_due(struct device *device, enum check check)
-{
-    struct tally *tally = &tallies[device->ordinal];
-    int64_t now_ns = clock_now_ns();
-    book_lock();
-    /* What a measured call has taken so far is for that call to answer for. */
-    bool due =
-        tally->open == 0 && (check == CHECK_NOW || now_ns - tally->checked_ns >= CHECK_EVERY_NS);
-    if (due)
-        tally->checked_ns = now_ns;
-    book_unlock();
-    return due;
-}
-
-void measure_check(struct device *device, enum check check)
-{
-    struct tally *tally = &tallies[device->ordinal];
-    struct place place = {.device = device};
-    if (check == CHECK_IF_CHEAP ? !witness_is_at_hand(device) : !session.has_quota)
-        return;
-    if (!check_is_due(device, check))
-        return;
-    if (check == CHECK_IF_CHEAP || place_of(NULL, &place) != CUDA_SUCCESS ||
-        place.device != device) {
-        if (witness_is_at_hand(device))
-            settle_by_witness((struct place){.device = device}, NULL, 0);
-        return;
-    }
-
-    struct range unknown;
-    bool read = read_unknown(place, 0, &unknown);
-    int64_t bytes = measured_bytes(device);
-    int64_t off_bytes = nearest_in(minus(unknown, tally->checked_others), bytes) - bytes;
-    bool moved = read && max_i64(off_bytes, -off_bytes) > as_signed(TRUSTED_BYTES);
-    /* Whoever else is there, we hold no more than the card does. */
-    int64_t most_bytes = max_i64(unknown.high + as_signed(book_of(device)->deferred_bytes), 0);
-    if (read && bytes > most_bytes)
-        settle(place, most_bytes, false);
-    book_unlock();
-    if (moved)
-        settle_by_witness(place, NULL, 0);
 }

@@ -16,32 +16,35 @@ struct stream_id stream_id_of(CUstream stream);
 /* Counts frees, so that a synchronise covers only those that came before it. */
 extern _Atomic uint64_t pending_serial;
 extern atomic_int pending_count;
+extern _Atomic uint64_t pending_deferring; /* the bytes, on all devices */
 
 /* These need session.lock. */
 
 /* Notes a free that the driver has queued. The charge is refunded once that has finished. */
 void pending_add(struct stream_id id, struct charge deferred);
 
-/* pending_add with no charge, if the stream is listed already. */
-bool pending_renew(const struct device *device, struct stream_id id);
-
-/* Refunds the charge once the frees that are queued with this key have finished, or at once. */
-void pending_defer(uint64_t key, struct charge deferred);
+/* Refunds the charge once every free that is queued on its device has finished. */
+void pending_defer(struct charge deferred);
 
 /* The frees up to `serial` have finished: in one stream, or with key 0 in a whole context. */
 void pending_finished(CUcontext context, uint64_t key, uint64_t serial);
 
-/* These need no lock to be held. */
+/* One stream's queued frees or, with no stream, some of a context's. */
+struct pending {
+    struct stream_id id;
+    CUcontext context;
+    struct device *device;
+    uint64_t first_serial, last_serial;
+    uint64_t deferred_bytes[MEMORY_KIND_COUNT];
+    /* These wait for every free up to shared_serial, and pass to another stream that has one. */
+    uint64_t shared_bytes[MEMORY_KIND_COUNT];
+    uint64_t shared_serial;
+};
 
-/* Waits, for a bounded time, until the device's queued frees have finished and the driver knows it.
- * False if some may not have. */
-bool pending_await(struct device *device);
+/* The one whose last free is the earliest after `after_serial`, or NULL. */
+const struct pending *pending_next(uint64_t after_serial);
 
-/* Before a call that may destroy the stream, or with NULL any stream: pending_await leaves them
- * alone until they queue another free. */
+/* Before the stream is destroyed. Its frees become its context's. */
 void pending_leave(CUstream stream);
-
-/* Returns when no pending_await that missed a rise of captures_open can still record an event. */
-void pending_yield_to_capture(void);
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "base/log.h"
 #include "tenant/capture.h"
+#include "tenant/memory/await.h"
 #include "tenant/memory/home.h"
 #include "tenant/memory/pending.h"
 #include "tenant/memory/pools.h"
@@ -56,7 +57,7 @@ static bool reserve_near_quota(struct attempt *attempt)
 {
     if (!room_is_within_reach(attempt->device, attempt->bytes))
         return false;
-    bool finished = pending_await(attempt->device);
+    bool finished = await_frees(attempt->device);
     pthread_mutex_lock(&tight_lock);
     bool granted = finished && reserve_by_survey(attempt);
     if (!granted) {

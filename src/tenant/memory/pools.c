@@ -29,7 +29,6 @@ static bool add(CUmemoryPool handle, struct device *device, bool managed)
                               .reserve = none,
                               .arena = {.backing = none, .pool = pool},
                               .next = pools};
-        arena_open(&pool->arena);
         pools = pool;
     }
     book_unlock();
@@ -78,7 +77,7 @@ static void set_reserve(struct pool *pool, uint64_t bytes)
     change.bytes = excess_u64(pool->reserve.bytes, bytes);
     book_remove(change);
     if (change.bytes)
-        pool_forget_holes(pool);
+        pool->holes.count = 0;
     atomic_fetch_add(&pools_reserving, (bytes > 0) - (pool->reserve.bytes > 0));
     pool->reserve.bytes = bytes;
 }
@@ -143,7 +142,7 @@ static void bury(struct pool *pool)
     rest.bytes = excess_u64(pool->arena.backing.bytes, pool->reserve.bytes);
     book_add(rest);
     rest.bytes = excess_u64(pool->reserve.bytes, pool->arena.backing.bytes);
-    pending_defer(pool->last_freeing_key, rest);
+    pending_defer(rest);
     atomic_fetch_sub(&pools_reserving, pool->reserve.bytes > 0);
     pool->reserve.bytes = 0;
 }
@@ -177,22 +176,10 @@ CUresult pools_destroy(cuMemPoolDestroy_fn real, CUmemoryPool handle)
     return result;
 }
 
-void pool_note_free(struct pool *pool, struct span span, uint64_t key)
-{
-    holes_add(&pool->holes, (struct hole){span, key});
-    if (key != HOLE_FOR_ANY_STREAM)
-        pool->last_freeing_key = key;
-}
-
-void pool_forget_holes(struct pool *pool)
-{
-    pool->holes.count = 0;
-}
-
 void pools_forget_holes(void)
 {
     for (struct pool *pool = pools; pool; pool = pool->next)
-        pool_forget_holes(pool);
+        pool->holes.count = 0;
 }
 
 uint64_t pools_spare_bytes(const struct device *device)

@@ -10,9 +10,8 @@ struct pool {
     struct charge reserve; /* its device is NULL for a pool of host memory */
     struct arena arena;
     struct holes holes;
-    CUdeviceptr base;          /* the lowest address that it has given; 0 before the first */
-    uint64_t last_freeing_key; /* see struct stream_id */
-    int callers;               /* allocations under way, and what they have reserved */
+    CUdeviceptr base; /* the lowest address that it has given; 0 before the first */
+    int callers;      /* allocations under way, and what they have reserved */
     uint64_t callers_bytes;
     bool destroyed; /* it lives on in its allocations, and is charged their chunks */
     struct pool *next;
@@ -39,8 +38,6 @@ struct pool *pool_find(CUmemoryPool handle);
 uint64_t pool_refresh(struct pool *pool);
 void pools_refresh(void);
 
-void pool_note_free(struct pool *pool, struct span span, uint64_t key);
-void pool_forget_holes(struct pool *pool);
 void pools_forget_holes(void);
 
 /* Reserved and not in use. */

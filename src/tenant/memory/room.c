@@ -4,9 +4,9 @@
 #include "base/format.h"
 #include "base/log.h"
 #include "tenant/memory.h"
+#include "tenant/memory/audit.h"
+#include "tenant/memory/await.h"
 #include "tenant/memory/book.h"
-#include "tenant/memory/measure.h"
-#include "tenant/memory/pending.h"
 #include "tenant/memory/pools.h"
 
 #include <stdio.h>
@@ -32,7 +32,7 @@ void room_release(struct device *device, uint64_t bytes)
 bool room_is_within_reach(struct device *device, uint64_t bytes)
 {
     memory_refresh();
-    measure_check(device, CHECK_NOW);
+    audit(device, AUDIT_NOW);
     book_lock();
     uint64_t spare_bytes = pools_spare_bytes(device) + book_of(device)->deferred_bytes;
     int64_t room_bytes = book_tightest(device).room_bytes;
@@ -49,7 +49,7 @@ bool room_find(struct device *device, uint64_t bytes)
     pools_trim(device);
     if (room_try(device, bytes))
         return true;
-    pending_await(device);
+    await_frees(device);
     pools_trim(device);
     return room_try(device, bytes);
 }

@@ -33,7 +33,7 @@ uint64_t variables_bytes(const void *image, const char *path)
 struct forecast variables_forecast(uint64_t bytes)
 {
     return (struct forecast){.bytes = (int64_t)bytes,
-                             .most_more_bytes = FORECAST_ANY_BYTES,
+                             .most_more_bytes = ANY_BYTES,
                              .most_less_bytes = bytes,
                              .purpose = bytes ? " for code and its variables" : " for code",
                              .optional = true};

@@ -1,7 +1,7 @@
 #include "tenant/memory/virtual.h"
 
 #include "tenant/memory/arrays.h"
-#include "tenant/memory/measure.h"
+#include "tenant/memory/audit.h"
 #include "tenant/memory/room.h"
 
 #include <errno.h>
@@ -140,7 +140,7 @@ static CUresult reserve(struct charge *charge, const CUmemAllocationProp *prop, 
     charge->device = device_get(prop->location.id);
     if (!charge->device)
         return device_refusal();
-    measure_check(charge->device, CHECK_IF_DUE);
+    audit(charge->device, AUDIT_IF_DUE);
     return room_reserve(
                (struct request){.device = charge->device, .bytes = valid ? charge->bytes : 0})
                ? CUDA_SUCCESS

@@ -1,0 +1,143 @@
+#include "tenant/memory/await.h"
+
+#include "base/clock.h"
+#include "tenant/capture.h"
+#include "tenant/context.h"
+#include "tenant/lane.h"
+#include "tenant/memory/pending.h"
+
+/* The queued work may be waiting for the very thread that waits here. */
+#define PATIENCE_NS (10 * SECOND_NS)
+/* Enough for an event on an idle stream. */
+#define GLANCE_NS (2 * MILLISECOND_NS)
+#define NAP_NS (20 * MICROSECOND_NS)
+#define LONGEST_NAP_NS (1 * MILLISECOND_NS)
+
+/* Held while we use the program's streams. It comes before meter_lock and session.lock. */
+static pthread_mutex_t await_lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_int threads_yielded_to;
+
+struct vigil {
+    const struct device *device; /* NULL: only idle streams, on devices with deferred memory */
+    int64_t began_ns;
+    int64_t patience_ns;
+};
+
+/* Naps, and says whether to go on waiting. */
+static bool keep_waiting(const struct vigil *vigil)
+{
+    int64_t waited_ns = clock_now_ns() - vigil->began_ns;
+    clock_sleep_ns(clamp_i64(waited_ns / 8, NAP_NS, LONGEST_NAP_NS));
+    return waited_ns < vigil->patience_ns && atomic_load(&threads_yielded_to) == 0;
+}
+
+/* The context is current. An event on the whole context stands in for a stream that is destroyed,
+ * or is another thread's. */
+static CUresult record(const struct vigil *vigil, const struct pending *entry, CUevent event)
+{
+    CUstream stream = entry->id.stream;
+    if (!stream || stream_id_of(stream).key != entry->id.key)
+        return driver.cuCtxRecordEvent ? driver.cuCtxRecordEvent(entry->context, event)
+                                       : CUDA_ERROR_NOT_SUPPORTED;
+    /* An event in a busy legacy stream would order the work of other streams around itself. */
+    while ((stream == CU_STREAM_LEGACY || !vigil->device) &&
+           driver.cuStreamQuery(stream) == CUDA_ERROR_NOT_READY) {
+        if (!vigil->device || !keep_waiting(vigil))
+            return CUDA_ERROR_NOT_READY;
+    }
+    return driver.cuEventRecord(event, stream);
+}
+
+/* Only a synchronise makes the driver give memory back, and one on a finished event cannot block.
+ */
+static CUresult await_entry(const struct vigil *vigil, const struct pending *entry)
+{
+    pthread_mutex_lock(&meter_lock);
+    bool usable = context_is_usable(entry->context);
+    pthread_mutex_unlock(&meter_lock);
+    struct visit visit;
+    if (!usable || capture_possible())
+        return CUDA_ERROR_NOT_READY;
+    if (!visit_begin(&visit, entry->context))
+        return CUDA_ERROR_INVALID_CONTEXT;
+
+    CUevent event = NULL;
+    CUresult result = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
+    if (result == CUDA_SUCCESS) {
+        result = record(vigil, entry, event);
+        bool recorded = result == CUDA_SUCCESS;
+        while (recorded && (result = driver.cuEventQuery(event)) == CUDA_ERROR_NOT_READY &&
+               keep_waiting(vigil)) {
+        }
+        if (result == CUDA_SUCCESS)
+            result = driver.cuEventSynchronize(event);
+        driver.cuEventDestroy_v2(event);
+    }
+    visit_end(&visit);
+    return result;
+}
+
+static bool next_entry(const struct vigil *vigil, struct pending *entry)
+{
+    book_lock();
+    const struct pending *next = entry;
+    do
+        next = pending_next(next->last_serial);
+    while (next && (vigil->device ? next->device != vigil->device
+                                  : book_of(next->device)->deferred_bytes == 0));
+    if (next)
+        *entry = *next;
+    book_unlock();
+    return next != NULL;
+}
+
+/* The caller holds await_lock. Frees that are queued meanwhile are not waited for. */
+static CUresult await_all(const struct vigil *vigil)
+{
+    CUresult worst = CUDA_SUCCESS;
+    uint64_t last_serial = atomic_load(&pending_serial);
+    struct pending entry = {0};
+    for (int i = atomic_load(&pending_count); i > 0 && next_entry(vigil, &entry); i--) {
+        if (entry.first_serial > last_serial)
+            continue;
+        CUresult result = await_entry(vigil, &entry);
+        book_lock();
+        if (result == CUDA_SUCCESS)
+            pending_finished(NULL, entry.id.key, entry.last_serial);
+        book_unlock();
+        if (result != CUDA_SUCCESS && worst != CUDA_ERROR_NOT_READY)
+            worst = result;
+    }
+    return worst;
+}
+
+bool await_frees(struct device *device)
+{
+    struct vigil vigil = {device, clock_now_ns(), PATIENCE_NS};
+    for (;;) {
+        pthread_mutex_lock(&await_lock);
+        CUresult result = await_all(&vigil);
+        pthread_mutex_unlock(&await_lock);
+        if (result != CUDA_ERROR_NOT_READY || capture_possible() ||
+            clock_now_ns() - vigil.began_ns >= PATIENCE_NS)
+            return result == CUDA_SUCCESS;
+        clock_sleep_ns(LONGEST_NAP_NS);
+    }
+}
+
+void await_idle_streams(void)
+{
+    if (atomic_load_explicit(&pending_deferring, memory_order_relaxed) == 0 ||
+        pthread_mutex_trylock(&await_lock) != 0)
+        return;
+    await_all(&(struct vigil){NULL, clock_now_ns(), GLANCE_NS});
+    pthread_mutex_unlock(&await_lock);
+}
+
+void await_yield(void)
+{
+    atomic_fetch_add(&threads_yielded_to, 1);
+    pthread_mutex_lock(&await_lock);
+    pthread_mutex_unlock(&await_lock);
+    atomic_fetch_sub(&threads_yielded_to, 1);
+}

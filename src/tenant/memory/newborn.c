@@ -1,0 +1,151 @@
+#include "tenant/memory/newborn.h"
+
+#include "base/clock.h"
+#include "base/format.h"
+#include "base/log.h"
+#include "tenant/capture.h"
+#include "tenant/memory/audit.h"
+#include "tenant/memory/room.h"
+#include "tenant/memory/variables.h"
+#include "tenant/memory/witness.h"
+
+#include <stdlib.h>
+
+#define ADVICE_STEP_BYTES (64 * MIB_BYTES)
+#define EXPLAIN_EVERY_NS (10 * SECOND_NS)
+#define SIBLING_NAP_NS (2 * MILLISECOND_NS)
+#define SIBLING_PATIENCE_NS (10 * SECOND_NS)
+
+static uint64_t stack_bytes(const struct device *device)
+{
+    return device->resident_threads * FIRST_STACK_BYTES;
+}
+
+static struct tightest look(struct device *device)
+{
+    book_lock();
+    struct tightest tightest = book_tightest(device);
+    book_unlock();
+    return tightest;
+}
+
+/* A program cannot go on without a context, so this is an error. */
+CUresult newborn_refuse(struct device *device, uint64_t bytes, bool estimated)
+{
+    static _Atomic int64_t explain_after_ns;
+    struct tightest tightest = look(device);
+    if (!tightest.account)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    account_count_refusal(tightest.account);
+    int64_t now_ns = clock_now_ns();
+    if (now_ns < atomic_load(&explain_after_ns))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    atomic_store(&explain_after_ns, now_ns + EXPLAIN_EVERY_NS);
+
+    uint64_t held_bytes = tightest.holdings.used_bytes + tightest.holdings.reserved_bytes;
+    uint64_t margin_bytes = estimated ? bytes / 2 : SUNDRIES_BYTES;
+    uint64_t advice_bytes = align_up_u64(held_bytes + bytes + margin_bytes, ADVICE_STEP_BYTES);
+    log_line(LOG_ERROR,
+             "refused a CUDA context: it takes %s%s of GPU memory, and tenant '%s' holds %s of "
+             "its %s quota. A quota of %lluM would hold it; add what the program allocates",
+             estimated ? "about " : "", format_bytes(bytes).text,
+             ledger_spec(&tightest.account->presence->ledger).name, format_bytes(held_bytes).text,
+             format_bytes(tightest.account->quota_bytes).text,
+             (unsigned long long)(advice_bytes / MIB_BYTES));
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static bool try_for(struct newborn *newborn, uint64_t bytes)
+{
+    bool granted = room_find(newborn->device, bytes);
+    newborn->reserved_bytes = granted ? bytes : 0;
+    return granted;
+}
+
+/* A context takes about twice its stacks, and we allow for three times. Without room for that, we
+ * wait to learn from a sibling that is making one. With none, only trying can tell. */
+static CUresult reserve(struct newborn *newborn)
+{
+    struct device *device = newborn->device;
+    int64_t until_ns = clock_now_ns() + SIBLING_PATIENCE_NS;
+    for (;; clock_sleep_ns(SIBLING_NAP_NS)) {
+        uint64_t known_bytes = account_context_bytes(&device->accounts[0]);
+        newborn->expected_bytes = known_bytes ? known_bytes : 2 * stack_bytes(device);
+        if (try_for(newborn, known_bytes ? known_bytes : 3 * stack_bytes(device)))
+            return CUDA_SUCCESS;
+        struct tightest tightest = look(device);
+        uint64_t room_bytes = (uint64_t)max_i64(tightest.room_bytes, 0);
+        uint64_t least_bytes = known_bytes ? known_bytes : newborn->expected_bytes;
+        if (!known_bytes && tightest.holdings.used_bytes == 0)
+            least_bytes = stack_bytes(device);
+        if (room_bytes < least_bytes || clock_now_ns() > until_ns)
+            return newborn_refuse(device, newborn->expected_bytes, !known_bytes);
+        if (tightest.holdings.reserved_bytes < stack_bytes(device) && !known_bytes &&
+            known_bytes == account_context_bytes(&device->accounts[0]) &&
+            try_for(newborn, excess_u64(room_bytes, tightest.holdings.reserved_bytes)))
+            return CUDA_SUCCESS;
+    }
+}
+
+CUresult newborn_begin(struct newborn *newborn, struct device *device)
+{
+    *newborn = (struct newborn){.device = device};
+    CUresult result = device ? reserve(newborn) : CUDA_SUCCESS;
+    if (!device || result != CUDA_SUCCESS)
+        return result;
+    newborn->gauge = witness_borrow(device);
+    newborn->processes_before = gauge_processes(newborn->gauge);
+    if (!gauge_card_bytes(newborn->gauge, &newborn->card_before_bytes))
+        newborn->card_before_bytes = 0;
+    return CUDA_SUCCESS;
+}
+
+/* Workers often start together, so what the whole card grew by is believed only where one context
+ * could explain it. One that loads all the program's code can be of any size. */
+static uint64_t size_by_card(const struct newborn *newborn)
+{
+    uint64_t after_bytes = 0;
+    if (!newborn->card_before_bytes || !gauge_card_bytes(newborn->gauge, &after_bytes))
+        return newborn->expected_bytes;
+    uint64_t bytes = excess_u64(after_bytes, newborn->card_before_bytes);
+    uint64_t most_bytes = newborn->expected_bytes + (newborn->expected_bytes / 2);
+    bool believable =
+        bytes >= stack_bytes(newborn->device) && (bytes <= most_bytes || variables_load_eagerly());
+    return believable ? bytes : newborn->expected_bytes;
+}
+
+/* Returns what the context took. */
+static uint64_t charge(const struct newborn *newborn, CUcontext context)
+{
+    struct device *device = newborn->device;
+    struct place place;
+    struct visit visit;
+    place_of(context, &place);
+    place.device = device;
+    if (visit_begin(&visit, context)) {
+        witness_identify(device, newborn->gauge, newborn->processes_before);
+        visit_end(&visit);
+    }
+    struct finding finding =
+        audit_new_context(place, newborn->gauge, newborn->expected_bytes, newborn->reserved_bytes);
+    if (finding.bytes == 0)
+        finding = audit_assume(place, size_by_card(newborn), newborn->reserved_bytes);
+    for (int level = 0; level < device->levels; level++) {
+        if (finding.exact && finding.bytes >= stack_bytes(device))
+            account_note_context(&device->accounts[level], finding.bytes);
+    }
+    return finding.bytes;
+}
+
+uint64_t newborn_end(struct newborn *newborn, CUcontext context)
+{
+    struct device *device = newborn->device;
+    if (!device)
+        return 0;
+    uint64_t bytes = context ? charge(newborn, context) : 0;
+    room_release(device, newborn->reserved_bytes);
+    bool fits = bytes <= newborn->reserved_bytes || look(device).room_bytes >= 0;
+    free(newborn->processes_before);
+    witness_give_back(device, newborn->gauge);
+    return fits ? 0 : bytes;
+}

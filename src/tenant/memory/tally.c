@@ -1,0 +1,100 @@
+#include "tenant/memory/tally.h"
+
+#include "tenant/capture.h"
+#include "tenant/context.h"
+#include "tenant/lane.h"
+#include "tenant/memory/graph_memory.h"
+#include "tenant/memory/pools.h"
+#include "tenant/memory/witness.h"
+
+struct tally *tally_of(const struct device *device)
+{
+    static struct tally tallies[MOST_DEVICES];
+    return &tallies[device->ordinal];
+}
+
+static struct book copy_book(const struct device *device)
+{
+    book_lock();
+    struct book copy = *book_of(device);
+    book_unlock();
+    return copy;
+}
+
+/* A figure less the known memory, given the book from before it was read. */
+static struct range less_known(const struct device *device, uint64_t figure_bytes,
+                               const struct book *before, uint64_t own_bytes)
+{
+    pools_refresh();
+    graph_memory_refresh();
+    const struct book *now = book_of(device);
+    uint64_t less_bytes =
+        now->fallen_bytes - before->fallen_bytes + now->freeing_bytes + arena_freeing_bytes(device);
+    int64_t more_bytes = as_signed(now->risen_bytes - before->risen_bytes) +
+                         as_signed(now->reserved_bytes - own_bytes);
+    int64_t rest_bytes = as_signed(figure_bytes) - as_signed(before->known_bytes);
+    return (struct range){rest_bytes - more_bytes, rest_bytes + as_signed(less_bytes)};
+}
+
+/* A context that is not the thread's own is entered only while no other thread can destroy it. */
+static bool ask_card(CUcontext context, uint64_t *used_bytes)
+{
+    CUcontext current = NULL;
+    bool foreign = driver.cuCtxGetCurrent(&current) != CUDA_SUCCESS || current != context;
+    if (foreign)
+        pthread_mutex_lock(&meter_lock);
+    struct visit visit;
+    size_t free_bytes = 0;
+    size_t total_bytes = 0;
+    bool ok = (!foreign || context_is_usable(context)) && visit_begin(&visit, context);
+    if (ok) {
+        ok = driver.cuMemGetInfo_v2(&free_bytes, &total_bytes) == CUDA_SUCCESS;
+        visit_end(&visit);
+    }
+    if (foreign)
+        pthread_mutex_unlock(&meter_lock);
+    *used_bytes = excess_u64(total_bytes, free_bytes);
+    return ok;
+}
+
+bool tally_read_card(struct place place, uint64_t own_bytes, struct range *unknown)
+{
+    struct book before = copy_book(place.device);
+    uint64_t used_bytes = 0;
+    bool ok = ask_card(place.context, &used_bytes);
+    book_lock();
+    *unknown = less_known(place.device, used_bytes, &before, own_bytes);
+    return ok;
+}
+
+bool tally_read_witness(struct device *device, struct gauge *gauge, uint64_t own_bytes,
+                        struct range *measured)
+{
+    struct book before = copy_book(device);
+    uint64_t bytes = 0;
+    bool ok = witness_read(device, gauge, &bytes);
+    book_lock();
+    *measured = less_known(device, bytes, &before, own_bytes);
+    measured->high += as_signed(book_of(device)->deferred_bytes);
+    if (ok) {
+        tally_of(device)->trusted_bytes = 0;
+        tally_of(device)->in_doubt = measured->low != measured->high;
+    }
+    return ok;
+}
+
+struct range tally_others(const struct device *device, struct range unknown)
+{
+    int64_t bytes = tally_measured_bytes(device);
+    return range_minus(unknown, (struct range){bytes, bytes});
+}
+
+int64_t tally_settle(struct place place, int64_t bytes)
+{
+    int64_t change_bytes = bytes - tally_measured_bytes(place.device);
+    struct home *home = home_find(place.context);
+    if (home)
+        home->measured_bytes = (uint64_t)max_i64(as_signed(home->measured_bytes) + change_bytes, 0);
+    book_set_measured(place.device, (uint64_t)bytes);
+    return change_bytes;
+}
