@@ -125,19 +125,48 @@ void account_cancel(struct account *account, uint64_t reserved_bytes)
         adjust(&slot_of(account)->reserved_bytes, 0, reserved_bytes);
 }
 
+struct level {
+    uint64_t total_bytes;
+    uint64_t kind_bytes;
+};
+
+static struct level level_of(const struct account *account, enum memory_kind kind)
+{
+    const struct record *record = record_of(account);
+    struct level level = {0};
+    uint32_t used = record_slots_used(record);
+    for (uint32_t index = 0; index < used; index++) {
+        const struct record_slot *slot = &record->slots[index];
+        if (!shares_gpu(account, slot))
+            continue;
+        level.total_bytes += slot_used_bytes(slot);
+        level.kind_bytes += atomic_load(&slot->used_bytes[kind]);
+    }
+    return level;
+}
+
+static void raise_peak(_Atomic uint64_t *peak, uint64_t bytes)
+{
+    uint64_t peak_bytes = atomic_load(peak);
+    while (bytes > peak_bytes && !atomic_compare_exchange_weak(peak, &peak_bytes, bytes)) {
+    }
+}
+
 void account_use(struct account *account, enum memory_kind kind, uint64_t bytes)
 {
-    adjust(&slot_of(account)->used_bytes[kind], bytes, 0);
+    /* A locked instruction, so that of two who grow at once at least one sees the other. */
+    atomic_fetch_add(&slot_of(account)->used_bytes[kind], bytes);
 
-    _Atomic uint64_t *peak = &gpu_of(account)->peak_bytes;
-    uint64_t peak_bytes = atomic_load(peak);
-    if (add_up(account).used_bytes <= peak_bytes)
+    struct record_gpu *gpu = gpu_of(account);
+    struct level level = level_of(account, kind);
+    if (level.total_bytes <= atomic_load(&gpu->peak_bytes) &&
+        level.kind_bytes <= atomic_load(&gpu->kind_peak_bytes[kind]))
         return;
+    /* What the dead still seem to hold makes no peak. */
     presence_reap(account->presence, account->gpu);
-    uint64_t used_bytes = add_up(account).used_bytes;
-    while (used_bytes > peak_bytes &&
-           !atomic_compare_exchange_weak(peak, &peak_bytes, used_bytes)) {
-    }
+    level = level_of(account, kind);
+    raise_peak(&gpu->peak_bytes, level.total_bytes);
+    raise_peak(&gpu->kind_peak_bytes[kind], level.kind_bytes);
 }
 
 void account_refund(struct account *account, enum memory_kind kind, uint64_t used_bytes)

@@ -2,6 +2,7 @@
 
 #include "ledger/record.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -26,6 +27,14 @@ int file_move_up(int fd, bool inherited)
 bool file_stat(int fd, struct stat *status)
 {
     return syscall(SYS_fstat, fd, status) == 0;
+}
+
+bool file_read(int fd, void *part, size_t bytes, size_t offset)
+{
+    ssize_t got = pread(fd, part, bytes, (off_t)offset);
+    if (got >= 0 && (size_t)got < bytes)
+        errno = 0;
+    return got == (ssize_t)bytes;
 }
 
 bool file_is_record(int fd, const struct ledger *ledger)

@@ -3,7 +3,7 @@
 #include "ledger/glance.h"
 
 #include "ledger/file.h"
-#include "ledger/record.h"
+#include "ledger/slots.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 enum {
-    SLOTS_AT_ONCE = 8,
     FILE_NAME_BYTES = TENANT_NAME_BYTES + 32
 };
 
@@ -66,7 +65,7 @@ static bool read_header(struct glance *glance, const char *file, struct error *e
     if (!record_check(&header, status.st_size, file, error))
         return false;
     glance->spec = record_spec(&header);
-    glance->slots_used = (uint32_t)min_u64(header.slots_used, LEDGER_MOST_SLOTS);
+    glance->slots_used = header.slots_used;
     return true;
 }
 
@@ -109,14 +108,11 @@ void glance_close(struct glance *glance)
     glance->fd = -1;
 }
 
-static bool read_part(const struct glance *glance, void *part, size_t bytes, size_t offset,
-                      struct error *error)
+/* After a failed file_read. */
+static bool unreadable(const struct glance *glance, struct error *error)
 {
-    ssize_t got = pread(glance->fd, part, bytes, (off_t)offset);
-    if (got < 0)
-        return fail(error, "cannot read the record of tenant '%s': %m", glance->spec.name);
-    return got == (ssize_t)bytes ||
-           fail(error, "the record of tenant '%s' was cut short", glance->spec.name);
+    return errno ? fail(error, "cannot read the record of tenant '%s': %m", glance->spec.name)
+                 : fail(error, "the record of tenant '%s' was cut short", glance->spec.name);
 }
 
 /* Sets *index to the GPU's place in the record, or to -1. */
@@ -126,9 +122,9 @@ static bool find_gpu(const struct glance *glance, const struct gpu_uuid *uuid, i
     *index = -1;
     for (size_t i = 0; i < LEDGER_MOST_GPUS; i++) {
         struct record_gpu gpu;
-        if (!read_part(glance, &gpu, sizeof gpu, offsetof(struct record, gpus) + (i * sizeof gpu),
-                       error))
-            return false;
+        if (!file_read(glance->fd, &gpu, sizeof gpu,
+                       offsetof(struct record, gpus) + (i * sizeof gpu)))
+            return unreadable(glance, error);
         /* Entries are taken in order, and never given back. */
         if (!gpu.key)
             break;
@@ -142,30 +138,32 @@ static bool find_gpu(const struct glance *glance, const struct gpu_uuid *uuid, i
     return true;
 }
 
-bool glance_at_gpu(const struct glance *glance, const struct gpu_uuid *uuid,
-                   struct holding *holding, holder_visitor visit, void *data, struct error *error)
-{
-    int gpu = -1;
-    *holding = (struct holding){0};
-    if (!find_gpu(glance, uuid, &gpu, &holding->card_bytes, error))
-        return false;
+struct adder {
+    int gpu;
+    struct glimpse *glimpse;
+    holder_visitor visit;
+    void *data;
+};
 
-    struct record_slot slots[SLOTS_AT_ONCE];
-    _Static_assert(LEDGER_MOST_SLOTS % SLOTS_AT_ONCE == 0, "no read passes the last slot");
-    for (size_t i = 0; gpu >= 0 && i < glance->slots_used; i++) {
-        if (i % SLOTS_AT_ONCE == 0 &&
-            !read_part(glance, slots, sizeof slots,
-                       offsetof(struct record, slots) + (i * sizeof *slots), error))
-            return false;
-        const struct record_slot *slot = &slots[i % SLOTS_AT_ONCE];
-        if (slot->generation % 2 == 0 || slot->gpu != gpu + 1 ||
-            !file_is_locked(glance->fd, RECORD_FIRST_SLOT_BYTE + (int)i, F_WRLCK))
-            continue;
-        uint64_t used_bytes = slot_used_bytes(slot);
-        holding->used_bytes += used_bytes;
-        holding->reserved_bytes += slot->reserved_bytes;
-        if (visit)
-            visit(slot->pid, used_bytes, data);
-    }
-    return true;
+static void add_slot(const struct record_slot *slot, void *data)
+{
+    const struct adder *adder = data;
+    if (slot->gpu != adder->gpu + 1)
+        return;
+    uint64_t used_bytes = slot_used_bytes(slot);
+    adder->glimpse->used_bytes += used_bytes;
+    adder->glimpse->reserved_bytes += slot->reserved_bytes;
+    if (adder->visit)
+        adder->visit(slot->pid, used_bytes, adder->data);
+}
+
+bool glance_at_gpu(const struct glance *glance, const struct gpu_uuid *uuid,
+                   struct glimpse *glimpse, holder_visitor visit, void *data, struct error *error)
+{
+    struct adder adder = {.glimpse = glimpse, .visit = visit, .data = data};
+    *glimpse = (struct glimpse){0};
+    if (!find_gpu(glance, uuid, &adder.gpu, &glimpse->card_bytes, error))
+        return false;
+    return adder.gpu < 0 || slots_visit(glance->fd, glance->slots_used, add_slot, &adder) ||
+           unreadable(glance, error);
 }

@@ -21,7 +21,7 @@ bool glance_open_held(struct glance *glance, const struct ledger *ledger, struct
 void glance_close(struct glance *glance);
 
 /* What a tenant's live processes have of one GPU. All zeros if it has never used that GPU. */
-struct holding {
+struct glimpse {
     uint64_t card_bytes;
     uint64_t used_bytes;
     uint64_t reserved_bytes; /* granted, and not yet in use */
@@ -32,6 +32,6 @@ typedef void (*holder_visitor)(int32_t pid, uint64_t used_bytes, void *data);
 
 /* `visit` may be NULL. */
 bool glance_at_gpu(const struct glance *glance, const struct gpu_uuid *uuid,
-                   struct holding *holding, holder_visitor visit, void *data, struct error *error);
+                   struct glimpse *glimpse, holder_visitor visit, void *data, struct error *error);
 
 #endif

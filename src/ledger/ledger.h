@@ -12,6 +12,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 enum {
     LEDGER_MOST_GPUS = 16,    /* that one tenant uses */
@@ -22,6 +23,16 @@ enum {
 struct gpu_uuid {
     unsigned char bytes[16];
 };
+
+static inline bool gpu_uuid_equal(const struct gpu_uuid *a, const struct gpu_uuid *b)
+{
+    return memcmp(a->bytes, b->bytes, sizeof a->bytes) == 0;
+}
+
+static inline bool limits_have_quota(const struct limits *limits)
+{
+    return limits->memory_bytes || limits->memory_ppm;
+}
 
 struct record;
 
@@ -87,6 +98,7 @@ struct usage {
     uint64_t kind_bytes[MEMORY_KIND_COUNT]; /* the parts of memory_bytes */
     uint64_t pool_in_use_bytes;             /* at most kind_bytes[MEMORY_POOLS] */
     uint64_t peak_bytes;
+    uint64_t kind_peak_bytes[MEMORY_KIND_COUNT];
     uint64_t refused_allocations;
     uint64_t gpu_ns;
     uint64_t throttled_ns;
@@ -95,7 +107,6 @@ struct usage {
 struct member {
     int32_t pid;   /* in the process's own PID namespace */
     uint32_t gpus; /* bit i: it uses gpus[i] */
-    uint64_t memory_bytes[LEDGER_MOST_GPUS];
 };
 
 /* A checked copy of a record. */

@@ -43,6 +43,11 @@ struct record_header {
     uint8_t reserved[336];
 };
 
+/* Indexed by enum memory_kind. A total is the sum of them all, known to this release or not. */
+enum {
+    RECORD_MEMORY_KINDS = 8
+};
+
 struct record_gpu {
     _Atomic uint64_t key; /* a hash of the UUID; 0 while the entry is free */
     _Atomic uint64_t uuid[2];
@@ -57,12 +62,9 @@ struct record_gpu {
     _Atomic uint64_t gpu_ns;
     _Atomic uint64_t throttled_ns;
     _Atomic int64_t throttled_until_ns; /* waits before this are already in `throttled_ns` */
-    uint8_t reserved[160];
-};
 
-/* Indexed by enum memory_kind. A total is the sum of them all, known to this release or not. */
-enum {
-    RECORD_MEMORY_KINDS = 8
+    _Atomic uint64_t kind_peak_bytes[RECORD_MEMORY_KINDS]; /* each reached at its own time */
+    uint8_t reserved[96];
 };
 
 /* A process, or its use of one GPU. */

@@ -7,8 +7,6 @@
 
 #include "ledger/ledger.h"
 
-#include <string.h>
-
 /* How long a renewal lasts, and how long one may last that comes before a slow call. */
 #define TICKET_LIFE_NS (600 * MILLISECOND_NS)
 #define TICKET_LONGEST_LIFE_NS (3 * SECOND_NS)
@@ -16,16 +14,6 @@
 enum {
     TICKET_MOST_CARDS = 64
 };
-
-static inline bool gpu_uuid_equal(const struct gpu_uuid *a, const struct gpu_uuid *b)
-{
-    return memcmp(a->bytes, b->bytes, sizeof a->bytes) == 0;
-}
-
-static inline bool limits_have_quota(const struct limits *limits)
-{
-    return limits->memory_bytes || limits->memory_ppm;
-}
 
 /* The values are stored in tickets. */
 enum ticket_stage {

@@ -2,18 +2,30 @@
  * anything and can shrink at any time. */
 #include "ledger/directory.h"
 #include "ledger/file.h"
-#include "ledger/record.h"
+#include "ledger/slots.h"
 
-#include <fcntl.h>
-#include <stdlib.h>
+#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
-/* Fills `place` with each record entry's index in the view, or -1. */
-static void view_gpus(const struct record *record, struct tenant_view *view, int *place)
+/* What comes before the slots. */
+struct front {
+    struct record_header header;
+    struct record_gpu gpus[LEDGER_MOST_GPUS];
+};
+
+_Static_assert(sizeof(struct front) == offsetof(struct record, slots), "as in a record");
+
+struct viewer {
+    struct tenant_view *view;
+    int place[LEDGER_MOST_GPUS];           /* each record entry's index in the view, or -1 */
+    uint16_t member_of[LEDGER_MOST_SLOTS]; /* by a process's first slot: 1 + its index, or 0 */
+};
+
+static void view_gpus(const struct front *front, struct tenant_view *view, int *place)
 {
     for (size_t i = 0; i < LEDGER_MOST_GPUS; i++) {
-        const struct record_gpu *gpu = &record->gpus[i];
+        const struct record_gpu *gpu = &front->gpus[i];
         place[i] = gpu->ready ? (int)view->gpu_count++ : -1;
         if (place[i] < 0)
             continue;
@@ -23,6 +35,8 @@ static void view_gpus(const struct record *record, struct tenant_view *view, int
                                 .refused_allocations = gpu->refused_allocations,
                                 .gpu_ns = gpu->gpu_ns,
                                 .throttled_ns = gpu->throttled_ns};
+        for (int kind = 0; kind < MEMORY_KIND_COUNT; kind++)
+            usage->kind_peak_bytes[kind] = gpu->kind_peak_bytes[kind];
         uint64_t words[2] = {gpu->uuid[0], gpu->uuid[1]};
         memcpy(usage->uuid.bytes, words, sizeof words);
     }
@@ -36,52 +50,41 @@ static void add_slot(struct usage *usage, const struct record_slot *slot)
     usage->pool_in_use_bytes += min_u64(slot->pool_in_use_bytes, slot->used_bytes[MEMORY_POOLS]);
 }
 
-static void view_slots(const struct record *record, int fd, const int *place,
-                       struct tenant_view *view)
+static void view_slot(const struct record_slot *slot, void *data)
 {
-    struct member *member_of[LEDGER_MOST_SLOTS] = {0};
-    uint32_t used = record_slots_used(record);
-    for (uint32_t i = 0; i < used; i++) {
-        const struct record_slot *slot = &record->slots[i];
-        if (slot->generation % 2 == 0 || slot->process >= LEDGER_MOST_SLOTS ||
-            slot->gpu > LEDGER_MOST_GPUS ||
-            !file_is_locked(fd, RECORD_FIRST_SLOT_BYTE + (int)i, F_WRLCK))
-            continue;
-        if (!member_of[slot->process]) {
-            member_of[slot->process] = &view->members[view->member_count++];
-            *member_of[slot->process] = (struct member){.pid = slot->pid};
-        }
-        if (slot->gpu > 0 && place[slot->gpu - 1] >= 0) {
-            int gpu = place[slot->gpu - 1];
-            member_of[slot->process]->gpus |= UINT32_C(1) << gpu;
-            member_of[slot->process]->memory_bytes[gpu] += slot_used_bytes(slot);
-            add_slot(&view->gpus[gpu], slot);
-        }
+    struct viewer *viewer = data;
+    struct tenant_view *view = viewer->view;
+    uint16_t *number = &viewer->member_of[slot->process];
+    if (!*number) {
+        view->members[view->member_count++] = (struct member){.pid = slot->pid};
+        *number = (uint16_t)view->member_count;
+    }
+    int gpu = slot->gpu > 0 ? viewer->place[slot->gpu - 1] : -1;
+    if (gpu >= 0) {
+        view->members[*number - 1].gpus |= UINT32_C(1) << gpu;
+        add_slot(&view->gpus[gpu], slot);
     }
 }
 
+/* Every run reads every record, so the cost follows the slots in use and not the file's size. */
 static bool view_file(int fd, const char *path, struct tenant_view *view, struct error *error)
 {
     struct stat status = {0};
-    struct record *record = fd < 0 ? NULL : calloc(1, sizeof *record);
-    bool ok = record && file_stat(fd, &status) &&
-              pread(fd, record, offsetof(struct record, timelines), 0) >= 0;
-    if (!ok)
-        fail(error, "cannot read %s: %m", path);
-    else
-        ok = record_check(&record->header, status.st_size, path, error);
+    struct front front = {0};
+    if (fd < 0 || !file_stat(fd, &status) || pread(fd, &front, sizeof front, 0) < 0)
+        return fail(error, "cannot read %s: %m", path);
+    if (!record_check(&front.header, status.st_size, path, error))
+        return false;
 
-    if (ok) {
-        int place[LEDGER_MOST_GPUS];
-        memset(view, 0, sizeof *view);
-        view->spec = record_spec(&record->header);
-        view->uid = status.st_uid;
-        view->attached = record_slots_used(record) > 0;
-        view_gpus(record, view, place);
-        view_slots(record, fd, place, view);
-    }
-    free(record);
-    return ok;
+    struct viewer viewer = {.view = view};
+    memset(view, 0, offsetof(struct tenant_view, members));
+    view->spec = record_spec(&front.header);
+    view->uid = status.st_uid;
+    view->attached = front.header.slots_used > 0;
+    view_gpus(&front, view, viewer.place);
+    if (slots_visit(fd, front.header.slots_used, view_slot, &viewer))
+        return true;
+    return errno ? fail(error, "cannot read %s: %m", path) : fail(error, "%s was cut short", path);
 }
 
 bool ledger_view(const struct ledger *ledger, struct tenant_view *view, struct error *error)

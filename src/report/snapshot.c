@@ -89,8 +89,14 @@ static void describe_use(struct tenant_row *row, const struct snapshot *snapshot
     }
     row->limit_bytes = unless_zero(limits_quota_bytes(&view->spec.limits, usage->card_bytes));
     row->used_bytes = known_if(view->attached, usage->memory_bytes);
+    /* An older library keeps only the peak of the total. */
+    bool keeps_kind_peaks = false;
     for (int kind = 0; kind < MEMORY_KIND_COUNT; kind++)
+        keeps_kind_peaks |= usage->kind_peak_bytes[kind] > 0;
+    for (int kind = 0; kind < MEMORY_KIND_COUNT; kind++) {
         row->kind_bytes[kind] = known_if(view->attached, usage->kind_bytes[kind]);
+        row->kind_peak_bytes[kind] = known_if(keeps_kind_peaks, usage->kind_peak_bytes[kind]);
+    }
     row->pool_in_use_bytes = known_if(view->attached, usage->pool_in_use_bytes);
     row->peak_bytes = known_if(view->attached, usage->peak_bytes);
     row->refused_allocations = known_if(view->attached, usage->refused_allocations);
@@ -217,20 +223,12 @@ bool snapshot_of_machine(struct snapshot *snapshot, const struct card_list *card
 }
 
 bool snapshot_of_tenant(struct snapshot *snapshot, const struct card_list *cards,
-                        const struct ledger *ledger, const struct tide *tide, struct error *error)
+                        const struct ledger *ledger, struct error *error)
 {
     struct tenant_view view;
     begin(snapshot, cards);
     if (!ledger_view(ledger, &view, error))
         return false;
-    for (size_t i = 0; i < view.gpu_count; i++) {
-        struct usage *usage = &view.gpus[i];
-        const struct tide_mark *mark = tide_find(tide, &usage->uuid);
-        if (!mark)
-            continue;
-        memcpy(usage->kind_bytes, mark->kind_bytes, sizeof usage->kind_bytes);
-        usage->pool_in_use_bytes = mark->pool_in_use_bytes;
-    }
     visit(&view, NULL, snapshot);
     return finish(snapshot, error);
 }

@@ -4,7 +4,6 @@
 
 #include "driver/nvml.h"
 #include "ledger/ledger.h"
-#include "ledger/tide.h"
 #include "report/label.h"
 
 /* Unknown is not zero. */
@@ -57,6 +56,7 @@ struct tenant_row {
     struct figure kind_bytes[MEMORY_KIND_COUNT];
     struct figure pool_in_use_bytes;
     struct figure peak_bytes;
+    struct figure kind_peak_bytes[MEMORY_KIND_COUNT];
     struct figure refused_allocations;
     struct figure gpu_ns;
     struct figure throttled_ns;
@@ -80,9 +80,9 @@ struct snapshot {
 bool snapshot_of_machine(struct snapshot *snapshot, const struct card_list *cards,
                          const char *directory, struct error *error);
 
-/* One tenant, whose use by kind is the tide's marks. The GPUs' promises are left unknown. */
+/* One tenant. The GPUs' promises are left unknown. */
 bool snapshot_of_tenant(struct snapshot *snapshot, const struct card_list *cards,
-                        const struct ledger *ledger, const struct tide *tide, struct error *error);
+                        const struct ledger *ledger, struct error *error);
 
 void snapshot_free(struct snapshot *snapshot);
 

@@ -199,13 +199,13 @@ bool render_text(const struct snapshot *snapshot, FILE *out, struct error *error
 
 static void summarise_kinds(const struct tenant_row *row)
 {
+    const struct figure *peaks = row->kind_peak_bytes;
     log_line(
         LOG_ERROR,
-        "%s on GPU %s: most seen in context and code %s, allocations %s, pools %s (%s in use), "
-        "graphs %s",
-        row->name.text, gpu_of(row).text, bytes(row->kind_bytes[MEMORY_CONTEXTS]).text,
-        bytes(row->kind_bytes[MEMORY_ALLOCATIONS]).text, bytes(row->kind_bytes[MEMORY_POOLS]).text,
-        bytes(row->pool_in_use_bytes).text, bytes(row->kind_bytes[MEMORY_GRAPHS]).text);
+        "%s on GPU %s: peaks by kind: context and code %s, allocations %s, pools %s, graphs %s",
+        row->name.text, gpu_of(row).text, bytes(peaks[MEMORY_CONTEXTS]).text,
+        bytes(peaks[MEMORY_ALLOCATIONS]).text, bytes(peaks[MEMORY_POOLS]).text,
+        bytes(peaks[MEMORY_GRAPHS]).text);
 }
 
 static void summarise_use(const struct tenant_row *row, int64_t elapsed_ns)
@@ -242,7 +242,7 @@ void render_summary(const struct snapshot *snapshot, int64_t elapsed_ns)
             log_line(LOG_ERROR, "%s: started CUDA and used no GPU", row->name.text);
             continue;
         }
-        if (row->peak_bytes.value)
+        if (row->kind_peak_bytes[MEMORY_CONTEXTS].known)
             summarise_kinds(row);
         summarise_use(row, elapsed_ns);
     }

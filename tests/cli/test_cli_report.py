@@ -6,10 +6,9 @@ import re
 import signal
 import sys
 import termios
-import time
 
 import pytest
-from cli_support import GIB, MIB, cuda_client, hold, records, run, start_client, write_use
+from cli_support import GIB, MIB, cuda_client, hold, record_of, records, run, start_client, write_at
 
 # Prints the number of each signal that it gets, with who sent it.
 LISTENER = """
@@ -22,6 +21,22 @@ print("ready", flush=True)
 while True:
     info = signal.sigwaitinfo(wanted)
     print(signal.Signals(info.si_signo).name, flush=True)
+"""
+
+# Gives each block back at once, and holds neither at its end.
+BRIEF_USE = """
+from ctypes import CDLL, byref, c_size_t, c_uint64, c_void_p
+cuda, context, address = CDLL("libcuda.so.1"), c_void_p(), c_uint64()
+assert not any([
+    cuda.cuInit(0),
+    cuda.cuDevicePrimaryCtxRetain(byref(context), 0),
+    cuda.cuCtxSetCurrent(context),
+    cuda.cuMemAlloc_v2(byref(address), c_size_t(3 << 30)),
+    cuda.cuMemFree_v2(address),
+    cuda.cuMemAllocAsync(byref(address), c_size_t(1 << 30), None),
+    cuda.cuMemFreeAsync(address, None),
+    cuda.cuCtxSynchronize(),
+])
 """
 
 
@@ -166,22 +181,30 @@ def test_a_joined_tenants_report_claims_no_share_of_this_runs_time(machine):
     assert "GPU time 0.000 s, throttled" in result.stderr
 
 
-def test_the_report_gives_the_kinds_that_a_brief_command_held_at_its_end(machine):
-    result = run(machine, "--report", "--name=t", "--", *cuda_client(0, 2 * GIB), input="")
-    assert re.match(
-        r"tranche: t on GPU 0: most seen in context and code [\d.]+ (B|MiB), allocations 2 GiB, "
-        r"pools 0 B \(0 B in use\), graphs 0 B\n",
-        result.stderr,
+def test_the_report_gives_each_kinds_peak_however_brief(machine):
+    result = run(machine, "--report", "--name=t", "--", sys.executable, "-c", BRIEF_USE)
+    assert result.returncode == 0, result.stderr
+    kinds, total = result.stderr.splitlines()
+    context = re.fullmatch(
+        r"tranche: t on GPU 0: peaks by kind: context and code ([\d.]+) MiB, allocations 3 GiB, "
+        r"pools 1 GiB, graphs 0 B",
+        kinds,
     )
+    assert context, kinds
+    peak_gib = float(re.search(r"peak memory ([\d.]+) GiB", total)[1])
+    assert peak_gib == pytest.approx(3 + float(context[1]) / 1024, abs=0.01)
 
 
-def test_the_report_keeps_the_most_seen_of_each_kind(machine):
-    process = start_client(machine, ["--report", "--name=t"], 0, MIB)
-    write_use(machine, "t", allocations=3 * GIB, contexts=600 * MIB, pools=GIB, in_use=5 * MIB)
-    time.sleep(1)
-    write_use(machine, "t", allocations=MIB, contexts=700 * MIB, graphs=8 * MIB)
-    time.sleep(1)
-    assert (
-        "context and code 700 MiB, allocations 3 GiB, pools 1 GiB (5 MiB in use), graphs 8 MiB"
-        in process.communicate("")[1]
-    )
+def test_a_kinds_peak_is_of_all_the_processes_together(machine):
+    process = start_client(machine, ["--report", "--name=t"], 0, GIB)
+    for size in (2 * GIB, MIB):
+        assert run(machine, "--name=t", "--", *cuda_client(0, size), input="").returncode == 0
+    assert "allocations 3 GiB," in process.communicate("")[1]
+
+
+def test_a_record_with_no_peaks_by_kind_gets_no_line_of_zeros(machine):
+    process = start_client(machine, ["--report", "--name=t"], 0, GIB)
+    kind_peaks = 512 + 96  # of the first GPU, which an older library leaves at zero
+    write_at(record_of(machine, "t"), kind_peaks, bytes(64))
+    (line,) = process.communicate("")[1].splitlines()
+    assert "peak memory 1." in line

@@ -157,6 +157,7 @@ static void every_kind_counts_in_the_holdings_the_peak_and_the_quota(void)
     struct account *accounts[PLAYERS];
     struct holdings own[PLAYERS] = {0};
     int64_t peak_bytes[2] = {0};
+    int64_t kind_peak_bytes[2][MEMORY_KIND_COUNT] = {0};
     assert_int_equal(scratch_make(NULL), 0);
     for (size_t i = 0; i < PLAYERS; i++)
         accounts[i] = join(i % 2);
@@ -167,7 +168,13 @@ static void every_kind_counts_in_the_holdings_the_peak_and_the_quota(void)
         struct account *sibling = accounts[(i + 2) % PLAYERS];
         expect_holdings(sibling, &sum);
         peak_bytes[i % 2] = max_i64(peak_bytes[i % 2], (int64_t)sum.used_bytes);
-        EXPECT_EQUAL(usage_of(sibling)->peak_bytes, peak_bytes[i % 2]);
+        const struct usage *shown = usage_of(sibling);
+        EXPECT_EQUAL(shown->peak_bytes, peak_bytes[i % 2]);
+        for (size_t kind = 0; kind < MEMORY_KIND_COUNT; kind++) {
+            int64_t *most_bytes = &kind_peak_bytes[i % 2][kind];
+            *most_bytes = max_i64(*most_bytes, (int64_t)sum.kind_bytes[kind]);
+            EXPECT_EQUAL(shown->kind_peak_bytes[kind], *most_bytes);
+        }
 
         uint64_t room_bytes = excess_u64(QUOTA_BYTES, sum.used_bytes + sum.reserved_bytes);
         EXPECT(!account_reserve(sibling, room_bytes + 1));
@@ -197,7 +204,7 @@ static void hold_every_kind(void)
     account_note_context(account, 100);
 }
 
-static void of_a_dead_process_only_the_peak_and_the_contexts_size_remain(void **state)
+static void of_a_dead_process_only_the_peaks_and_the_contexts_size_remain(void **state)
 {
     (void)state;
     struct account *account = join(0);
@@ -214,6 +221,8 @@ static void of_a_dead_process_only_the_peak_and_the_contexts_size_remain(void **
     struct account *heir = join(0);
     expect_holdings(heir, &left);
     assert_int_equal(usage_of(heir)->peak_bytes, 400);
+    for (int kind = 0; kind < MEMORY_KIND_COUNT; kind++)
+        assert_int_equal(usage_of(heir)->kind_peak_bytes[kind], 100);
     assert_int_equal(account_context_bytes(heir), 100);
 }
 
@@ -364,7 +373,7 @@ int main(void)
         PROPERTY(the_books_of_two_gpus_agree_with_a_model, 50),
         PROPERTY(every_kind_counts_in_the_holdings_the_peak_and_the_quota, 30),
         SCRATCH_TEST(a_kind_of_a_later_release_counts_in_the_total),
-        SCRATCH_TEST(of_a_dead_process_only_the_peak_and_the_contexts_size_remain),
+        SCRATCH_TEST(of_a_dead_process_only_the_peaks_and_the_contexts_size_remain),
         PROPERTY(a_contexts_size_is_the_least_seen_on_its_gpu, 30),
         SCRATCH_TEST(exactly_as_many_racers_win_as_fit),
         SCRATCH_TEST(a_process_killed_at_any_stage_is_refunded_and_its_slots_reused),

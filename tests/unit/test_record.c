@@ -53,6 +53,7 @@ static void a_gpu_keeps_its_layout(void **state)
     PIN(record_gpu, gpu_ns, 72, 8);
     PIN(record_gpu, throttled_ns, 80, 8);
     PIN(record_gpu, throttled_until_ns, 88, 8);
+    PIN(record_gpu, kind_peak_bytes, 96, 64);
 }
 
 static void a_slot_keeps_its_layout(void **state)

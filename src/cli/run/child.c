@@ -1,6 +1,5 @@
 #include "cli/run/child.h"
 
-#include "base/units.h"
 #include "cli/commands.h"
 
 #include <errno.h>
@@ -67,16 +66,13 @@ static void pass_on(const siginfo_t *info, pid_t child)
         raise_unblocked(SIGTSTP);
 }
 
-static bool relay_until_exit(pid_t child, const sigset_t *relayed, const struct child_tick *tick,
-                             int *wait_status, struct error *error)
+static bool relay_until_exit(pid_t child, const sigset_t *relayed, int *wait_status,
+                             struct error *error)
 {
-    const struct timespec period = {tick->period_ns / SECOND_NS, tick->period_ns % SECOND_NS};
     for (;;) {
         siginfo_t info;
-        if (sigtimedwait(relayed, &info, &period) < 0) {
-            tick->call(tick->data);
+        if (sigwaitinfo(relayed, &info) < 0)
             continue;
-        }
         if (info.si_signo != SIGCHLD) {
             pass_on(&info, child);
             continue;
@@ -98,8 +94,8 @@ static void release_streams(void)
     close(null);
 }
 
-bool child_run(const char *path, char *const *command, const struct child_tick *tick,
-               struct child_result *result, struct error *error)
+bool child_run(const char *path, char *const *command, struct child_result *result,
+               struct error *error)
 {
     int failure[2];
     if (pipe2(failure, O_CLOEXEC) != 0)
@@ -124,7 +120,7 @@ bool child_run(const char *path, char *const *command, const struct child_tick *
         result->exec_errno = 0;
     close(failure[0]);
     release_streams();
-    return child > 0 && relay_until_exit(child, &relayed, tick, &result->wait_status, error);
+    return child > 0 && relay_until_exit(child, &relayed, &result->wait_status, error);
 }
 
 int child_mirror(int wait_status)

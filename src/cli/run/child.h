@@ -5,23 +5,14 @@
 
 #include "base/error.h"
 
-#include <stdint.h>
-
 struct child_result {
     int exec_errno; /* 0 when the command started */
     int wait_status;
 };
 
-/* Called whenever the command has run for this long with no signal to pass on. */
-struct child_tick {
-    int64_t period_ns;
-    void (*call)(void *data);
-    void *data;
-};
-
 /* Returns when the command has ended, and leaves signals blocked so that the caller can finish. */
-bool child_run(const char *path, char *const *command, const struct child_tick *tick,
-               struct child_result *result, struct error *error);
+bool child_run(const char *path, char *const *command, struct child_result *result,
+               struct error *error);
 
 /* Dies of the signal that killed the command, if one did. Otherwise returns its exit code. */
 int child_mirror(int wait_status);

@@ -12,15 +12,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define SAMPLE_NS (100 * MILLISECOND_NS)
-
 struct run {
     struct request request;
     char library[PATH_MAX];
     char program[PATH_MAX];
     struct gpu_choice gpus;
     struct tenancy tenancy;
-    struct tide tide;
 };
 
 static void print_limits(void)
@@ -78,19 +75,13 @@ static bool enter(struct run *run, struct error *error)
            (!request->gpu_list || gpus_export(&run->gpus, error));
 }
 
-static void sample(void *data)
-{
-    struct run *run = data;
-    tide_sample(&run->tide, &run->tenancy.own);
-}
-
 /* A failure here is shown, and does not replace the command's exit status. */
 static void print_report(const struct run *run, int64_t elapsed_ns)
 {
     const struct ledger *ledger = &run->tenancy.own;
     struct snapshot snapshot;
     struct error error;
-    if (snapshot_of_tenant(&snapshot, &run->gpus.machine, ledger, &run->tide, &error))
+    if (snapshot_of_tenant(&snapshot, &run->gpus.machine, ledger, &error))
         render_summary(&snapshot, ledger->created ? elapsed_ns : 0);
     else
         log_line(LOG_ERROR, "no report: %s", error.text);
@@ -102,12 +93,10 @@ static int run_and_report(struct run *run, struct error *error)
     char **command = run->request.command;
     struct child_result result;
     int64_t start_ns = clock_now_ns();
-    if (!child_run(run->program, command, &(struct child_tick){SAMPLE_NS, sample, run}, &result,
-                   error))
+    if (!child_run(run->program, command, &result, error))
         return EXIT_OWN_FAILURE;
     if (result.exec_errno)
         return program_failure(command[0], result.exec_errno, error);
-    sample(run);
     print_report(run, clock_now_ns() - start_ns);
     tenancy_leave(&run->tenancy);
     return child_mirror(result.wait_status);

@@ -7,8 +7,8 @@
 static uint64_t recorded_card_bytes(const struct subject *subject, const struct subject_card *card)
 {
     for (int level = subject->levels - 1; level >= 0; level--) {
-        if (card->holdings[level].card_bytes)
-            return card->holdings[level].card_bytes;
+        if (card->glimpses[level].card_bytes)
+            return card->glimpses[level].card_bytes;
     }
     return 0;
 }
@@ -38,14 +38,14 @@ static void show(struct subject *subject, nvmlDevice_t device, nvmlMemory_v2_t *
     uint64_t free_bytes = subject->blind ? 0 : memory->free;
     for (int level = 0; level < subject->levels; level++) {
         uint64_t quota_bytes = limits_quota_bytes(&subject->glances[level].spec.limits, card_bytes);
-        uint64_t held_bytes = card.holdings[level].used_bytes + card.holdings[level].reserved_bytes;
+        uint64_t held_bytes = card.glimpses[level].used_bytes + card.glimpses[level].reserved_bytes;
         if (!quota_bytes)
             continue;
         total_bytes = min_u64(total_bytes, quota_bytes);
         free_bytes = min_u64(free_bytes, quota_bytes - min_u64(held_bytes, quota_bytes));
     }
     memory->total = total_bytes;
-    memory->used = min_u64(card.holdings[0].used_bytes, total_bytes);
+    memory->used = min_u64(card.glimpses[0].used_bytes, total_bytes);
     memory->free = min_u64(free_bytes, total_bytes - memory->used);
     memory->reserved = total_bytes - memory->used - memory->free;
 }

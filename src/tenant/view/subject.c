@@ -28,17 +28,12 @@ static void add_limits_alone(struct subject *subject, const struct limits *limit
     subject->glances[subject->levels++] = (struct glance){.fd = -1, .spec.limits = *limits};
 }
 
-static bool is_quota(const struct limits *limits)
-{
-    return limits->memory_bytes || limits->memory_ppm;
-}
-
 /* A member's tenant is the one that it joined, whatever has become of its variables. */
 static void open_joined(struct subject *subject)
 {
     bool has_quota = false;
     for (int level = 0; level < session.levels; level++)
-        has_quota |= is_quota(&session.limits[level]);
+        has_quota |= limits_have_quota(&session.limits[level]);
 
     for (int level = 0; has_quota && level < session.levels; level++) {
         struct error error;
@@ -94,7 +89,7 @@ bool subject_open(struct subject *subject)
         open_joined(subject);
 
     for (int level = 0; level < subject->levels; level++) {
-        if (is_quota(&subject->glances[level].spec.limits))
+        if (limits_have_quota(&subject->glances[level].spec.limits))
             return true;
     }
     subject_close(subject);
@@ -135,7 +130,7 @@ void subject_read_card(struct subject *subject, nvmlDevice_t device, struct subj
         memory_refresh();
     for (int level = 0; level < subject->levels; level++) {
         const struct glance *glance = &subject->glances[level];
-        if (glance->fd >= 0 && !glance_at_gpu(glance, &uuid, &card->holdings[level],
+        if (glance->fd >= 0 && !glance_at_gpu(glance, &uuid, &card->glimpses[level],
                                               level == 0 ? visit : NULL, data, &error))
             go_blind(subject, &error);
     }

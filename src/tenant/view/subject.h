@@ -22,7 +22,7 @@ void subject_close(struct subject *subject);
 /* What each level holds of one card. */
 struct subject_card {
     bool is_instance; /* a MIG instance */
-    struct holding holdings[LEDGER_MOST_LEVELS];
+    struct glimpse glimpses[LEDGER_MOST_LEVELS];
 };
 
 /* `visit`, unless NULL, gets the processes of the tenant itself, which include those of the tenants

@@ -1,6 +1,7 @@
 #include "tenant/view/wish.h"
 
 #include "config/config.h"
+#include "ledger/ledger.h"
 #include "tenant/identity.h"
 
 #include <stdatomic.h>
@@ -19,7 +20,7 @@ static bool read_variables(struct wish *wish)
     wish->limits = config.limits;
     if (config.name[0])
         memcpy(wish->name, config.name, sizeof wish->name);
-    else if (config.limits.memory_bytes || config.limits.memory_ppm)
+    else if (limits_have_quota(&config.limits))
         identity_name(wish->name, &config.limits);
 
     /* A copy, because programs overwrite their environment to set a title. */
