@@ -119,6 +119,12 @@ bool account_reserve(struct account *account, uint64_t bytes)
     return granted;
 }
 
+void account_keep(struct account *account, uint64_t bytes)
+{
+    if (account->quota_bytes)
+        adjust(&slot_of(account)->reserved_bytes, bytes, 0);
+}
+
 void account_cancel(struct account *account, uint64_t reserved_bytes)
 {
     if (account->quota_bytes)

@@ -20,6 +20,8 @@ bool account_open(struct account *account, struct presence *presence, const stru
 
 /* Sets bytes aside under the quota. Of requests that race for the same room, exactly one wins. */
 bool account_reserve(struct account *account, uint64_t bytes);
+/* Reserves, whatever the quota, room that we are about to give up in another form. */
+void account_keep(struct account *account, uint64_t bytes);
 void account_cancel(struct account *account, uint64_t reserved_bytes);
 /* Enters memory as used, whatever the quota. Its reservation is cancelled after this. */
 void account_use(struct account *account, enum memory_kind kind, uint64_t bytes);

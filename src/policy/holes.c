@@ -78,6 +78,18 @@ uint64_t spans_backed_bytes(const struct span *spans, size_t count)
     return bytes;
 }
 
+size_t spans_join(struct span *spans, size_t count)
+{
+    size_t joined = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (joined && spans[i].start <= spans[joined - 1].end)
+            spans[joined - 1].end += excess_u64(spans[i].end, spans[joined - 1].end);
+        else
+            spans[joined++] = spans[i];
+    }
+    return joined;
+}
+
 struct gap {
     struct span span;
     struct span unbacked; /* its chunks that no allocation touches */

@@ -38,6 +38,9 @@ void holes_fill(struct holes *holes, struct span taken);
 /* The chunks that spans touch, in bytes. They are sorted by start, and may overlap. */
 uint64_t spans_backed_bytes(const struct span *spans, size_t count);
 
+/* Makes one of sorted spans that overlap or touch, and returns how many are left. */
+size_t spans_join(struct span *spans, size_t count);
+
 /* For sorted live allocations whose neighbours' frees have all finished: what one more adds to
  * spans_backed_bytes. The driver puts it at the start of the smallest gap that holds it, backed or
  * not; `base` is the pool's first address. Replaces `holes` with the largest that are sure to cost

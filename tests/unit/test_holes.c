@@ -86,6 +86,18 @@ static void the_backed_bytes_are_the_chunks_that_spans_touch(void)
     EXPECT_EQUAL(spans_backed_bytes(spans, count), backed_bytes());
 }
 
+static void joined_spans_are_apart_and_cover_the_same_cells(void)
+{
+    struct span spans[USED_CELLS];
+    size_t count = spans_join(spans, scatter(spans, true));
+    for (size_t i = 0; i < count; i++) {
+        EXPECT(i == 0 || spans[i - 1].end < spans[i].start);
+        EXPECT_EQUAL(live_cells_in(spans[i]), bytes_of(spans[i]) / CELL_BYTES);
+        mark(spans[i], false);
+    }
+    EXPECT_EQUAL(live_cells_in(span_at(0, CELLS)), 0);
+}
+
 static void one_byte_needs_a_whole_chunk(void **state)
 {
     (void)state;
@@ -266,6 +278,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         PROPERTY(the_backed_bytes_are_the_chunks_that_spans_touch, 2000),
         cmocka_unit_test(one_byte_needs_a_whole_chunk),
+        PROPERTY(joined_spans_are_apart_and_cover_the_same_cells, 2000),
         PROPERTY(a_survey_prices_the_smallest_gap, 2000),
         PROPERTY(a_survey_lists_only_free_ranges_that_cost_nothing, 5000),
         cmocka_unit_test(the_largest_sizes_do_not_wrap_in_a_survey),

@@ -193,15 +193,14 @@ void spans_sort(struct span *spans, size_t count)
     errno = saved_errno;
 }
 
-struct span *arena_spans(const struct arena *arena)
+struct span *arena_spans(const struct arena *arena, size_t more)
 {
     int saved_errno = errno;
-    struct span *spans = calloc(arena->live_count + 1, sizeof *spans);
+    struct span *spans = calloc(arena->live_count + more, sizeof *spans);
     errno = saved_errno;
     size_t position = 0;
     size_t count = 0;
     for (const struct map_entry *entry = NULL; spans && (entry = next_of(arena, &position));)
         spans[count++] = span_of(entry);
-    spans_sort(spans, count);
     return spans;
 }

@@ -58,9 +58,9 @@ const struct arena *arena_at(CUdeviceptr address);
 /* Starts counting the units of the allocations that it already has. */
 void arena_count_units(struct arena *arena, uint64_t unit_bytes);
 
-/* Its allocations in order, live_count of them, for the caller to free; NULL without host memory.
+/* Its live_count allocations, with room for more, for the caller to free; NULL without host memory.
  */
-struct span *arena_spans(const struct arena *arena);
+struct span *arena_spans(const struct arena *arena, size_t more);
 
 void spans_sort(struct span *spans, size_t count);
 

@@ -21,6 +21,13 @@ bool book_reserve(struct device *device, uint64_t bytes)
     return true;
 }
 
+void book_keep_reserved(struct device *device, uint64_t bytes)
+{
+    for (int level = 0; level < device->levels; level++)
+        account_keep(&device->accounts[level], bytes);
+    book_of(device)->reserved_bytes += bytes;
+}
+
 void book_unreserve(struct device *device, uint64_t bytes)
 {
     if (bytes == 0)

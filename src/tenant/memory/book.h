@@ -22,6 +22,8 @@ struct book {
     /* Parts of known_bytes that may be gone already: in a call that frees them, or queued to be. */
     uint64_t freeing_bytes;
     uint64_t deferred_bytes;
+    /* The part that only exported descriptors hold. The card has it, and NVML says not for us. */
+    uint64_t exported_bytes;
 
     /* All that known_bytes has ever risen and fallen by. */
     uint64_t risen_bytes;
@@ -55,6 +57,7 @@ static inline void book_unlock(void)
 
 /* False when a quota has no room. Nothing always fits. */
 bool book_reserve(struct device *device, uint64_t bytes);
+void book_keep_reserved(struct device *device, uint64_t bytes); /* see account_keep */
 void book_unreserve(struct device *device, uint64_t bytes);
 
 /* Adding ignores the quota, and comes before the reservation is given up. */

@@ -10,6 +10,8 @@ static struct block take(CUdeviceptr address, uint32_t since, uint64_t stream_ke
 {
     struct block block = arena_take_freed(address, since);
     struct pool *pool = block.arena ? block.arena->pool : NULL;
+    if (pool && stream_key != HOLE_FOR_ANY_STREAM)
+        pool->recent_frees[pool->frees++ % RECENT_FREES] = block.span;
     if (pool && pool->callers == 0 && !arena_entered_since(since))
         holes_add(&pool->holes, (struct hole){block.span, stream_key});
     return block;
@@ -55,7 +57,7 @@ CUresult frees_in_stream(cuMemFreeAsync_fn real, CUstream stream0, CUdeviceptr a
         graph_memory_note_user(block.freed.device, id.key);
     /* Memory that it shared with other allocations may also await their frees, in other streams. */
     struct charge shared = block.freed;
-    if (block.freed.bytes <= block.span.end - block.span.start)
+    if (shared.kind != MEMORY_POOLS && block.span.end - block.span.start >= BLOCK_BYTES)
         shared.bytes = 0;
     block.freed.bytes -= shared.bytes;
     if (block.arena)

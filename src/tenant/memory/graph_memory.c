@@ -1,24 +1,31 @@
 #include "tenant/memory/graph_memory.h"
 
+#include "base/clock.h"
 #include "tenant/memory/arena.h"
 #include "tenant/memory/await.h"
 #include "tenant/memory/room.h"
 
 #define SEVERAL_STREAMS UINT64_MAX
+#define NAP_NS (100 * MICROSECOND_NS)
+
+enum {
+    MOST_TRIES = 16
+};
 
 /* Under session.lock. */
 static struct store {
-    struct charge reserve; /* its device is NULL until a graph allocates there */
-    struct arena kept;     /* allocations that outlive their launch */
-    uint64_t user_key;     /* the stream whose queued work may use the rest; 0 for none */
+    struct stock stock; /* its device is NULL until a graph allocates there */
+    struct arena kept;  /* allocations that outlive their launch */
+    uint64_t user_key;  /* the stream whose queued work may use the rest; 0 for none */
+    uint64_t uses;      /* counts those that are noted */
 } stores[MOST_DEVICES];
 
 static struct store *store_of(struct device *device)
 {
     struct store *store = &stores[device->ordinal];
-    if (!store->reserve.device) {
-        store->reserve = (struct charge){.device = device, .kind = MEMORY_GRAPHS};
-        store->kept = (struct arena){.backing = store->reserve, .unit_bytes = CHUNK_BYTES};
+    if (!store->stock.charge.device) {
+        store->stock.charge = (struct charge){.device = device, .kind = MEMORY_GRAPHS};
+        store->kept = (struct arena){.backing = store->stock.charge, .unit_bytes = CHUNK_BYTES};
     }
     return store;
 }
@@ -27,22 +34,17 @@ static struct store *store_of(struct device *device)
 static void refresh(struct store *store, uint64_t least_bytes)
 {
     uint64_t bytes = 0;
-    if (driver.cuDeviceGetGraphMemAttribute(store->reserve.device->ordinal,
+    if (driver.cuDeviceGetGraphMemAttribute(store->stock.charge.device->ordinal,
                                             CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT,
                                             &bytes) != CUDA_SUCCESS)
-        bytes = least_bytes + excess_u64(store->reserve.bytes, least_bytes);
-    struct charge change = store->reserve;
-    change.bytes = excess_u64(bytes, store->reserve.bytes);
-    book_add(change);
-    change.bytes = excess_u64(store->reserve.bytes, bytes);
-    book_remove(change);
-    store->reserve.bytes = bytes;
+        bytes = least_bytes + excess_u64(store->stock.charge.bytes, least_bytes);
+    stock_set(&store->stock, bytes);
 }
 
 void graph_memory_refresh(void)
 {
     for (struct store *store = stores; store < stores + MOST_DEVICES; store++) {
-        if (store->reserve.device)
+        if (store->stock.charge.device)
             refresh(store, 0);
     }
 }
@@ -50,56 +52,92 @@ void graph_memory_refresh(void)
 void graph_memory_note_user(const struct device *device, uint64_t key)
 {
     struct store *store = &stores[device->ordinal];
+    store->uses++;
     store->user_key = store->user_key == 0 || store->user_key == key ? key : SEVERAL_STREAMS;
 }
 
-/* What the graph could reuse, were no other stream using it. A relaunch reuses its own. */
-static uint64_t spare_bytes(struct store *store, const struct footprint *footprint)
+/* What the graph can reuse: what no other stream may be using, and no other launch counts on. A
+ * relaunch reuses its own. */
+static uint64_t spare_bytes(struct store *store, const struct footprint *footprint, uint64_t key)
 {
     refresh(store, 0);
-    uint64_t bytes = excess_u64(store->reserve.bytes, store->kept.backing.bytes);
+    uint64_t bytes = excess_u64(store->stock.charge.bytes, store->kept.backing.bytes);
     if (footprint->kept_address && arena_at(footprint->kept_address) == &store->kept)
         bytes += footprint->kept_bytes;
-    return bytes;
+    bool is_free = store->user_key == 0 || store->user_key == key;
+    return is_free ? min_u64(excess_u64(bytes, store->stock.relied_bytes), footprint->bytes) : 0;
 }
 
-static bool reserve(const struct footprint *footprint, uint64_t key, uint64_t *reserved_bytes)
+static bool try_to_draw(const struct footprint *footprint, uint64_t key, struct draw *draw)
+{
+    book_lock();
+    struct store *store = store_of(footprint->device);
+    *draw = (struct draw){.reserved_bytes = footprint->bytes};
+    bool granted = book_reserve(footprint->device, draw->reserved_bytes);
+    if (!granted) {
+        draw->relied_bytes = spare_bytes(store, footprint, key);
+        draw->reserved_bytes -= draw->relied_bytes;
+        granted = draw->relied_bytes && book_reserve(footprint->device, draw->reserved_bytes);
+    }
+    if (granted)
+        stock_begin(&store->stock, *draw);
+    book_unlock();
+    return granted;
+}
+
+/* Returns whether that freed anything for this stream, or another thread's launch has meanwhile
+ * made it worth waiting again. */
+static bool await_other_users(struct device *device, uint64_t key)
+{
+    struct store *store = &stores[device->ordinal];
+    book_lock();
+    uint64_t uses = store->uses;
+    bool relied_on = store->stock.relied_bytes > 0;
+    bool in_use = store->user_key != 0 && store->user_key != key &&
+                  store->stock.charge.bytes > store->kept.backing.bytes;
+    book_unlock();
+    if (relied_on)
+        clock_sleep_ns(NAP_NS);
+    if (!in_use)
+        return relied_on;
+    bool finished = await_frees(device);
+    book_lock();
+    if (finished && store->uses == uses)
+        store->user_key = 0;
+    book_unlock();
+    return finished;
+}
+
+static bool draw_for(const struct footprint *footprint, uint64_t key, struct draw *draw)
 {
     struct device *device = footprint->device;
-    book_lock();
-    struct store *store = store_of(device);
-    *reserved_bytes = footprint->bytes;
-    bool granted = book_reserve(device, *reserved_bytes);
-    uint64_t user_key = store->user_key;
-    uint64_t reusable_bytes = granted ? 0 : spare_bytes(store, footprint);
-    book_unlock();
-
-    if (!granted && reusable_bytes && user_key != 0 && user_key != key) {
-        bool finished = await_frees(device);
-        book_lock();
-        if (finished)
-            store->user_key = 0;
-        reusable_bytes = finished ? spare_bytes(store, footprint) : 0;
-        book_unlock();
+    bool granted = try_to_draw(footprint, key, draw);
+    for (int tries = 0; !granted && tries < MOST_TRIES && await_other_users(device, key); tries++)
+        granted = try_to_draw(footprint, key, draw);
+    uint64_t short_bytes = draw->reserved_bytes;
+    if (!granted && room_find(device, short_bytes)) {
+        room_release(device, short_bytes);
+        granted = try_to_draw(footprint, key, draw);
     }
-    if (!granted) {
-        *reserved_bytes = excess_u64(footprint->bytes, reusable_bytes);
-        granted = room_reserve(
-            (struct request){device, *reserved_bytes, " for a graph", footprint->bytes});
-    }
+    if (!granted)
+        room_refuse((struct request){device, short_bytes, " for a graph", footprint->bytes});
     return granted;
 }
 
 CUresult graph_memory_begin(struct graph_run *run)
 {
-    for (int i = 0; i < run->plan->footprint_count; i++) {
-        if (!reserve(&run->plan->footprints[i], run->id.key, &run->reserved_bytes[i])) {
-            while (i-- > 0)
-                room_release(run->plan->footprints[i].device, run->reserved_bytes[i]);
-            return CUDA_ERROR_OUT_OF_MEMORY;
-        }
-    }
-    return CUDA_SUCCESS;
+    const struct footprint *footprints = run->plan->footprints;
+    int drawn = 0;
+    while (drawn < run->plan->footprint_count &&
+           draw_for(&footprints[drawn], run->id.key, &run->draws[drawn]))
+        drawn++;
+    if (drawn == run->plan->footprint_count)
+        return CUDA_SUCCESS;
+    book_lock();
+    while (drawn-- > 0)
+        stock_end(&store_of(footprints[drawn].device)->stock, run->draws[drawn]);
+    book_unlock();
+    return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 static void note_use(struct device *device, struct stream_id id)
@@ -132,9 +170,9 @@ void graph_memory_end(const struct graph_run *run, bool launched)
         struct store *store = store_of(footprint->device);
         refresh(store, launched ? footprint->bytes : 0);
         /* A forecast that is too high would refuse the relaunch of a graph that has fitted. */
-        if (launched && store->reserve.bytes)
-            footprint->bytes = min_u64(footprint->bytes, store->reserve.bytes);
-        book_unreserve(footprint->device, run->reserved_bytes[i]);
+        if (launched && store->stock.charge.bytes)
+            footprint->bytes = min_u64(footprint->bytes, store->stock.charge.bytes);
+        stock_end(&store->stock, run->draws[i]);
         note_use(footprint->device, run->id);
     }
     book_unlock();

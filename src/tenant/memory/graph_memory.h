@@ -5,11 +5,12 @@
 
 #include "tenant/memory/pending.h"
 #include "tenant/memory/plan.h"
+#include "tenant/memory/stock.h"
 
 struct graph_run {
     const struct plan *plan;
     struct stream_id id;
-    uint64_t reserved_bytes[PLAN_MOST_DEVICES];
+    struct draw draws[PLAN_MOST_DEVICES];
 };
 
 /* Around an upload or launch. They need no lock to be held. */

@@ -1,6 +1,7 @@
 #include "tenant/memory/measure.h"
 
 #include "base/clock.h"
+#include "tenant/memory/await.h"
 #include "tenant/memory/belief.h"
 #include "tenant/memory/room.h"
 #include "tenant/memory/witness.h"
@@ -39,6 +40,8 @@ CUresult measure_begin(struct measure *measure, struct place place, struct forec
     if (forecast.optional && request.bytes == 0 && !stays_within_grace(device))
         return room_refuse(request);
 
+    /* The call may synchronise, and what the driver then gives back would hide what it took. */
+    await_idle_streams();
     struct tally *tally = tally_of(device);
     struct range unknown;
     bool read = tally_read_card(place, request.bytes, &unknown);
@@ -136,6 +139,7 @@ bool measure_end(struct measure *measure, bool succeeded)
     const struct forecast *forecast = &measure->forecast;
     if (!device)
         return true;
+    await_idle_streams();
     if (forecast->revise)
         charge(measure, forecast->revise(measure->place));
     else

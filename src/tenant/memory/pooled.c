@@ -1,5 +1,6 @@
 #include "tenant/memory/pooled.h"
 
+#include "base/clock.h"
 #include "base/format.h"
 #include "base/log.h"
 #include "tenant/capture.h"
@@ -11,11 +12,18 @@
 
 #include <stdlib.h>
 
+#define NAP_NS (20 * MICROSECOND_NS)
+
+enum {
+    MOST_NAPS = 1000,
+    MOST_TRIES = 4
+};
+
 struct attempt {
     struct pool *pool; /* NULL: nothing to charge */
     struct device *device;
     uint64_t bytes;
-    uint64_t reserved_bytes;
+    struct draw draw;
     bool unplaced;
     bool tight; /* it holds tight_lock */
 };
@@ -23,56 +31,98 @@ struct attempt {
 /* Held from a survey until the allocation that relies on it is entered. It comes first. */
 static pthread_mutex_t tight_lock = PTHREAD_MUTEX_INITIALIZER;
 
+/* Needs session.lock. For the rest of what it could take, it relies on what the pool has. */
 static bool reserve(struct attempt *attempt, uint64_t bytes)
 {
     if (!book_reserve(attempt->device, bytes))
         return false;
-    attempt->reserved_bytes = bytes;
-    attempt->pool->callers_bytes += bytes;
+    attempt->draw =
+        (struct draw){bytes, excess_u64(align_up_u64(attempt->bytes, CHUNK_BYTES), bytes)};
+    stock_begin(&attempt->pool->stock, attempt->draw);
     return true;
 }
 
-/* With every free finished, the driver fills holes and moves empty chunks before it takes more. */
-static bool reserve_by_survey(struct attempt *attempt)
+/* The pool's live allocations, and those that were freed too late for us to have waited for them;
+ * NULL if there were too many of those. Needs session.lock. */
+static struct span *taken_spans(const struct pool *pool, uint64_t awaited_frees, size_t *count)
+{
+    struct span *spans = pool->frees - awaited_frees <= RECENT_FREES
+                             ? arena_spans(&pool->arena, RECENT_FREES)
+                             : NULL;
+    *count = pool->arena.live_count;
+    if (!spans)
+        return NULL;
+    for (uint64_t i = awaited_frees; i < pool->frees; i++)
+        spans[(*count)++] = pool->recent_frees[i % RECENT_FREES];
+    spans_sort(spans, *count);
+    *count = spans_join(spans, *count);
+    return spans;
+}
+
+/* Once their frees have finished, the driver fills gaps and moves empty chunks before it takes
+ * more. Another thread's call that counts on the same room is let finish first. */
+static bool reserve_by_survey(struct attempt *attempt, uint64_t awaited_frees)
 {
     struct pool *pool = attempt->pool;
     book_lock();
+    for (int naps = 0; pool->stock.relied_bytes && naps < MOST_NAPS; naps++) {
+        book_unlock();
+        clock_sleep_ns(NAP_NS);
+        book_lock();
+    }
     pool_refresh(pool);
-    struct span *live = arena_spans(&pool->arena);
+    size_t count = 0;
+    struct span *taken = taken_spans(pool, awaited_frees, &count);
     bool granted = false;
-    if (live) {
-        size_t count = pool->arena.live_count;
+    if (taken) {
         uint64_t bytes = align_up_u64(attempt->bytes, ALIGNMENT_BYTES);
-        uint64_t empty_bytes = excess_u64(pool->reserve.bytes, spans_backed_bytes(live, count));
+        uint64_t empty_bytes =
+            excess_u64(pool->stock.charge.bytes, spans_backed_bytes(taken, count));
         granted =
-            reserve(attempt, excess_u64(holes_survey(&pool->holes, pool->base, live, count, bytes),
+            reserve(attempt, excess_u64(holes_survey(&pool->holes, pool->base, taken, count, bytes),
                                         empty_bytes));
     }
     book_unlock();
-    free(live);
+    free(taken);
     return granted;
+}
+
+static uint64_t frees_so_far(const struct pool *pool)
+{
+    book_lock();
+    uint64_t frees = pool->frees;
+    book_unlock();
+    return frees;
+}
+
+/* `attempt->tight` says whether it succeeded. Returns whether to try again. */
+static bool try_near_quota(struct attempt *attempt)
+{
+    uint64_t frees = frees_so_far(attempt->pool);
+    bool finished = await_frees(attempt->device);
+    pthread_mutex_lock(&tight_lock);
+    attempt->tight = finished && reserve_by_survey(attempt, frees);
+    if (!attempt->tight) {
+        pools_trim(attempt->device);
+        attempt->tight = finished && reserve_by_survey(attempt, frees);
+    }
+    if (!attempt->tight) {
+        book_lock();
+        attempt->tight = reserve(attempt, align_up_u64(attempt->bytes, CHUNK_BYTES));
+        book_unlock();
+    }
+    if (!attempt->tight)
+        pthread_mutex_unlock(&tight_lock);
+    return !attempt->tight && finished && frees_so_far(attempt->pool) != frees;
 }
 
 static bool reserve_near_quota(struct attempt *attempt)
 {
     if (!room_is_within_reach(attempt->device, attempt->bytes))
         return false;
-    bool finished = await_frees(attempt->device);
-    pthread_mutex_lock(&tight_lock);
-    bool granted = finished && reserve_by_survey(attempt);
-    if (!granted) {
-        pools_trim(attempt->device);
-        granted = finished && reserve_by_survey(attempt);
+    for (int tries = 1; try_near_quota(attempt) && tries < MOST_TRIES; tries++) {
     }
-    if (!granted && !finished) {
-        book_lock();
-        granted = reserve(attempt, align_up_u64(attempt->bytes, CHUNK_BYTES));
-        book_unlock();
-    }
-    attempt->tight = granted;
-    if (!granted)
-        pthread_mutex_unlock(&tight_lock);
-    return granted;
+    return attempt->tight;
 }
 
 /* Returns with session.lock held, and the pool found if it can be. */
@@ -109,7 +159,7 @@ static CUresult begin(struct attempt *attempt, CUmemoryPool handle, CUstream str
     CUresult result = find_pool(attempt, handle, stream);
     struct pool *pool = attempt->pool;
     attempt->unplaced = !pool;
-    attempt->device = pool ? pool->reserve.device : NULL;
+    attempt->device = pool ? pool->stock.charge.device : NULL;
     if (!attempt->device) {
         attempt->pool = NULL;
         book_unlock();
@@ -118,7 +168,7 @@ static CUresult begin(struct attempt *attempt, CUmemoryPool handle, CUstream str
     /* Another caller may be counting on the same hole. */
     bool fits_hole = pool->callers++ == 0 &&
                      holes_fit(&pool->holes, align_up_u64(attempt->bytes, ALIGNMENT_BYTES), key);
-    bool granted = fits_hole || reserve(attempt, align_up_u64(attempt->bytes, CHUNK_BYTES));
+    bool granted = reserve(attempt, fits_hole ? 0 : align_up_u64(attempt->bytes, CHUNK_BYTES));
     book_unlock();
     if (granted || reserve_near_quota(attempt))
         return CUDA_SUCCESS;
@@ -140,10 +190,9 @@ static uint64_t enter(const struct attempt *attempt, CUdeviceptr address)
         holes_fill(&pool->holes,
                    (struct span){address, address + align_up_u64(attempt->bytes, ALIGNMENT_BYTES)});
     }
-    uint64_t unforeseen_bytes = excess_u64(pool_refresh(pool), pool->callers_bytes);
-    pool->callers_bytes -= attempt->reserved_bytes;
+    uint64_t unforeseen_bytes = excess_u64(pool_refresh(pool), pool->stock.reserved_bytes);
     pool->callers--;
-    book_unreserve(attempt->device, attempt->reserved_bytes);
+    stock_end(&pool->stock, attempt->draw);
     return unforeseen_bytes && book_tightest(attempt->device).room_bytes < 0 ? unforeseen_bytes : 0;
 }
 

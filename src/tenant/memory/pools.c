@@ -26,7 +26,7 @@ static bool add(CUmemoryPool handle, struct device *device, bool managed)
     if (!pool && (pool = malloc(sizeof *pool))) {
         struct charge none = {.device = device, .kind = MEMORY_POOLS, .unseen = managed};
         *pool = (struct pool){.handle = handle,
-                              .reserve = none,
+                              .stock.charge = none,
                               .arena = {.backing = none, .pool = pool},
                               .next = pools};
         pools = pool;
@@ -71,23 +71,18 @@ bool pools_meet(CUmemoryPool handle, struct device *device)
 
 static void set_reserve(struct pool *pool, uint64_t bytes)
 {
-    struct charge change = pool->reserve;
-    change.bytes = excess_u64(bytes, pool->reserve.bytes);
-    book_add(change);
-    change.bytes = excess_u64(pool->reserve.bytes, bytes);
-    book_remove(change);
-    if (change.bytes)
+    if (bytes < pool->stock.charge.bytes)
         pool->holes.count = 0;
-    atomic_fetch_add(&pools_reserving, (bytes > 0) - (pool->reserve.bytes > 0));
-    pool->reserve.bytes = bytes;
+    atomic_fetch_add(&pools_reserving, (bytes > 0) - (pool->stock.charge.bytes > 0));
+    stock_set(&pool->stock, bytes);
 }
 
 /* Asked under the lock, so that two threads' answers are entered in the order they were given. */
 uint64_t pool_refresh(struct pool *pool)
 {
-    uint64_t before_bytes = pool->reserve.bytes;
+    uint64_t before_bytes = pool->stock.charge.bytes;
     uint64_t bytes = before_bytes;
-    if (pool->destroyed || !pool->reserve.device)
+    if (pool->destroyed || !pool->stock.charge.device)
         return 0;
     CUstreamCaptureMode mode = capture_relax();
     CUresult result =
@@ -112,7 +107,7 @@ void pools_refresh(void)
             free(pool);
             continue;
         }
-        if (pool->reserve.bytes)
+        if (pool->stock.charge.bytes)
             pool_refresh(pool);
         link = &pool->next;
     }
@@ -123,7 +118,7 @@ void pools_trim(struct device *device)
     CUstreamCaptureMode mode = capture_relax();
     book_lock();
     for (struct pool *pool = pools; pool; pool = pool->next) {
-        if (pool->reserve.device == device && pool->reserve.bytes && !pool->destroyed)
+        if (pool->stock.charge.device == device && pool->stock.charge.bytes && !pool->destroyed)
             driver.cuMemPoolTrimTo(pool->handle, 0);
     }
     pools_refresh();
@@ -134,17 +129,17 @@ void pools_trim(struct device *device)
 /* The chunks that have no live allocation go back to the driver once their frees have finished. */
 static void bury(struct pool *pool)
 {
-    if (!pool->reserve.device)
+    if (!pool->stock.charge.device)
         return;
     arena_count_units(&pool->arena, CHUNK_BYTES);
     pool->arena.charged = true;
-    struct charge rest = pool->reserve;
-    rest.bytes = excess_u64(pool->arena.backing.bytes, pool->reserve.bytes);
+    struct charge rest = pool->stock.charge;
+    rest.bytes = excess_u64(pool->arena.backing.bytes, pool->stock.charge.bytes);
     book_add(rest);
-    rest.bytes = excess_u64(pool->reserve.bytes, pool->arena.backing.bytes);
+    rest.bytes = excess_u64(pool->stock.charge.bytes, pool->arena.backing.bytes);
     pending_defer(rest);
-    atomic_fetch_sub(&pools_reserving, pool->reserve.bytes > 0);
-    pool->reserve.bytes = 0;
+    atomic_fetch_sub(&pools_reserving, pool->stock.charge.bytes > 0);
+    pool->stock.charge.bytes = 0;
 }
 
 /* The handle is not used from before the call, since the driver does not check it. */
@@ -152,7 +147,7 @@ CUresult pools_destroy(cuMemPoolDestroy_fn real, CUmemoryPool handle)
 {
     book_lock();
     struct pool *pool = pool_find(handle);
-    struct charge reserve = pool ? pool->reserve : (struct charge){0};
+    struct charge reserve = pool ? pool->stock.charge : (struct charge){0};
     if (pool) {
         pool->destroyed = true;
         pool->callers++;
@@ -186,8 +181,8 @@ uint64_t pools_spare_bytes(const struct device *device)
 {
     uint64_t bytes = 0;
     for (const struct pool *pool = pools; pool; pool = pool->next) {
-        if (pool->reserve.device == device)
-            bytes += excess_u64(pool->reserve.bytes, pool->arena.live_bytes);
+        if (pool->stock.charge.device == device)
+            bytes += excess_u64(pool->stock.charge.bytes, pool->arena.live_bytes);
     }
     return bytes;
 }

@@ -3,16 +3,22 @@
 #define TRANCHE_TENANT_MEMORY_POOLS_H
 
 #include "tenant/memory/arena.h"
+#include "tenant/memory/stock.h"
+
+enum {
+    RECENT_FREES = 64
+};
 
 /* Under session.lock. */
 struct pool {
     CUmemoryPool handle;
-    struct charge reserve; /* its device is NULL for a pool of host memory */
+    struct stock stock; /* its device is NULL for a pool of host memory */
     struct arena arena;
     struct holes holes;
     CUdeviceptr base; /* the lowest address that it has given; 0 before the first */
-    int callers;      /* allocations under way, and what they have reserved */
-    uint64_t callers_bytes;
+    int callers;      /* allocations under way */
+    uint64_t frees;   /* queued so far */
+    struct span recent_frees[RECENT_FREES]; /* a ring */
     bool destroyed; /* it lives on in its allocations, and is charged their chunks */
     struct pool *next;
 };

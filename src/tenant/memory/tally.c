@@ -1,11 +1,19 @@
 #include "tenant/memory/tally.h"
 
+#include "base/clock.h"
 #include "tenant/capture.h"
 #include "tenant/context.h"
 #include "tenant/lane.h"
 #include "tenant/memory/graph_memory.h"
 #include "tenant/memory/pools.h"
+#include "tenant/memory/virtual.h"
 #include "tenant/memory/witness.h"
+
+#define NAP_NS (20 * MICROSECOND_NS)
+
+enum {
+    MOST_TRIES = 16
+};
 
 struct tally *tally_of(const struct device *device)
 {
@@ -16,6 +24,7 @@ struct tally *tally_of(const struct device *device)
 static struct book copy_book(const struct device *device)
 {
     book_lock();
+    virtual_refresh();
     struct book copy = *book_of(device);
     book_unlock();
     return copy;
@@ -57,14 +66,19 @@ static bool ask_card(CUcontext context, uint64_t *used_bytes)
     return ok;
 }
 
+/* With no NVML to settle a doubt later, it is worth waiting a moment for other threads' calls. */
 bool tally_read_card(struct place place, uint64_t own_bytes, struct range *unknown)
 {
-    struct book before = copy_book(place.device);
-    uint64_t used_bytes = 0;
-    bool ok = ask_card(place.context, &used_bytes);
-    book_lock();
-    *unknown = less_known(place.device, used_bytes, &before, own_bytes);
-    return ok;
+    for (int tries = witness_is_known(place.device) ? 1 : MOST_TRIES;; clock_sleep_ns(NAP_NS)) {
+        struct book before = copy_book(place.device);
+        uint64_t used_bytes = 0;
+        bool ok = ask_card(place.context, &used_bytes);
+        book_lock();
+        *unknown = less_known(place.device, used_bytes, &before, own_bytes);
+        if (!ok || unknown->low == unknown->high || --tries == 0)
+            return ok;
+        book_unlock();
+    }
 }
 
 bool tally_read_witness(struct device *device, struct gauge *gauge, uint64_t own_bytes,
@@ -74,8 +88,11 @@ bool tally_read_witness(struct device *device, struct gauge *gauge, uint64_t own
     uint64_t bytes = 0;
     bool ok = witness_read(device, gauge, &bytes);
     book_lock();
-    *measured = less_known(device, bytes, &before, own_bytes);
-    measured->high += as_signed(book_of(device)->deferred_bytes);
+    *measured = less_known(device, bytes + before.exported_bytes, &before, own_bytes);
+    const struct book *now = book_of(device);
+    measured->high +=
+        as_signed(now->deferred_bytes + excess_u64(now->exported_bytes, before.exported_bytes));
+    measured->low -= as_signed(excess_u64(before.exported_bytes, now->exported_bytes));
     if (ok) {
         tally_of(device)->trusted_bytes = 0;
         tally_of(device)->in_doubt = measured->low != measured->high;

@@ -57,7 +57,7 @@ static void set_lingering(struct physical *physical)
     physical->lingering = lingering;
     lingering_count += lingering ? 1 : -1;
     struct book *book = book_of(physical->charge.device);
-    book->deferred_bytes += lingering ? physical->charge.bytes : -physical->charge.bytes;
+    book->exported_bytes += lingering ? physical->charge.bytes : -physical->charge.bytes;
 }
 
 static struct physical *hold(struct physical *physical)

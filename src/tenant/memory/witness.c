@@ -30,10 +30,14 @@ void witness_give_back(const struct device *device, struct gauge *gauge)
         gauge_close(gauge);
 }
 
+bool witness_is_known(const struct device *device)
+{
+    return atomic_load(&witnesses[device->ordinal].pid) != 0;
+}
+
 bool witness_is_at_hand(const struct device *device)
 {
-    const struct witness *witness = &witnesses[device->ordinal];
-    return atomic_load(&witness->kept) && atomic_load(&witness->pid);
+    return witness_is_known(device) && atomic_load(&witnesses[device->ordinal].kept);
 }
 
 static struct gauge *keep(const struct device *device)

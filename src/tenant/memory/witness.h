@@ -21,6 +21,9 @@ void witness_identify(const struct device *device, struct gauge *gauge,
 /* False when NVML does not show this process. `gauge` may be NULL. */
 bool witness_read(const struct device *device, struct gauge *gauge, uint64_t *used_bytes);
 
+/* Whether NVML was found to show this process. */
+bool witness_is_known(const struct device *device);
+
 /* Whether witness_read would take only microseconds. */
 bool witness_is_at_hand(const struct device *device);
 
