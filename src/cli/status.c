@@ -1,4 +1,3 @@
-#include "base/log.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/state_dir.h"
@@ -35,13 +34,8 @@ static bool show(bool json, struct error *error)
     char directory[PATH_MAX];
     if (!state_dir_resolve(directory, error))
         return false;
-    struct card_list cards;
-    struct error no_cards;
-    if (!nvml_list_cards(&cards, &no_cards))
-        log_line(LOG_WARN, "warning: %s", no_cards.text);
-
     struct snapshot snapshot;
-    bool shown = snapshot_of_machine(&snapshot, &cards, directory, error) &&
+    bool shown = snapshot_of_machine(&snapshot, directory, error) &&
                  (json ? render_json : render_text)(&snapshot, stdout, error);
     snapshot_free(&snapshot);
     return shown;

@@ -112,7 +112,10 @@ static bool sweep(const char *directory, const char *suffix, bool tidy_all, reco
 {
     DIR *listing = opendir(directory);
     if (!listing)
-        return errno == ENOENT || fail(error, "cannot read the state directory %s: %m", directory);
+        return errno == ENOENT || fail(error,
+                                       "cannot read the state directory %s: %m; fix that, or set "
+                                       "TRANCHE_STATE_DIR to another",
+                                       directory);
 
     for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing)) {
         /* The directory may be one that holds other things, and only our files start with a uid. */

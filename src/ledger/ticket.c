@@ -87,7 +87,7 @@ struct visit {
 static bool counts(const struct ticket_body *body, int64_t before_ns)
 {
     if (body->magic != TICKET_MAGIC || body->card_count > TICKET_MOST_CARDS ||
-        body->memory_ppm > WHOLE_PPM)
+        body->memory_ppm > WHOLE_PPM || body->compute_ppm > WHOLE_PPM)
         return false;
     if (body->stage == TICKET_GRANTED)
         return true;
@@ -139,7 +139,9 @@ bool ticket_is_for(const struct ticket_body *body, const struct gpu_uuid *uuid)
 
 struct limits ticket_limits(const struct ticket_body *body)
 {
-    return (struct limits){.memory_bytes = body->memory_bytes, .memory_ppm = body->memory_ppm};
+    return (struct limits){.memory_bytes = body->memory_bytes,
+                           .memory_ppm = body->memory_ppm,
+                           .compute_ppm = body->compute_ppm};
 }
 
 bool ticket_is_ours(const struct ticket_view *view, const char *name)

@@ -34,7 +34,8 @@ struct ticket_body {
     uint64_t claimed; /* bit i: cards[i] */
     uint64_t memory_bytes;
     uint32_t memory_ppm;
-    uint8_t reserved[76];
+    uint32_t compute_ppm;
+    uint8_t reserved[72];
     char name[TENANT_NAME_BYTES]; /* of the tenant that would hold the promise */
     struct gpu_uuid cards[TICKET_MOST_CARDS];
 };

@@ -185,13 +185,17 @@ static void add_waiter(struct snapshot *snapshot, const struct ticket_view *tick
     };
 }
 
-static void describe_promises(struct snapshot *snapshot, const struct census *census,
-                              const struct card *card)
+/* NVML was read between the two censuses. Memory that either of them accounts for is a tenant's. */
+static void describe_promises(struct snapshot *snapshot, const struct census *before,
+                              const struct census *census, const struct card *card)
 {
     struct room room;
+    struct room earlier;
     struct gpu_uuid uuid;
-    if (room_of_card(&room, census, card))
+    if (room_of_card(&room, census, card) && room_of_card(&earlier, before, card)) {
+        room.outside_bytes = min_u64(room.outside_bytes, earlier.outside_bytes);
         describe_room(&snapshot->gpus[card->index], &room);
+    }
     if (!uuid_parse(card->uuid, &uuid))
         return;
     for (size_t i = 0; i < census->ticket_count; i++) {
@@ -210,14 +214,20 @@ static bool finish(struct snapshot *snapshot, struct error *error)
     return true;
 }
 
-bool snapshot_of_machine(struct snapshot *snapshot, const struct card_list *cards,
-                         const char *directory, struct error *error)
+bool snapshot_of_machine(struct snapshot *snapshot, const char *directory, struct error *error)
 {
+    struct census before = {0};
     struct census census = {0};
-    begin(snapshot, cards);
-    bool taken = census_take(&census, directory, NULL, visit, snapshot, error);
-    for (size_t i = 0; taken && i < cards->count; i++)
-        describe_promises(snapshot, &census, &cards->cards[i]);
+    struct card_list cards;
+    struct error no_cards;
+    bool taken = census_take(&before, directory, NULL, NULL, NULL, error);
+    if (!nvml_list_cards(&cards, &no_cards))
+        log_line(LOG_WARN, "warning: %s", no_cards.text);
+    begin(snapshot, &cards);
+    taken = taken && census_take(&census, directory, NULL, visit, snapshot, error);
+    for (size_t i = 0; taken && i < cards.count; i++)
+        describe_promises(snapshot, &before, &census, &cards.cards[i]);
+    census_free(&before);
     census_free(&census);
     return taken && finish(snapshot, error);
 }

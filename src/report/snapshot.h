@@ -76,9 +76,9 @@ struct snapshot {
 
 /* Each fills a snapshot that the caller frees with snapshot_free, also after a failure. */
 
-/* Every user's tenants. A record that cannot be read gets a line on stderr. */
-bool snapshot_of_machine(struct snapshot *snapshot, const struct card_list *cards,
-                         const char *directory, struct error *error);
+/* Every GPU and every user's tenants. A missing driver or a record that cannot be read gets a line
+ * on stderr. */
+bool snapshot_of_machine(struct snapshot *snapshot, const char *directory, struct error *error);
 
 /* One tenant. The GPUs' promises are left unknown. */
 bool snapshot_of_tenant(struct snapshot *snapshot, const struct card_list *cards,

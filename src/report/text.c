@@ -79,12 +79,6 @@ static struct label pools_of(const struct tenant_row *row)
     return out;
 }
 
-static struct label owner_of(const struct label *user, uint32_t uid)
-{
-    return user->text[0] ? *user
-                         : label_of(number((struct figure){true, uid}).text, LABEL_SOURCE_BYTES);
-}
-
 static void print_broken_promises(const struct gpu_row *gpu, FILE *out)
 {
     if (gpu->excess_bytes.value)
@@ -127,7 +121,7 @@ static bool print_tenants(const struct snapshot *snapshot, FILE *out)
     for (size_t i = 0; i < snapshot->tenant_count; i++) {
         const struct tenant_row *row = &snapshot->tenants[i];
         table_add(&table, (const char * [COUNT_OF(titles)]){
-                              row->name.text, gpu_of(row).text, owner_of(&row->user, row->uid).text,
+                              row->name.text, gpu_of(row).text, label_of_user(row->uid).text,
                               row->parent.text, bytes(row->used_bytes).text, quota(row).text,
                               bytes(row->peak_bytes).text, number(row->refused_allocations).text,
                               percent(row->compute_ppm).text, seconds(row->gpu_ns).text,
@@ -174,7 +168,7 @@ static bool print_waiters(const struct snapshot *snapshot, FILE *out)
         (void)snprintf(gpu, sizeof gpu, "%u%s", row->gpu_index, row->any_gpu ? " (auto)" : "");
         (void)snprintf(pid, sizeof pid, "%" PRId32, row->pid);
         table_add(&table, (const char * [COUNT_OF(titles)]){
-                              row->name.text, gpu, owner_of(&row->user, row->uid).text,
+                              row->name.text, gpu, label_of_user(row->uid).text,
                               bytes(row->limit_bytes).text, seconds(row->waited_ns).text, pid});
     }
     return table_finish(&table, out);

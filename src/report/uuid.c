@@ -32,3 +32,9 @@ bool uuid_parse(const char *text, struct gpu_uuid *uuid)
     *uuid = (struct gpu_uuid){0};
     return nvml_uuid_parse(text, uuid->bytes, &is_instance) && !is_instance;
 }
+
+struct gpu_uuid uuid_of_card(const struct card *card)
+{
+    struct gpu_uuid uuid;
+    return uuid_parse(card->uuid, &uuid) ? uuid : (struct gpu_uuid){0};
+}

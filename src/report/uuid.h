@@ -3,11 +3,15 @@
 #define TRANCHE_REPORT_UUID_H
 
 #include "base/format.h"
+#include "driver/nvml.h"
 #include "ledger/ledger.h"
 
 #define UUID_PREFIX "GPU-"
 
 struct short_text uuid_format(const struct gpu_uuid *uuid);
 bool uuid_parse(const char *text, struct gpu_uuid *uuid);
+
+/* All zeros, which no GPU has, if NVML gave none that can be read. */
+struct gpu_uuid uuid_of_card(const struct card *card);
 
 #endif

@@ -40,9 +40,23 @@ def test_without_a_list_it_starts_on_the_first_visible_gpu(machine, uuids):
         (uuids[1], uuids[1]),
         ("", None),
         ("-1,0", None),
+        ("7,1", None),
+        ("0001", uuids[1]),
+        ("+1", uuids[1]),
+        ("2gpu,1", uuids[2]),
+        (uuids[1].removeprefix("GPU-"), None),
     ]:
         (tenant,) = tenants_inside(machine, env={"CUDA_VISIBLE_DEVICES": visible})
         assert tenant["gpu_uuid"] == expected
+
+
+def test_a_quota_on_a_mig_instance_is_not_left_unchecked_in_silence(machine, uuids):
+    machine.env["CUDA_VISIBLE_DEVICES"] = uuids[0].replace("GPU", "MIG")
+    result = run(machine, "--memory=1G", "--", "true")
+    assert result.returncode == 0
+    assert re.fullmatch("tranche: warning: the quota is not checked.* MIG .*\n", result.stderr)
+    assert_refused(run(machine, "--memory=1G", "--wait", "--", "echo", "ran"), "--wait", "MIG")
+    assert run(machine, "--memory=1G", "--oversubscribe", "--", "true").stderr == ""
 
 
 @pytest.mark.parametrize("words", ["3", "-1", "", "0,", "0 1", "all", "GPU-", "GPU-zz", "1.0"])

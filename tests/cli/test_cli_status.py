@@ -4,9 +4,12 @@ import fcntl
 import json
 import os
 import pwd
+import shutil
+import signal
 import struct
 import subprocess
 import termios
+import time
 
 import pytest
 from cli_support import (
@@ -220,3 +223,26 @@ def test_columns_line_up_after_wide_characters(machine):
     hold(machine, "--name=12345678")
     narrow, wide = machine.run(machine.tranche, "status").stdout.splitlines()[-2:]
     assert wide.replace("模型模型", "12345678") == narrow
+
+
+def test_memory_that_a_tenant_frees_while_status_looks_is_not_a_strangers(machine, request):
+    """A lease on NVML's file holds `status` up, while the record drops what the card still has."""
+    start_client(machine, ["--name=t", "--memory=75G"], 0, 70 * GIB)
+    nvml = shutil.copy(machine.build / "sim" / "libnvidia-ml.so.1", machine.scratch)
+    before = signal.signal(signal.SIGIO, signal.SIG_IGN)
+    request.addfinalizer(lambda: signal.signal(signal.SIGIO, before))
+    with open(nvml, "rb") as gate:
+        try:
+            fcntl.fcntl(gate, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        except OSError:
+            pytest.skip("this file system has no leases")
+        slow = {"LD_LIBRARY_PATH": machine.scratch}
+        process = machine.start(machine.tranche, "status", "--json", env=slow)
+        while fcntl.fcntl(gate, fcntl.F_GETLEASE) == fcntl.F_WRLCK and process.poll() is None:
+            time.sleep(0.01)
+        write_use(machine, "t")
+    shown = json.loads(process.communicate()[0])
+    assert shown["tenants"][0]["memory_used_bytes"] == 0
+    (gpu,) = shown["gpus"]
+    assert gpu["memory_used_bytes"] > 70 * GIB
+    assert (gpu["memory_outside_quotas_bytes"], gpu["memory_taken_from_promises_bytes"]) == (0, 0)

@@ -10,6 +10,7 @@ import pytest
 from cli_support import (
     GIB,
     HOLD,
+    assert_refused,
     hold,
     records,
     release,
@@ -212,6 +213,29 @@ def test_waiters_for_one_tenant_start_together(machine):
     waiters = [queue(machine, "--name=t", "--memory=60G") for _ in range(3)]
     release(holder)
     assert all(starts(waiter) for waiter in waiters)
+
+
+@pytest.mark.parametrize(
+    "flags", [[], ["--memory=1G"], ["--memory=20G", "--wait"], ["--memory=30G", "--oversubscribe"]]
+)
+def test_a_waiters_name_cannot_be_taken_with_other_limits(machine, flags):
+    holder = hold(machine, "--memory=60G")
+    first = queue(machine, "--name=t", "--memory=30G", "--compute=50")
+    result = run(machine, "--name=t", *flags, "--", "echo", "ran")
+    advice = "--memory 30G --compute 50% --wait"
+    assert_refused(result, "'t'", first.pid, advice)
+    second = queue(machine, "--name=t", *advice.split())
+    release(holder)
+    assert starts(first)
+    assert starts(second)
+
+
+def test_a_running_tenant_can_be_joined_while_it_waits_for_another_card(machine):
+    machine.env["TRANCHE_SIM_GPUS"] = "2"
+    hold(machine, "--memory=60G", "--gpu=1")
+    hold(machine, "--name=t", "--memory=30G")
+    queue(machine, "--name=t", "--gpu=1")
+    assert run(machine, "--name=t", "--", "printenv", "TRANCHE_MEMORY").stdout == "30G\n"
 
 
 def test_a_waiter_that_adds_a_card_keeps_the_tenants_limits(machine):

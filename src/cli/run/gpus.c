@@ -12,6 +12,7 @@
 #include <strings.h>
 
 #define AUTOMATIC "auto"
+#define INSTANCE_PREFIX "MIG-"
 
 /* Takes the next comma-separated item; *rest is NULL after the last. */
 static struct span next_item(const char **rest)
@@ -73,6 +74,28 @@ static bool numbering_agrees(const struct card_list *machine)
     return true;
 }
 
+/* In its variable, CUDA takes the number that an item starts with, whatever follows: "1a", "+1" and
+ * "0001" are all 1. Returns false if there is none. */
+static bool shown_index(struct span item, long *index)
+{
+    char *end = NULL;
+    *index = strtol(item.at, &end, 10);
+    return end != item.at;
+}
+
+/* The card that an item of that variable certainly means, or NULL. */
+static const struct card *shown_card(const struct card_list *machine, struct span item)
+{
+    long index = 0;
+    if (shown_index(item, &index))
+        return numbering_agrees(machine) && index >= 0 && (size_t)index < machine->count
+                   ? &machine->cards[index]
+                   : NULL;
+    const struct card *card = NULL;
+    struct span bare = item;
+    return span_take_prefix(&bare, UUID_PREFIX) && look_up(machine, item, &card) == 1 ? card : NULL;
+}
+
 /* Like CUDA, it stops at an item that names no card. */
 size_t gpus_list_visible(const struct card_list *machine, const struct card **visible)
 {
@@ -81,10 +104,8 @@ size_t gpus_list_visible(const struct card_list *machine, const struct card **vi
     for (; !shown && count < machine->count; count++)
         visible[count] = &machine->cards[count];
     for (const char *rest = shown; rest;) {
-        struct span item = next_item(&rest);
-        const struct card *card = NULL;
-        if ((is_index(item) && !numbering_agrees(machine)) || look_up(machine, item, &card) != 1 ||
-            contains(visible, count, card))
+        const struct card *card = shown_card(machine, next_item(&rest));
+        if (!card || !card->uuid[0] || contains(visible, count, card))
             break;
         visible[count++] = card;
     }
@@ -95,7 +116,16 @@ size_t gpus_list_visible(const struct card_list *machine, const struct card **vi
 static bool first_is_unknown(const struct card_list *machine)
 {
     const char *rest = getenv(VARIABLE_VISIBLE);
-    return !numbering_agrees(machine) && (!rest || is_index(next_item(&rest)));
+    long index = 0;
+    return !numbering_agrees(machine) &&
+           (!rest || (shown_index(next_item(&rest), &index) && index >= 0));
+}
+
+static bool first_is_instance(void)
+{
+    const char *shown = getenv(VARIABLE_VISIBLE);
+    struct span list = span_trim(span_of(shown ? shown : ""));
+    return span_take_prefix(&list, INSTANCE_PREFIX);
 }
 
 static void choose_first_visible(struct gpu_choice *choice)
@@ -103,6 +133,9 @@ static void choose_first_visible(struct gpu_choice *choice)
     if (first_is_unknown(&choice->machine))
         fail(&choice->doubt, "the GPUs differ, so the one that CUDA puts first cannot be told; "
                              "give --gpu, or set CUDA_DEVICE_ORDER=PCI_BUS_ID");
+    else if (first_is_instance())
+        fail(&choice->doubt, VARIABLE_VISIBLE " names a MIG instance, and only whole GPUs are "
+                                              "checked; give --oversubscribe to go without");
     else
         choice->count = min_u64(gpus_list_visible(&choice->machine, choice->cards), 1);
 }

@@ -236,8 +236,7 @@ bool tenancy_has_gpus(const struct tenancy *tenancy, const struct gpu_choice *gp
     struct error unreadable;
     bool has_all = ledger_view(tenancy_promisee(tenancy), &view, &unreadable);
     for (size_t i = 0; has_all && i < gpus->count; i++) {
-        struct gpu_uuid uuid;
-        uuid_parse(gpus->cards[i]->uuid, &uuid);
+        struct gpu_uuid uuid = uuid_of_card(gpus->cards[i]);
         has_all = false;
         for (size_t j = 0; j < view.gpu_count; j++)
             has_all |= gpu_uuid_equal(&view.gpus[j].uuid, &uuid);

@@ -5,6 +5,7 @@
 #include "cli/run/admission/claim.h"
 #include "cli/run/admission/gauge.h"
 #include "cli/run/admission/interrupt.h"
+#include "cli/run/admission/namesake.h"
 #include "cli/run/admission/shortage.h"
 #include "cli/run/terms.h"
 
@@ -175,6 +176,8 @@ static bool admit(struct admission *admission, struct error *error)
 bool admission_enter(struct tenancy *tenancy, const struct request *request,
                      struct gpu_choice *gpus, struct error *error)
 {
+    if (!namesake_check(request, error))
+        return false;
     struct admission admission = {
         .tenancy = tenancy,
         .request = request,

@@ -47,10 +47,9 @@ static int largest_first(const void *first, const void *second)
 static void append_holders(struct error *line, const struct census *census, const struct card *card,
                            bool with_quota, size_t most_bytes)
 {
-    struct gpu_uuid uuid;
+    struct gpu_uuid uuid = uuid_of_card(card);
     struct holder *holders = calloc(census->holding_count + 1, sizeof *holders);
     size_t count = 0;
-    uuid_parse(card->uuid, &uuid);
     for (size_t i = 0; holders && i < census->holding_count; i++) {
         const struct holding *holding = &census->holdings[i];
         struct room room = holding_room(holding, card->usable_bytes);

@@ -8,13 +8,6 @@
 
 _Static_assert((int)NVML_MOST_CARDS <= (int)TICKET_MOST_CARDS, "a ticket can name every card");
 
-static struct gpu_uuid uuid_of(const struct card *card)
-{
-    struct gpu_uuid uuid;
-    uuid_parse(card->uuid, &uuid);
-    return uuid;
-}
-
 void survey_aim(struct survey *survey, const struct tenant_spec *promisee)
 {
     const struct gpu_choice *gpus = survey->gpus;
@@ -23,6 +16,7 @@ void survey_aim(struct survey *survey, const struct tenant_spec *promisee)
     memcpy(body->name, promisee->name, sizeof body->name);
     body->memory_bytes = promisee->limits.memory_bytes;
     body->memory_ppm = promisee->limits.memory_ppm;
+    body->compute_ppm = promisee->limits.compute_ppm;
     body->any_card = gpus->automatic;
     body->card_count = 0;
 
@@ -91,7 +85,7 @@ bool survey_is_rival(const struct survey *survey, size_t ticket, const struct gp
 
 static bool holds(const struct survey *survey, const struct card *card)
 {
-    struct gpu_uuid uuid = uuid_of(card);
+    struct gpu_uuid uuid = uuid_of_card(card);
     return census_find(&survey->census, geteuid(), survey->promisee.name, &uuid) != NULL;
 }
 
@@ -103,7 +97,7 @@ static uint64_t quota_on(const struct limits *limits, const struct card *card)
 
 struct offer survey_offer(const struct survey *survey, const struct card *card, enum rivals rivals)
 {
-    struct gpu_uuid uuid = uuid_of(card);
+    struct gpu_uuid uuid = uuid_of_card(card);
     struct offer offer = {census_room(&survey->census, &uuid, card->usable_bytes),
                           holds(survey, card) ? 0 : quota_on(&survey->promisee.limits, card)};
     offer.room.outside_bytes = survey->outside_bytes[card->index];
