@@ -47,7 +47,7 @@ bool namesake_check(const struct request *request, struct error *error)
         return true;
 
     struct limits limits = ticket_limits(&search.waiter);
-    char flags[LIMIT_OPTION_COUNT * 2 * sizeof(struct short_text)] = "";
+    char flags[2 * sizeof(struct short_text) * LIMIT_OPTION_COUNT] = "";
     size_t used = 0;
     for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
         struct short_text value = limit_format(&limit_options[i], &limits);
