@@ -38,6 +38,15 @@ static void warn_once(uint64_t bytes)
                  format_bytes(bytes).text);
 }
 
+void belief_note_others(struct tally *tally, struct range others)
+{
+    int64_t now_ns = clock_now_ns();
+    bool moved = others.low > tally->others.high || others.high < tally->others.low;
+    if (moved && now_ns - tally->ended_ns < LEAST_LARGE_WATCH_NS &&
+        others.low > as_signed(ALONE_BYTES))
+        tally->restless_until_ns = now_ns + RESTLESS_NS;
+}
+
 bool belief_holds(const struct measure *measure, int64_t surprise_bytes)
 {
     struct tally *tally = tally_of(measure->place.device);
@@ -53,12 +62,12 @@ bool belief_holds(const struct measure *measure, int64_t surprise_bytes)
                                                  : forecast->most_more_bytes + measure->heap_bytes);
     if (possible && alone && !large)
         return true;
-    if (possible && restless && !large)
-        return false;
-    if (possible && card_stays_still(measure, large ? LEAST_LARGE_WATCH_NS : LEAST_WATCH_NS))
+    if (possible && !restless &&
+        card_stays_still(measure, large ? LEAST_LARGE_WATCH_NS : LEAST_WATCH_NS))
         return true;
     book_lock();
-    tally->restless_until_ns = clock_now_ns() + RESTLESS_NS;
+    if (!restless || !possible)
+        tally->restless_until_ns = clock_now_ns() + RESTLESS_NS;
     book_unlock();
     if (possible && large && surprise_bytes > 0)
         warn_once(bytes);

@@ -61,9 +61,10 @@ void graph_memory_note_user(const struct device *device, uint64_t key)
 static uint64_t spare_bytes(struct store *store, const struct footprint *footprint, uint64_t key)
 {
     refresh(store, 0);
-    uint64_t bytes = excess_u64(store->stock.charge.bytes, store->kept.backing.bytes);
-    if (footprint->kept_address && arena_at(footprint->kept_address) == &store->kept)
-        bytes += footprint->kept_bytes;
+    bool relaunch = footprint->kept_address && arena_at(footprint->kept_address) == &store->kept;
+    uint64_t kept_bytes =
+        excess_u64(store->kept.backing.bytes, relaunch ? footprint->kept_bytes : 0);
+    uint64_t bytes = excess_u64(store->stock.charge.bytes, kept_bytes);
     bool is_free = store->user_key == 0 || store->user_key == key;
     return is_free ? min_u64(excess_u64(bytes, store->stock.relied_bytes), footprint->bytes) : 0;
 }

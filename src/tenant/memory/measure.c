@@ -46,6 +46,8 @@ CUresult measure_begin(struct measure *measure, struct place place, struct forec
     struct range unknown;
     bool read = tally_read_card(place, request.bytes, &unknown);
     if (tally->open++ == 0 || !tally->has_others) {
+        if (read && tally->has_others)
+            belief_note_others(tally, tally_others(device, unknown));
         tally->others = tally_others(device, unknown);
         tally->has_others = read;
     }
@@ -93,6 +95,9 @@ static bool find_range(const struct measure *measure, int64_t expected_bytes, st
     if (!trusted) {
         struct range witnessed;
         if (tally_read_witness(device, NULL, measure->reserved_bytes, &witnessed)) {
+            /* Where NVML leaves a doubt, growth that the card shows is taken to be ours. */
+            if (read && surprise_bytes > 0)
+                witnessed.low = range_nearest(witnessed, guess + surprise_bytes);
             *range = witnessed;
             return true;
         }
@@ -129,6 +134,7 @@ static void charge(struct measure *measure, int64_t expected_bytes)
     if (found)
         tally->others = tally_others(device, unknown);
     tally->open--;
+    tally->ended_ns = clock_now_ns();
     book_unreserve(device, measure->reserved_bytes);
     book_unlock();
 }

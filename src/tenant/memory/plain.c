@@ -18,16 +18,6 @@ static CUresult refuse(CUdeviceptr *address, CUresult result)
     return result;
 }
 
-static bool may_share_a_block(const struct attempt *attempt, uint64_t bytes)
-{
-    book_lock();
-    const struct home *home = bytes < BLOCK_BYTES ? home_find(attempt->place.context) : NULL;
-    const struct arena *arena = !home ? NULL : attempt->managed ? &home->managed : &home->plain;
-    bool may = arena && arena->backing.bytes - arena->live_bytes >= bytes;
-    book_unlock();
-    return may;
-}
-
 /* A call that the driver is going to reject comes with no bytes, so that the program gets the
  * driver's answer. Should it succeed after all, `finish` holds it to the quota. */
 static CUresult begin(struct attempt *attempt, uint64_t bytes)
@@ -38,12 +28,8 @@ static CUresult begin(struct attempt *attempt, uint64_t bytes)
         return result;
     audit(device, AUDIT_IF_DUE);
     attempt->reserved_bytes = align_up_u64(bytes, BLOCK_BYTES);
-    if (room_find(device, attempt->reserved_bytes))
-        return CUDA_SUCCESS;
-    attempt->reserved_bytes = 0;
-    return may_share_a_block(attempt, bytes)
-               ? CUDA_SUCCESS
-               : room_refuse((struct request){.device = device, .bytes = bytes});
+    struct request request = {device, attempt->reserved_bytes, .asked_bytes = bytes};
+    return room_reserve(request) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 /* False when the blocks are more than was reserved, and the rest does not fit. */

@@ -15,7 +15,7 @@ enum {
 struct reader {
     struct plan *plan;
     CUdevice ordinal;
-    /* address → the largest size, the device, and in the tag allocations less frees */
+    /* address → the last size, the device, and in the tag allocations less frees */
     struct map addresses;
     struct map chunks; /* those touched so far */
     uint64_t touched_bytes[PLAN_MOST_DEVICES];
@@ -51,10 +51,11 @@ static void note(struct reader *reader, CUdeviceptr address, uint64_t bytes, str
 {
     const struct map_entry *found = map_get(&reader->addresses, address);
     struct map_entry entry = found ? *found : (struct map_entry){.key = address};
-    entry.number += excess_u64(bytes, entry.number);
     entry.tag += device ? 1 : -1;
-    if (device)
+    if (device) {
         entry.pointer = device;
+        entry.number = bytes;
+    }
     if (address && !map_put(&reader->addresses, entry))
         reader->refusal = CUDA_ERROR_OUT_OF_MEMORY;
 }

@@ -60,12 +60,13 @@ static struct span *taken_spans(const struct pool *pool, uint64_t awaited_frees,
 }
 
 /* Once their frees have finished, the driver fills gaps and moves empty chunks before it takes
- * more. Another thread's call that counts on the same room is let finish first. */
+ * more. Other threads' calls are let finish first, since what they have taken would look empty. */
 static bool reserve_by_survey(struct attempt *attempt, uint64_t awaited_frees)
 {
     struct pool *pool = attempt->pool;
     book_lock();
-    for (int naps = 0; pool->stock.relied_bytes && naps < MOST_NAPS; naps++) {
+    for (int naps = 0; (pool->stock.relied_bytes || pool->stock.reserved_bytes) && naps < MOST_NAPS;
+         naps++) {
         book_unlock();
         clock_sleep_ns(NAP_NS);
         book_lock();
@@ -76,8 +77,9 @@ static bool reserve_by_survey(struct attempt *attempt, uint64_t awaited_frees)
     bool granted = false;
     if (taken) {
         uint64_t bytes = align_up_u64(attempt->bytes, ALIGNMENT_BYTES);
-        uint64_t empty_bytes =
-            excess_u64(pool->stock.charge.bytes, spans_backed_bytes(taken, count));
+        uint64_t empty_bytes = excess_u64(
+            pool->stock.charge.bytes, spans_backed_bytes(taken, count) +
+                                          pool->stock.reserved_bytes + pool->stock.relied_bytes);
         granted =
             reserve(attempt, excess_u64(holes_survey(&pool->holes, pool->base, taken, count, bytes),
                                         empty_bytes));

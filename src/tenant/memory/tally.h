@@ -22,6 +22,7 @@ struct tally {
     int open;            /* measured calls under way */
     struct range others; /* what the rest of the card used when they began, or one last ended */
     bool has_others;
+    int64_t ended_ns;
     struct range audited_others; /* and when the book was last known to be right */
     uint64_t trusted_bytes;      /* since then */
     bool in_doubt;               /* a reading since then was a range, and we kept our guess */

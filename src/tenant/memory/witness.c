@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 enum {
-    PROBE_ROUNDS = 4
+    PROBE_TRIES = 4
 };
 
 static struct witness {
@@ -82,17 +82,19 @@ static void sift(struct gauge_list *candidates, struct gauge *gauge, int64_t cha
 static void probe(struct gauge_list *candidates, struct gauge *gauge)
 {
     CUstreamCaptureMode mode = capture_relax();
-    for (int round = 0; round < PROBE_ROUNDS && candidates->count > (round > 0); round++) {
+    int rounds = 0;
+    for (int tries = 0; tries < PROBE_TRIES && candidates->count > (rounds > 0); tries++) {
         uint64_t bytes = BLOCK_BYTES * (1 + (hash_u64((uint64_t)clock_now_ns()) % 4));
         CUdeviceptr address = 0;
-        if (driver.cuMemAlloc_v2(&address, bytes) != CUDA_SUCCESS) {
-            candidates->count = 0;
-            break;
-        }
+        if (driver.cuMemAlloc_v2(&address, bytes) != CUDA_SUCCESS)
+            continue;
         sift(candidates, gauge, (int64_t)bytes);
-        driver.cuMemFree_v2(address);
-        sift(candidates, gauge, -(int64_t)bytes);
+        if (driver.cuMemFree_v2(address) == CUDA_SUCCESS)
+            sift(candidates, gauge, -(int64_t)bytes);
+        rounds++;
     }
+    if (rounds == 0)
+        candidates->count = 0;
     capture_restore(mode);
 }
 

@@ -19,7 +19,7 @@
 #include <string.h>
 
 /* Groups: a allocations, p pools, v virtual memory, r arrays, g graphs, c code and streams, l
- * limits, x contexts, b bad calls. */
+ * stacks, h heaps, x contexts, b bad calls. */
 #define STEP(run, group, weight)    \
     {                               \
         run, #run, group, weight, 0 \
@@ -41,7 +41,7 @@ static struct step {
     STEP(run_graph, 'g', 6),       STEP(trim_graphs, 'g', 2),      STEP(load_module, 'c', 2),
     STEP(load_library, 'c', 2),    STEP(run_library, 'c', 3),      STEP(make_stream, 'c', 2),
     STEP(replace_stream, 'c', 2),  STEP(set_stack, 'l', 2),        STEP(launch_deep, 'l', 2),
-    STEP(set_heap, 'l', 2),        STEP(launch_heap_user, 'l', 1), STEP(renew_context, 'x', 1),
+    STEP(set_heap, 'h', 2),        STEP(launch_heap_user, 'h', 1), STEP(renew_context, 'x', 1),
     STEP(call_badly, 'b', 4),
 };
 
@@ -50,6 +50,7 @@ static struct worker workers[MOST_WORKERS + 1];
 static struct worker *const foreman = &workers[MOST_WORKERS];
 static const char *groups;
 static long step_count;
+static pthread_rwlock_t stack_lock = PTHREAD_RWLOCK_INITIALIZER;
 
 static struct step *choose(struct worker *worker)
 {
@@ -77,6 +78,11 @@ static void *work(void *argument)
     struct worker *worker = argument;
     for (long i = 0; i < step_count; i++) {
         struct step *step = choose(worker);
+        /* A launch that races with the lowering of a stack regrows it before it can be refused. */
+        if (step->run == set_stack)
+            pthread_rwlock_wrlock(&stack_lock);
+        else
+            pthread_rwlock_rdlock(&stack_lock);
         if (step->run == renew_context) {
             step->done += step->run(worker);
         } else if (enter_any(worker)) {
@@ -86,6 +92,7 @@ static void *work(void *argument)
                 release_one(worker);
             site_leave(worker);
         }
+        pthread_rwlock_unlock(&stack_lock);
     }
     return NULL;
 }
