@@ -46,6 +46,18 @@
         size_t count, const CUDA_KERNEL_NODE_PARAMS_v1 *params) \
     ADD(X, cuGraphAddKernelNode, _v2, 12000, node_add_kernel(ADDITION, KERNEL_PARAMS(params)), \
         size_t count, const CUDA_KERNEL_NODE_PARAMS_v2 *params) \
+    ADD(X, cuGraphAddNode, , 12020, node_add_any(ADDITION, params), \
+        size_t count, CUgraphNodeParams *params) \
+    ADD(X, cuGraphAddNode, _v2, 12030, edges ? UNMODELLED : node_add_any(ADDITION, params), \
+        const CUgraphEdgeData *edges, size_t count, CUgraphNodeParams *params) \
+    ONE(X, cuGraphKernelNodeSetParams, , 10000, INIT, \
+        (CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v1 *params), \
+        node_set_kernel(node, KERNEL_PARAMS(params))) \
+    ONE(X, cuGraphKernelNodeSetParams, _v2, 12000, INIT, \
+        (CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v2 *params), \
+        node_set_kernel(node, KERNEL_PARAMS(params))) \
+    ONE(X, cuGraphNodeSetParams, , 12020, INIT, (CUgraphNode node, CUgraphNodeParams *params), \
+        node_set_any(node, params)) \
     ADD(X, cuGraphAddChildGraphNode, , 10000, node_add_child(ADDITION, child), \
         size_t count, CUgraph child) \
     ADD(X, cuGraphAddMemAllocNode, , 11040, node_add_allocation(ADDITION, params), \

@@ -39,10 +39,16 @@ static void write_without_sigpipe(const char *line, size_t length)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-/* The ASCII controls, and the second byte of a C1 control in UTF-8. */
-static bool is_control(const unsigned char *at, const unsigned char *start)
+/* How many bytes here are a control, or a character that breaks a line or reverses what follows. */
+static size_t control_bytes(const unsigned char *at)
 {
-    return *at < 0x20 || *at == 0x7f || (at > start && at[-1] == 0xc2 && *at < 0xa0);
+    if (at[0] < 0x20 || at[0] == 0x7f)
+        return 1;
+    if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0)
+        return 2;
+    bool separates_or_embeds = at[0] == 0xe2 && at[1] == 0x80 && at[2] >= 0xa8 && at[2] <= 0xae;
+    bool isolates = at[0] == 0xe2 && at[1] == 0x81 && at[2] >= 0xa6 && at[2] <= 0xa9;
+    return separates_or_embeds || isolates ? 3 : 0;
 }
 
 void log_line(enum log_level level, const char *format, ...)
@@ -60,8 +66,11 @@ void log_line(enum log_level level, const char *format, ...)
 
     char line[MESSAGE_BYTES + 64] = "tranche: ";
     size_t length = sizeof "tranche: " - 1;
+    const unsigned char *escape_until = message;
     for (const unsigned char *at = message; *at && length < sizeof line - 8; at++) {
-        if (is_control(at, message))
+        if (at >= escape_until)
+            escape_until = at + control_bytes(at);
+        if (at < escape_until)
             length += (size_t)snprintf(line + length, sizeof line - length, "\\x%02x", *at);
         else
             line[length++] = (char)*at;

@@ -29,8 +29,10 @@ static inline uint64_t hash_u64(uint64_t key)
     return key ^ (key >> 32);
 }
 
-/* Starts to fetch a key's place into the cache. It needs no lock, and the table may be gone. */
-static inline void map_prefetch(uintptr_t entries, size_t capacity, uint64_t key)
+/* Starts to fetch a key's place into the cache. It needs no lock, and the table may be gone. Unless
+ * it is inlined, GCC finds that it has no effect and drops the call. */
+__attribute__((always_inline)) static inline void map_prefetch(uintptr_t entries, size_t capacity,
+                                                               uint64_t key)
 {
     uintptr_t place = entries + ((hash_u64(key) & (capacity - 1)) * sizeof(struct map_entry));
     // NOLINTBEGIN(performance-no-int-to-ptr): a prefetch never faults

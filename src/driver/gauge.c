@@ -172,23 +172,15 @@ bool gauge_card_bytes(struct gauge *gauge, uint64_t *used_bytes)
     return ok;
 }
 
-static nvmlReturn_t list_into(struct gauge *gauge, struct gauge_list *list)
-{
-    list->count = GAUGE_MOST_PROCESSES;
-    return gauge->processes(gauge->device, &list->count, list->items);
-}
-
 struct gauge_list *gauge_processes(struct gauge *gauge)
 {
     if (!gauge || !gauge->processes)
         return NULL;
     struct stay stay = enter();
     struct gauge_list *list = malloc(sizeof *list);
-    nvmlReturn_t result = list ? list_into(gauge, list) : NVML_ERROR_INSUFFICIENT_SIZE;
-    /* A program that shuts NVML down more often than it started it takes our reference. */
-    if (result == NVML_ERROR_UNINITIALIZED && gauge->init() == NVML_SUCCESS)
-        result = list_into(gauge, list);
-    if (result != NVML_SUCCESS) {
+    if (list)
+        list->count = GAUGE_MOST_PROCESSES;
+    if (list && gauge->processes(gauge->device, &list->count, list->items) != NVML_SUCCESS) {
         free(list);
         list = NULL;
     }

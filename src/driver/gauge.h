@@ -1,5 +1,5 @@
-/* NVML's figures for one card's memory, from inside a program. No function here may be called with
- * a lock that a library's constructor could need, since opening takes the loader's. */
+/* NVML's figures for one card's memory, from inside a program. Opening and closing take the
+ * loader's lock. */
 #ifndef TRANCHE_DRIVER_GAUGE_H
 #define TRANCHE_DRIVER_GAUGE_H
 

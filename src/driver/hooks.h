@@ -14,6 +14,7 @@
  *     INTAKE  takes or returns memory without a size; `how` describes it (tenant/memory/intake.h)
  *     CALL   `how` names a handler that takes the real function and the arguments
  *     STREAM_CALL  as CALL, and the handler also takes the handle that stream 0 stands for
+ *     FIRST  `how` is an expression to evaluate first, and an error from it refuses the call
  *     NOTE   `how` is a statement to run after the real function has succeeded
  *     AROUND  how##_before() runs before the real function, and how##_after(result) after it
  *     OWN    `how` is as for CALL, but the handler also runs before the process has joined a tenant

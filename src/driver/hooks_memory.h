@@ -115,6 +115,29 @@
     HOOK_ONE(X, CALL, cuGraphExecDestroy, , 10000, (CUgraphExec exec), (exec), graphs_destroy) \
     HOOK_ONE(X, NOTE, cuDeviceGraphMemTrim, , 11040, (CUdevice dev), (dev), memory_refresh())
 
+/* These load a kernel that has not been used yet. */
+#define HOOKS_NODES_OF(X, suffix, since, type, how) \
+    HOOK_ONE(X, FIRST, cuGraphAddKernelNode, suffix, since, \
+        (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, \
+         const type *params), \
+        (node, graph, after, count, params), how(params)) \
+    HOOK_ONE(X, FIRST, cuGraphKernelNodeSetParams, suffix, since, \
+        (CUgraphNode node, const type *params), (node, params), how(params))
+
+#define HOOKS_NODES(X) \
+    HOOKS_NODES_OF(X, , 10000, CUDA_KERNEL_NODE_PARAMS_v1, code_preload_node_v1) \
+    HOOKS_NODES_OF(X, _v2, 12000, CUDA_KERNEL_NODE_PARAMS_v2, code_preload_node_v2) \
+    HOOK_ONE(X, FIRST, cuGraphAddNode, , 12020, \
+        (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, \
+         CUgraphNodeParams *params), \
+        (node, graph, after, count, params), code_preload_node(params)) \
+    HOOK_ONE(X, FIRST, cuGraphAddNode, _v2, 12030, \
+        (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges, \
+         size_t count, CUgraphNodeParams *params), \
+        (node, graph, after, edges, count, params), code_preload_node(params)) \
+    HOOK_ONE(X, FIRST, cuGraphNodeSetParams, , 12020, \
+        (CUgraphNode node, CUgraphNodeParams *params), (node, params), code_preload_node(params))
+
 #define HOOKS_LIBRARY_LOAD(X, base, source_type, image, path) \
     HOOK_ONE(X, INTAKE, base, , 12000, \
         (CUlibrary *library, source_type source, CUjit_option *jit, void **jit_values, \
@@ -155,11 +178,15 @@
     HOOK_ONE(X, INTAKE, cuLibraryGetManaged, , 12000, \
         (CUdeviceptr *address, size_t *bytes, CUlibrary library, const char *name), \
         (address, bytes, library, name), intake_in_library(library, name)) \
+    HOOK_ONE(X, FIRST, cuKernelSetAttribute, , 12000, \
+        (CUfunction_attribute which, int value, CUkernel kernel, CUdevice dev), \
+        (which, value, kernel, dev), code_preload_on(dev, kernel)) \
     HOOK_ONE(X, INTAKE, cuKernelGetFunction, , 12000, (CUfunction *f, CUkernel kernel), \
         (f, kernel), intake_kernel(kernel))
 
 #define HOOKS_MEMORY(X) \
-    HOOKS_PLAIN(X) HOOKS_POOLS(X) HOOKS_VIRTUAL(X) HOOKS_ARRAYS(X) HOOKS_GRAPHS(X) HOOKS_CODE(X)
+    HOOKS_PLAIN(X) HOOKS_POOLS(X) HOOKS_VIRTUAL(X) HOOKS_ARRAYS(X) HOOKS_GRAPHS(X) \
+    HOOKS_NODES(X) HOOKS_CODE(X)
 
 /* Those for graph memory are called only once a graph has nodes that allocate. */
 #define CALLS_MEMORY(X) \

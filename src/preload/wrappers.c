@@ -26,12 +26,12 @@
     if ((!driver_is_bound() && !bind_loaded_driver()) || !driver.symbol) \
     return CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND
 
-#define NEED_SESSION(symbol, args)                                         \
-    if (__builtin_expect(!session_attached() || !driver.symbol, 0)) {      \
-        NEED_DRIVER(symbol);                                               \
-        CUresult refusal = session_catch_up();                             \
-        if (!session_attached())                                           \
-            return refusal != CUDA_SUCCESS ? refusal : driver.symbol args; \
+#define NEED_SESSION(symbol, args)                                                    \
+    if (__builtin_expect(!session_attached() || !driver.symbol || book_is_ours, 0)) { \
+        NEED_DRIVER(symbol);                                                          \
+        CUresult refusal = book_is_ours ? CUDA_SUCCESS : session_catch_up();          \
+        if (!session_attached() || book_is_ours)                                      \
+            return refusal != CUDA_SUCCESS ? refusal : driver.symbol args;            \
     }
 
 #define BODY_OWN(symbol, stream0, args, how) \
@@ -45,6 +45,11 @@
 #define BODY_STREAM_CALL(symbol, stream0, args, how) \
     NEED_SESSION(symbol, args)                       \
     return how(driver.symbol, stream0, SPREAD args);
+
+#define BODY_FIRST(symbol, stream0, args, how) \
+    NEED_SESSION(symbol, args)                 \
+    CUresult result = how;                     \
+    return result == CUDA_SUCCESS ? driver.symbol args : result;
 
 #define BODY_NOTE(symbol, stream0, args, how) \
     NEED_SESSION(symbol, args)                \

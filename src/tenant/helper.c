@@ -3,13 +3,13 @@
 #include "base/clock.h"
 #include "base/futex.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "tenant/gate.h"
 #include "tenant/lane.h"
 #include "tenant/memory.h"
 #include "tenant/settle.h"
 
 #include <errno.h>
-#include <signal.h>
 
 #define TICK_NS (4 * MILLISECOND_NS)
 #define MEMORY_TICK_NS SECOND_NS
@@ -96,17 +96,11 @@ static void *run(void *unused)
     return NULL;
 }
 
-/* It inherits a mask with every signal blocked, so the program's handlers never run on it. */
 static void start(void)
 {
     int saved_errno = errno;
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    errno = pthread_create(&thread, NULL, run, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = thread_start(&thread, run, NULL);
     if (errno == 0) {
         pthread_detach(thread);
     } else {

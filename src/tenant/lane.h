@@ -6,6 +6,7 @@
 #include "policy/queue.h"
 #include "tenant/context.h"
 #include "tenant/costs.h"
+#include "tenant/session.h"
 #include "tenant/work.h"
 
 #include <pthread.h>
@@ -145,8 +146,6 @@ struct thread {
     } on[MOST_DEVICES];
 };
 
-/* The preloaded library is there from the start, so its variables can be in static TLS. */
-#define STATIC_TLS _Thread_local __attribute__((tls_model("initial-exec")))
 extern STATIC_TLS struct lane *recent_lane;
 extern STATIC_TLS struct thread *this_thread;
 

@@ -88,20 +88,21 @@ static void start_timing(struct launch *launch, enum work_kind kind, uint64_t ha
     launch->mark = mark;
 }
 
-CUresult launch_begin_slowly(struct launch *launch, enum work_kind kind, uint64_t key,
-                             CUstream stream, CUfunction function)
+CUresult launch_begin_slowly(struct launch *launch, struct work work, struct provision provision)
 {
+    CUstream stream = work.stream;
     launch_plan(launch, NULL, 0);
     if (capture_possible() && capture_involves(stream))
-        return code_capture_launch(stream, function);
+        return code_capture_launch(stream, work.function);
     CUresult refusal = CUDA_SUCCESS;
     struct lane *lane = lane_get(stream, &refusal);
     if (!lane) {
         launch->mishap = LAUNCH_BLIND;
-        return refusal;
+        return refusal == CUDA_SUCCESS && provision.begin ? provision.begin(provision.data)
+                                                          : refusal;
     }
 
-    uint64_t hash = costs_hash(key, lane->ordinal);
+    uint64_t hash = costs_hash(work.key, lane->ordinal);
     struct prediction prediction = launch_predict(hash);
     bool resting = atomic_load_explicit(&lane->state, memory_order_relaxed) == LANE_RESTING;
     bool timed = draw(lane, &prediction);
@@ -115,8 +116,8 @@ CUresult launch_begin_slowly(struct launch *launch, enum work_kind kind, uint64_
         timed = prediction.chance == CHANCE_ALWAYS;
         resting = true;
     }
-    /* After the gate, so that no wait falls in the time over which memory is measured. */
-    refusal = code_begin_launch(&launch->debut, lane->handle, function);
+    refusal = provision.begin ? provision.begin(provision.data)
+                              : code_begin_launch(&launch->debut, lane->handle, work.function);
     if (refusal != CUDA_SUCCESS)
         return refusal;
     if (resting)
@@ -124,7 +125,7 @@ CUresult launch_begin_slowly(struct launch *launch, enum work_kind kind, uint64_
     launch->lane = lane;
     launch->predicted_ns = prediction.cost_ns;
     if (timed)
-        start_timing(launch, kind, hash, prediction);
+        start_timing(launch, work.kind, hash, prediction);
     return CUDA_SUCCESS;
 }
 

@@ -29,8 +29,15 @@ static inline void launch_plan(struct launch *launch, struct lane *lane, int64_t
     launch->debut.key = 0;
 }
 
-CUresult launch_begin_slowly(struct launch *launch, enum work_kind kind, uint64_t key,
-                             CUstream stream, CUfunction function);
+/* What finds the memory for a launch. It runs after the gate, so that no room is held, and nothing
+ * measured, while the launch waits. */
+struct provision {
+    CUresult (*begin)(void *data); /* NULL for a kernel's, or none */
+    void *data;
+};
+
+/* The work's stream is not NULL. */
+CUresult launch_begin_slowly(struct launch *launch, struct work work, struct provision provision);
 void launch_end_slowly(struct launch *launch, CUresult result);
 
 static inline void lane_issue(struct lane *lane, int64_t predicted_ns)
@@ -67,7 +74,8 @@ static inline CUresult launch_begin(struct launch *launch, struct work work, CUs
             return CUDA_SUCCESS;
         }
     }
-    return launch_begin_slowly(launch, work.kind, work.key, stream, work.function);
+    work.stream = stream;
+    return launch_begin_slowly(launch, work, (struct provision){0});
 }
 
 static inline void launch_end(struct launch *launch, CUresult result)

@@ -7,6 +7,7 @@
 #include "tenant/memory/graph_memory.h"
 #include "tenant/memory/graphs.h"
 #include "tenant/memory/pools.h"
+#include "tenant/memory/room.h"
 #include "tenant/memory/variables.h"
 #include "tenant/memory/virtual.h"
 
@@ -30,12 +31,10 @@ void memory_show_info(size_t *free_bytes, size_t *total_bytes)
         *free_bytes = 0;
     if (!place.device)
         return;
-    await_idle_streams();
+    await_idle_streams(true);
     memory_refresh();
     audit(place.device, AUDIT_IF_IN_DOUBT);
-    book_lock();
-    int64_t room_bytes = book_tightest(place.device).room_bytes;
-    book_unlock();
+    int64_t room_bytes = room_look(place.device).room_bytes;
     *free_bytes = min_u64(*free_bytes, (uint64_t)max_i64(room_bytes, 0));
 }
 
@@ -77,7 +76,7 @@ void memory_after_wait(uint64_t before, struct wait wait, CUstream stream0)
         pending_finished(wait.context, key, before);
     pools_refresh();
     book_unlock();
-    await_idle_streams();
+    await_idle_streams(false);
 }
 
 void memory_before_ending(struct measure *measure, CUcontext survivor, struct device *device)

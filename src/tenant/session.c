@@ -102,7 +102,7 @@ static void join(void)
     for (int level = 0; level < session.levels; level++) {
         const struct limits *limits = &session.limits[level];
         session.limited |= limits_any(limits);
-        session.has_quota |= limits->memory_bytes || limits->memory_ppm;
+        session.has_quota |= limits_have_quota(limits);
     }
     const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
     session.launches_block = blocking && blocking[0] && strcmp(blocking, "0") != 0;

@@ -8,6 +8,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+/* The preloaded library is there from the start, so its variables can be in static TLS. */
+#define STATIC_TLS _Thread_local __attribute__((tls_model("initial-exec")))
+
 enum session_state {
     SESSION_NEW,
     SESSION_JOINED, /* it holds the leases, and the driver has not started yet */

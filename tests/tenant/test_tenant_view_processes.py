@@ -103,10 +103,10 @@ def test_bad_arguments_get_nvmls_own_answers(machine):
     def results(monitor):
         lists = list(itertools.product(KINDS, FORMS))
         seen = [monitor.listing(*each, room=-1).result for each in lists]
-        if not machine.real:  # the real NVML writes through the null pointer
-            seen += [monitor.listing(*each, room=4, has_array=False).result for each in lists]
+        seen += [monitor.listing(*each, room=4, has_array=False).result for each in lists]
         seen += [monitor.do("details", *bad, 4, 1)[0] for bad in ((1, 0), (DETAIL_LIST_V1, 9))]
-        for step in (("choose", 99), ("stop",)):
+        # The real NVML crashes on a null card.
+        for step in [("stop",)] if machine.real else [("choose", 99), ("stop",)]:
             monitor.do(*step)
             seen += [monitor.listing(*each).result for each in lists]
         return seen

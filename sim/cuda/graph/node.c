@@ -103,6 +103,40 @@ CUresult node_add_kernel(struct addition addition, const void *params, size_t pa
     return result;
 }
 
+CUresult node_set_kernel(CUgraphNode handle, const void *params, size_t params_bytes)
+{
+    struct node *node = NULL;
+    struct step planned = {0};
+    TRY(node_find(handle, &node));
+    struct step *step = &node->graph->steps[node->index];
+    if (step->type != CU_GRAPH_NODE_TYPE_KERNEL)
+        return CUDA_ERROR_INVALID_VALUE;
+    TRY(node_plan_kernel(params, params_bytes, &planned));
+    kernel_call_drop(step->call);
+    step->op = planned.op;
+    step->call = planned.call;
+    return CUDA_SUCCESS;
+}
+
+static CUresult check_kernel(const CUgraphNodeParams *params)
+{
+    if (!params)
+        return CUDA_ERROR_INVALID_VALUE;
+    return params->type == CU_GRAPH_NODE_TYPE_KERNEL ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult node_add_any(struct addition addition, const CUgraphNodeParams *params)
+{
+    TRY(check_kernel(params));
+    return node_add_kernel(addition, KERNEL_PARAMS(&params->kernel));
+}
+
+CUresult node_set_any(CUgraphNode handle, const CUgraphNodeParams *params)
+{
+    TRY(check_kernel(params));
+    return node_set_kernel(handle, KERNEL_PARAMS(&params->kernel));
+}
+
 CUresult node_find_child(CUgraph handle, struct graph **child)
 {
     TRY(graph_find(handle, child));

@@ -35,6 +35,12 @@ CUresult node_add_child(struct addition addition, CUgraph child);
 CUresult node_add_allocation(struct addition addition, CUDA_MEM_ALLOC_NODE_PARAMS *params);
 CUresult node_add_free(struct addition addition, CUdeviceptr address);
 
+CUresult node_set_kernel(CUgraphNode handle, const void *params, size_t params_bytes);
+
+/* The general forms, for kernel nodes only. */
+CUresult node_add_any(struct addition addition, const CUgraphNodeParams *params);
+CUresult node_set_any(CUgraphNode handle, const CUgraphNodeParams *params);
+
 CUresult node_capture_allocation(const struct stream *stream, CUdevice device, size_t bytes,
                                  CUdeviceptr *address);
 CUresult node_capture_free(const struct stream *stream, CUdeviceptr address);

@@ -1,5 +1,6 @@
 #include "tenant/memory/arena.h"
 
+#include "base/alloc.h"
 #include <errno.h>
 #include <stdlib.h>
 
@@ -195,9 +196,7 @@ void spans_sort(struct span *spans, size_t count)
 
 struct span *arena_spans(const struct arena *arena, size_t more)
 {
-    int saved_errno = errno;
-    struct span *spans = calloc(arena->live_count + more, sizeof *spans);
-    errno = saved_errno;
+    struct span *spans = alloc_zeroed(arena->live_count + more, sizeof *spans);
     size_t position = 0;
     size_t count = 0;
     for (const struct map_entry *entry = NULL; spans && (entry = next_of(arena, &position));)

@@ -3,6 +3,7 @@
 #include "tenant/capture.h"
 #include "tenant/memory/measure.h"
 #include "tenant/memory/room.h"
+#include "tenant/memory/twins.h"
 #include "tenant/memory/virtual.h"
 
 /* Under session.lock: handle → known bytes, its context, and in the tag its ownership. */
@@ -16,10 +17,7 @@ enum ownership {
 };
 
 struct making {
-    CUDA_ARRAY3D_DESCRIPTOR shape;
-    bool mipmapped;
-    unsigned levels;
-
+    struct array_shape shape;
     struct place place;
     enum ownership ownership;
     uint64_t known_bytes;
@@ -27,40 +25,19 @@ struct making {
     struct measure measure;
 };
 
-/* Its size is 0 if the shape is invalid, or the driver is older than CUDA 11.6. */
-static CUDA_ARRAY_MEMORY_REQUIREMENTS ask_twin(const struct making *making)
-{
-    CUDA_ARRAY_MEMORY_REQUIREMENTS needs = {0};
-    CUDA_ARRAY3D_DESCRIPTOR shape = making->shape;
-    CUdevice ordinal = making->place.device->ordinal;
-    CUarray array = NULL;
-    CUmipmappedArray mipmap = NULL;
-    if (!driver.cuArrayGetMemoryRequirements || !driver.cuMipmappedArrayGetMemoryRequirements)
-        return needs;
-    shape.Flags |= CUDA_ARRAY3D_DEFERRED_MAPPING;
-    if (!making->mipmapped && driver.cuArray3DCreate_v2(&array, &shape) == CUDA_SUCCESS) {
-        driver.cuArrayGetMemoryRequirements(&needs, array, ordinal);
-        driver.cuArrayDestroy(array);
-    } else if (making->mipmapped &&
-               driver.cuMipmappedArrayCreate(&mipmap, &shape, making->levels) == CUDA_SUCCESS) {
-        driver.cuMipmappedArrayGetMemoryRequirements(&needs, mipmap, ordinal);
-        driver.cuMipmappedArrayDestroy(mipmap);
-    }
-    return needs;
-}
-
 static CUresult begin(struct making *making)
 {
     CUresult result = place_of(NULL, &making->place);
     if (!making->place.device)
         return result;
-    if (making->shape.Flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING)) {
-        making->ownership =
-            making->shape.Flags & CUDA_ARRAY3D_SPARSE ? OWNS_NOTHING_SPARSE : OWNS_NOTHING_DEFERRED;
+    if (making->shape.extent.Flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING)) {
+        making->ownership = making->shape.extent.Flags & CUDA_ARRAY3D_SPARSE
+                                ? OWNS_NOTHING_SPARSE
+                                : OWNS_NOTHING_DEFERRED;
         return CUDA_SUCCESS;
     }
 
-    CUDA_ARRAY_MEMORY_REQUIREMENTS needs = ask_twin(making);
+    CUDA_ARRAY_MEMORY_REQUIREMENTS needs = twins_ask(making->place, &making->shape);
     making->ownership = needs.size >= BLOCK_BYTES ? OWNS_BLOCKS : OWNS_THE_REST;
     uint64_t blocks_bytes = align_up_u64(needs.size, BLOCK_BYTES);
     struct request request = {making->place.device, blocks_bytes, " for an array", needs.size};
@@ -137,10 +114,10 @@ CUresult arrays_create(cuArrayCreate_v2_fn real, CUarray *array, const CUDA_ARRA
 {
     if (!array || !shape)
         return real(array, shape);
-    struct making making = {.shape = {.Width = shape->Width,
-                                      .Height = shape->Height,
-                                      .Format = shape->Format,
-                                      .NumChannels = shape->NumChannels}};
+    struct making making = {.shape.extent = {.Width = shape->Width,
+                                             .Height = shape->Height,
+                                             .Format = shape->Format,
+                                             .NumChannels = shape->NumChannels}};
     CUresult result = begin(&making);
     return result == CUDA_SUCCESS ? finish_array(&making, array, real(array, shape)) : result;
 }
@@ -150,7 +127,7 @@ CUresult arrays_create_3d(cuArray3DCreate_v2_fn real, CUarray *array,
 {
     if (!array || !shape)
         return real(array, shape);
-    struct making making = {.shape = *shape};
+    struct making making = {.shape.extent = *shape};
     CUresult result = begin(&making);
     return result == CUDA_SUCCESS ? finish_array(&making, array, real(array, shape)) : result;
 }
@@ -160,7 +137,7 @@ CUresult arrays_create_mipmap(cuMipmappedArrayCreate_fn real, CUmipmappedArray *
 {
     if (!mipmap || !shape)
         return real(mipmap, shape, levels);
-    struct making making = {.shape = *shape, .mipmapped = true, .levels = levels};
+    struct making making = {.shape = {*shape, true, levels}};
     CUresult result = begin(&making);
     if (result != CUDA_SUCCESS)
         return result;
@@ -200,6 +177,8 @@ static void begin_unmaking(struct unmaking *unmaking, const void *handle)
             recount(unmaking->place, bytes, false);
     }
     book_unlock();
+    if (home)
+        twins_destroy(unmaking->place.context);
     if (home && shares)
         measure_begin(&unmaking->measure, unmaking->place,
                       (struct forecast){.bytes = -(int64_t)bytes,
@@ -246,6 +225,7 @@ void arrays_end_context(CUcontext context)
 {
     const struct home *home = home_find(context);
     size_t position = 0;
+    twins_end_context(context);
     for (const struct map_entry *entry = NULL; home && (entry = map_next(&arrays, &position));) {
         if (entry->pointer != context)
             continue;

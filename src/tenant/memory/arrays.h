@@ -1,5 +1,4 @@
-/* Arrays and mipmaps. The driver states the size only of one that owns no memory, so we make such a
- * twin first and ask about that. */
+/* Arrays and mipmaps. */
 #ifndef TRANCHE_TENANT_MEMORY_ARRAYS_H
 #define TRANCHE_TENANT_MEMORY_ARRAYS_H
 

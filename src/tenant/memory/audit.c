@@ -1,6 +1,7 @@
 #include "tenant/memory/audit.h"
 
 #include "base/clock.h"
+#include "tenant/memory/room.h"
 #include "tenant/memory/witness.h"
 
 #define AUDIT_EVERY_NS (100 * MILLISECOND_NS)
@@ -9,7 +10,7 @@
 static bool note_others(struct place place, uint64_t own_bytes)
 {
     struct range unknown;
-    bool read = tally_read_card(place, own_bytes, &unknown);
+    bool read = tally_lock_with_card(place, own_bytes, &unknown);
     struct range others = tally_others(place.device, unknown);
     if (read)
         tally_of(place.device)->audited_others = others;
@@ -21,13 +22,15 @@ static struct finding settle_by_witness(struct place place, struct gauge *gauge,
                                         uint64_t expected_bytes, uint64_t own_bytes)
 {
     struct range range;
-    bool read = tally_read_witness(place.device, gauge, own_bytes, &range);
+    bool read = tally_lock_with_witness(place.device, gauge, own_bytes, &range);
     int64_t guess_bytes = tally_measured_bytes(place.device) + as_signed(expected_bytes);
     int64_t change_bytes = read ? tally_settle(place, range_nearest(range, guess_bytes)) : 0;
     /* A call under way in another thread must not find this change a second time. */
     if (change_bytes)
         tally_of(place.device)->has_others = false;
     book_unlock();
+    if (change_bytes > 0 && expected_bytes == 0)
+        room_report_excess(place.device);
     if (read && place.context)
         note_others(place, own_bytes);
     return (struct finding){(uint64_t)max_i64(change_bytes, 0), range.low == range.high};
@@ -67,7 +70,7 @@ static void audit_in(struct place place)
 {
     struct tally *tally = tally_of(place.device);
     struct range unknown;
-    bool read = tally_read_card(place, 0, &unknown);
+    bool read = tally_lock_with_card(place, 0, &unknown);
     int64_t bytes = tally_measured_bytes(place.device);
     int64_t implied_bytes = range_nearest(range_minus(unknown, tally->audited_others), bytes);
     bool doubt = !read || tally->in_doubt || distance(implied_bytes, bytes) > TRUSTED_BYTES;

@@ -21,6 +21,7 @@ struct vigil {
     const struct device *device; /* NULL: only idle streams, on devices with deferred memory */
     int64_t began_ns;
     int64_t patience_ns;
+    bool uses_context_events;
 };
 
 /* Naps, and says whether to go on waiting. */
@@ -37,8 +38,9 @@ static CUresult record(const struct vigil *vigil, const struct pending *entry, C
 {
     CUstream stream = entry->id.stream;
     if (!stream || stream_id_of(stream).key != entry->id.key)
-        return driver.cuCtxRecordEvent ? driver.cuCtxRecordEvent(entry->context, event)
-                                       : CUDA_ERROR_NOT_SUPPORTED;
+        return driver.cuCtxRecordEvent && vigil->uses_context_events
+                   ? driver.cuCtxRecordEvent(entry->context, event)
+                   : CUDA_ERROR_NOT_SUPPORTED;
     /* An event in a busy legacy stream would order the work of other streams around itself. */
     while ((stream == CU_STREAM_LEGACY || !vigil->device) &&
            driver.cuStreamQuery(stream) == CUDA_ERROR_NOT_READY) {
@@ -113,7 +115,7 @@ static CUresult await_all(const struct vigil *vigil)
 
 bool await_frees(struct device *device)
 {
-    struct vigil vigil = {device, clock_now_ns(), PATIENCE_NS};
+    struct vigil vigil = {device, clock_now_ns(), PATIENCE_NS, true};
     for (;;) {
         pthread_mutex_lock(&await_lock);
         CUresult result = await_all(&vigil);
@@ -125,12 +127,12 @@ bool await_frees(struct device *device)
     }
 }
 
-void await_idle_streams(void)
+void await_idle_streams(bool thoroughly)
 {
     if (atomic_load_explicit(&pending_deferring, memory_order_relaxed) == 0 ||
         pthread_mutex_trylock(&await_lock) != 0)
         return;
-    await_all(&(struct vigil){NULL, clock_now_ns(), GLANCE_NS});
+    await_all(&(struct vigil){NULL, clock_now_ns(), GLANCE_NS, thoroughly});
     pthread_mutex_unlock(&await_lock);
 }
 

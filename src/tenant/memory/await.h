@@ -9,8 +9,9 @@
  * False if some may not have. */
 bool await_frees(struct device *device);
 
-/* Refunds deferred memory whose streams turn out to be idle. */
-void await_idle_streams(void);
+/* Refunds deferred memory whose streams turn out to be idle. `thoroughly` also spends up to a few
+ * milliseconds on streams that are out of reach. */
+void await_idle_streams(bool thoroughly);
 
 /* Returns when no thread here still uses a stream or context on the strength of an earlier look at
  * the pending frees, at captures_open, or at the contexts that are ending. */

@@ -16,12 +16,12 @@ static bool card_stays_still(const struct measure *measure, int64_t least_ns)
     int64_t now_ns = clock_now_ns();
     int64_t until_ns = now_ns + clamp_i64(now_ns - measure->began_ns, least_ns, MOST_WATCH_NS);
     struct range first;
-    bool still = tally_read_card(measure->place, measure->reserved_bytes, &first);
+    bool still = tally_lock_with_card(measure->place, measure->reserved_bytes, &first);
     book_unlock();
     while (still && clock_now_ns() < until_ns) {
         clock_sleep_ns(WATCH_NAP_NS);
         struct range next;
-        still = tally_read_card(measure->place, measure->reserved_bytes, &next) &&
+        still = tally_lock_with_card(measure->place, measure->reserved_bytes, &next) &&
                 next.low <= first.high && first.low <= next.high;
         book_unlock();
     }
@@ -60,7 +60,7 @@ bool belief_holds(const struct measure *measure, int64_t surprise_bytes)
 
     bool possible = bytes <= (surprise_bytes < 0 ? forecast->most_less_bytes
                                                  : forecast->most_more_bytes + measure->heap_bytes);
-    if (possible && alone && !large)
+    if (possible && ((alone && !large) || (!session.has_quota && !restless)))
         return true;
     if (possible && !restless &&
         card_stays_still(measure, large ? LEAST_LARGE_WATCH_NS : LEAST_WATCH_NS))

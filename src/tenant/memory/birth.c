@@ -10,7 +10,7 @@
 #define TURN_PATIENCE_NS (30 * SECOND_NS)
 
 /* Threads make contexts in turn, so that each is measured alone and the primary one only once. The
- * wait is bounded, since the driver calls the loader and profilers, and either may lead back here.
+ * wait is bounded, since the driver calls profilers, which may lead back here.
  */
 static _Atomic uintptr_t makers[MOST_DEVICES];
 

@@ -1,6 +1,7 @@
 #include "tenant/memory/book.h"
 
 struct book books[MOST_DEVICES];
+STATIC_TLS bool book_is_ours;
 
 static void cancel(struct device *device, int levels, uint64_t bytes)
 {
@@ -81,6 +82,7 @@ void book_set_measured(struct device *device, uint64_t bytes)
     struct book *book = book_of(device);
     use(device, MEMORY_CONTEXTS, excess_u64(bytes, book->measured_bytes));
     refund(device, MEMORY_CONTEXTS, excess_u64(book->measured_bytes, bytes));
+    book->settlements += bytes != book->measured_bytes;
     book->measured_bytes = bytes;
 }
 

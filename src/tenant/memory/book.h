@@ -28,6 +28,7 @@ struct book {
     /* All that known_bytes has ever risen and fallen by. */
     uint64_t risen_bytes;
     uint64_t fallen_bytes;
+    uint64_t settlements; /* how often measured_bytes has changed */
 };
 
 /* Known memory. */
@@ -40,6 +41,10 @@ struct charge {
 
 extern struct book books[MOST_DEVICES];
 
+/* We ask the driver things under the lock, and a profiler may answer that with calls of its own.
+ * Those go straight to the driver. */
+extern STATIC_TLS bool book_is_ours;
+
 static inline struct book *book_of(const struct device *device)
 {
     return &books[device->ordinal];
@@ -48,14 +53,16 @@ static inline struct book *book_of(const struct device *device)
 static inline void book_lock(void)
 {
     pthread_mutex_lock(&session.lock);
+    book_is_ours = true;
 }
 
 static inline void book_unlock(void)
 {
+    book_is_ours = false;
     pthread_mutex_unlock(&session.lock);
 }
 
-/* False when a quota has no room. Nothing always fits. */
+/* False when a quota has no room. Zero bytes always fit. */
 bool book_reserve(struct device *device, uint64_t bytes);
 void book_keep_reserved(struct device *device, uint64_t bytes); /* see account_keep */
 void book_unreserve(struct device *device, uint64_t bytes);

@@ -123,11 +123,13 @@ void code_end_launch(struct debut *debut, bool launched)
         code_remember(debut->key, debut->epoch);
 }
 
-CUresult code_capture_launch(CUstream stream, CUfunction function)
+CUresult code_preload(CUcontext context, CUfunction function)
 {
-    struct place place = {0};
+    struct place place = {.context = context};
     unsigned epoch = atomic_load(&code_epoch);
-    if (!function || driver.cuStreamGetCtx(stream, &place.context) != CUDA_SUCCESS)
+    if (!context)
+        driver.cuCtxGetCurrent(&place.context);
+    if (!function || !place.context)
         return CUDA_SUCCESS;
     uint64_t launched_key = code_key(place.context, function);
     uint64_t loaded_key = hash_u64(launched_key) | 1;
@@ -141,4 +143,37 @@ CUresult code_capture_launch(CUstream stream, CUfunction function)
     if (result == CUDA_SUCCESS)
         code_remember(loaded_key, epoch);
     return result;
+}
+
+CUresult code_preload_on(CUdevice ordinal, CUkernel kernel)
+{
+    CUdevice current = 0;
+    bool is_current = driver.cuCtxGetDevice(&current) == CUDA_SUCCESS && current == ordinal;
+    return is_current ? code_preload(NULL, (CUfunction)kernel) : CUDA_SUCCESS;
+}
+
+CUresult code_preload_node_v1(const CUDA_KERNEL_NODE_PARAMS_v1 *params)
+{
+    return code_preload(NULL, params ? params->func : NULL);
+}
+
+/* The driver ignores the last two fields when there is a function, so they may hold anything. */
+CUresult code_preload_node_v2(const CUDA_KERNEL_NODE_PARAMS_v2 *params)
+{
+    if (params && !params->func)
+        return code_preload(params->ctx, (CUfunction)params->kern);
+    return code_preload(NULL, params ? params->func : NULL);
+}
+
+CUresult code_preload_node(const CUgraphNodeParams *params)
+{
+    bool is_kernel = params && params->type == CU_GRAPH_NODE_TYPE_KERNEL;
+    return code_preload_node_v2(is_kernel ? &params->kernel : NULL);
+}
+
+CUresult code_capture_launch(CUstream stream, CUfunction function)
+{
+    CUcontext context = NULL;
+    bool placed = function && driver.cuStreamGetCtx(stream, &context) == CUDA_SUCCESS;
+    return placed ? code_preload(context, function) : CUDA_SUCCESS;
 }

@@ -52,7 +52,16 @@ struct debut {
 CUresult code_begin_launch(struct debut *debut, CUcontext context, CUfunction function);
 void code_end_launch(struct debut *debut, bool launched);
 
-/* Before a launch that is captured, and so only loads the kernel. */
+/* Before a call that loads a kernel and does not run it. A NULL context is the current one. */
+CUresult code_preload(CUcontext context, CUfunction function);
+
+/* The same, if the current context is on this device. */
+CUresult code_preload_on(CUdevice ordinal, CUkernel kernel);
+
+/* Before a kernel is put in a graph's node. */
+CUresult code_preload_node_v1(const CUDA_KERNEL_NODE_PARAMS_v1 *params);
+CUresult code_preload_node_v2(const CUDA_KERNEL_NODE_PARAMS_v2 *params);
+CUresult code_preload_node(const CUgraphNodeParams *params);
 CUresult code_capture_launch(CUstream stream, CUfunction function);
 
 #endif

@@ -66,22 +66,23 @@ static uint64_t spare_bytes(struct store *store, const struct footprint *footpri
         excess_u64(store->kept.backing.bytes, relaunch ? footprint->kept_bytes : 0);
     uint64_t bytes = excess_u64(store->stock.charge.bytes, kept_bytes);
     bool is_free = store->user_key == 0 || store->user_key == key;
-    return is_free ? min_u64(excess_u64(bytes, store->stock.relied_bytes), footprint->bytes) : 0;
+    return is_free
+               ? min_u64(excess_u64(bytes, store->stock.relied_bytes + store->stock.reserved_bytes),
+                         footprint->bytes)
+               : 0;
 }
 
 static bool try_to_draw(const struct footprint *footprint, uint64_t key, struct draw *draw)
 {
     book_lock();
     struct store *store = store_of(footprint->device);
-    *draw = (struct draw){.reserved_bytes = footprint->bytes};
+    draw->relied_bytes = spare_bytes(store, footprint, key);
+    draw->reserved_bytes = footprint->bytes - draw->relied_bytes;
     bool granted = book_reserve(footprint->device, draw->reserved_bytes);
-    if (!granted) {
-        draw->relied_bytes = spare_bytes(store, footprint, key);
-        draw->reserved_bytes -= draw->relied_bytes;
-        granted = draw->relied_bytes && book_reserve(footprint->device, draw->reserved_bytes);
-    }
-    if (granted)
+    if (granted) {
         stock_begin(&store->stock, *draw);
+        graph_memory_note_user(footprint->device, key);
+    }
     book_unlock();
     return granted;
 }
@@ -93,14 +94,14 @@ static bool await_other_users(struct device *device, uint64_t key)
     struct store *store = &stores[device->ordinal];
     book_lock();
     uint64_t uses = store->uses;
-    bool relied_on = store->stock.relied_bytes > 0;
+    bool drawn_on = store->stock.relied_bytes + store->stock.reserved_bytes > 0;
     bool in_use = store->user_key != 0 && store->user_key != key &&
                   store->stock.charge.bytes > store->kept.backing.bytes;
     book_unlock();
-    if (relied_on)
+    if (drawn_on)
         clock_sleep_ns(NAP_NS);
-    if (!in_use)
-        return relied_on;
+    if (drawn_on || !in_use)
+        return drawn_on;
     bool finished = await_frees(device);
     book_lock();
     if (finished && store->uses == uses)
@@ -163,18 +164,23 @@ static void follow_launch(const struct graph_run *run)
 
 void graph_memory_end(const struct graph_run *run, bool launched)
 {
+    uint32_t grown = 0;
     book_lock();
     if (launched)
         follow_launch(run);
     for (int i = 0; i < run->plan->footprint_count; i++) {
         struct footprint *footprint = &run->plan->footprints[i];
         struct store *store = store_of(footprint->device);
+        uint64_t before_bytes = store->stock.charge.bytes;
         refresh(store, launched ? footprint->bytes : 0);
         /* A forecast that is too high would refuse the relaunch of a graph that has fitted. */
         if (launched && store->stock.charge.bytes)
             footprint->bytes = min_u64(footprint->bytes, store->stock.charge.bytes);
         stock_end(&store->stock, run->draws[i]);
         note_use(footprint->device, run->id);
+        grown |= (uint32_t)(store->stock.charge.bytes > before_bytes) << i;
     }
     book_unlock();
+    for (; grown != 0; grown &= grown - 1)
+        room_report_excess(run->plan->footprints[__builtin_ctz(grown)].device);
 }

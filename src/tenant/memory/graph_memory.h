@@ -8,12 +8,12 @@
 #include "tenant/memory/stock.h"
 
 struct graph_run {
-    const struct plan *plan;
+    struct plan *plan;
     struct stream_id id;
     struct draw draws[PLAN_MOST_DEVICES];
 };
 
-/* Around an upload or launch. They need no lock to be held. */
+/* Around an upload or launch. The caller holds no lock. */
 CUresult graph_memory_begin(struct graph_run *run);
 void graph_memory_end(const struct graph_run *run, bool launched);
 

@@ -1,11 +1,11 @@
 #include "tenant/memory/graphs.h"
 
+#include "base/alloc.h"
 #include "tenant/launch.h"
 #include "tenant/memory/code.h"
 #include "tenant/memory/graph_memory.h"
 #include "tenant/memory/limits.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 /* What the driver may keep for each node of an executable graph. */
@@ -14,7 +14,7 @@
 /* The driver does not allow two threads to use one executable graph at once. */
 struct exec {
     struct plan plan;
-    CUcontext context;
+    CUcontext context;       /* that was current when it was made, until that ends */
     unsigned ready_in_epoch; /* it has run since its last change, in this code_epoch; or 0 */
 };
 
@@ -61,10 +61,9 @@ void graphs_end_context(CUcontext context)
 {
     size_t position = 0;
     for (const struct map_entry *entry = NULL; (entry = map_next(&execs, &position));) {
-        if (((struct exec *)entry->pointer)->context == context) {
-            discard(entry->pointer);
-            map_take_visited(&execs, &position);
-        }
+        struct exec *exec = entry->pointer;
+        if (exec->context == context)
+            exec->context = NULL;
     }
 }
 
@@ -88,9 +87,7 @@ static CUresult begin_making(struct making *making, CUgraph graph, CUstream uplo
     CUresult result = place_of(NULL, &place);
     if (result != CUDA_SUCCESS)
         return result;
-    int saved_errno = errno;
-    struct exec *exec = calloc(1, sizeof *exec);
-    errno = saved_errno;
+    struct exec *exec = alloc_zeroed(1, sizeof *exec);
     if (!exec)
         return CUDA_ERROR_OUT_OF_MEMORY;
 
@@ -172,11 +169,11 @@ CUresult graphs_instantiate_with_params(cuGraphInstantiateWithParams_fn real, CU
     return result;
 }
 
-/* A change cannot move a graph's allocations, but may bring a kernel with a deeper stack. Programs
- * make changes at every step, so only such a one is measured. */
+/* Programs make changes at every step, so only one that brings a deeper stack is measured. */
 struct change {
     struct exec *exec;
-    uint64_t stack_bytes;
+    bool is_whole; /* the plan replaces the graph's */
+    struct plan plan;
     struct measure measure;
 };
 
@@ -185,30 +182,47 @@ static CUresult begin_change(struct change *change, CUgraphExec handle, CUgraph 
 {
     struct place place = {0};
     *change = (struct change){.exec = find(handle)};
-    if (!change->exec || !change->exec->context)
-        return CUDA_SUCCESS;
-    CUresult result = place_of(change->exec->context, &place);
-    if (!place.device)
+    CUresult result = change->exec ? place_of(change->exec->context, &place) : CUDA_SUCCESS;
+    if (result == CUDA_SUCCESS && place.device)
+        result = code_preload(place.context, function ? function : (CUfunction)kernel);
+    if (result != CUDA_SUCCESS || !change->exec)
         return result;
 
-    struct plan plan;
-    result = plan_read(&plan, graph, place.device->ordinal);
-    change->stack_bytes =
-        graph ? plan.stack_bytes : plan_kernel_stack_bytes(function, kernel, place.device->ordinal);
-    plan_free(&plan);
-    if (result != CUDA_SUCCESS || change->stack_bytes <= change->exec->plan.stack_bytes)
-        return result;
-    return measure_begin(&change->measure, place,
-                         limits_forecast_launch(place, change->stack_bytes));
+    CUdevice ordinal = place.device ? place.device->ordinal : 0;
+    result = plan_read(&change->plan, graph, ordinal);
+    if (!graph)
+        change->plan.stack_bytes = plan_kernel_stack_bytes(function, kernel, ordinal);
+    if (result == CUDA_SUCCESS && change->plan.stack_bytes > change->exec->plan.stack_bytes)
+        result = measure_begin(&change->measure, place,
+                               limits_forecast_launch(place, change->plan.stack_bytes));
+    if (result != CUDA_SUCCESS)
+        plan_free(&change->plan);
+    return result;
+}
+
+static bool heap_is_due(CUcontext context)
+{
+    book_lock();
+    const struct home *home = home_find(context);
+    bool due = home && home->heap_bytes;
+    book_unlock();
+    return due;
 }
 
 static CUresult finish_change(struct change *change, CUresult result)
 {
+    struct exec *exec = change->exec;
     measure_end(&change->measure, result == CUDA_SUCCESS);
-    if (result == CUDA_SUCCESS && change->measure.place.device) {
-        change->exec->plan.stack_bytes = change->stack_bytes;
-        change->exec->ready_in_epoch = 0;
+    if (result != CUDA_SUCCESS || !exec) {
+        plan_free(&change->plan);
+        return result;
     }
+    if (change->measure.place.device || heap_is_due(exec->context))
+        exec->ready_in_epoch = 0;
+    exec->plan.stack_bytes += excess_u64(change->plan.stack_bytes, exec->plan.stack_bytes);
+    plan_free(change->is_whole ? &exec->plan : &change->plan);
+    if (change->is_whole)
+        exec->plan = change->plan;
     return result;
 }
 
@@ -217,6 +231,7 @@ CUresult graphs_update_v1(cuGraphExecUpdate_fn real, CUgraphExec exec, CUgraph g
 {
     struct change change;
     CUresult result = begin_change(&change, exec, graph, NULL, NULL);
+    change.is_whole = true;
     if (result == CUDA_SUCCESS)
         return finish_change(&change, real(exec, graph, failed, outcome));
     if (failed)
@@ -231,6 +246,7 @@ CUresult graphs_update_v2(cuGraphExecUpdate_v2_fn real, CUgraphExec exec, CUgrap
 {
     struct change change;
     CUresult result = begin_change(&change, exec, graph, NULL, NULL);
+    change.is_whole = true;
     if (result == CUDA_SUCCESS)
         return finish_change(&change, real(exec, graph, outcome));
     if (outcome)
@@ -276,25 +292,30 @@ CUresult graphs_set_node(cuGraphExecNodeSetParams_fn real, CUgraphExec exec, CUg
 }
 
 struct running {
-    struct exec *exec; /* NULL: there is nothing to charge */
+    struct exec *exec;
+    CUstream stream;
+    bool begun;
     unsigned epoch;
     struct measure measure;
     struct graph_run run;
 };
 
-/* A first run may take the heap, or a stack again after the limit was lowered. */
-static CUresult begin_running(struct running *running, CUgraphExec handle, CUstream stream)
+/* NULL if running it takes no memory. A first run may take the heap, or a stack again after the
+ * limit was lowered. */
+static struct exec *find_if_taking(CUgraphExec handle, CUstream stream)
 {
     struct exec *exec = find(handle);
-    running->exec = NULL;
-    running->epoch = atomic_load_explicit(&code_epoch, memory_order_relaxed);
-    if (!exec ||
-        (exec->ready_in_epoch == running->epoch && !exec->plan.footprint_count &&
-         !exec->plan.effect_count) ||
-        (capture_possible() && capture_involves(stream)))
-        return CUDA_SUCCESS;
+    unsigned epoch = atomic_load_explicit(&code_epoch, memory_order_relaxed);
+    bool takes = exec && (exec->ready_in_epoch != epoch || exec->plan.footprint_count ||
+                          exec->plan.effect_count);
+    return takes && !(capture_possible() && capture_involves(stream)) ? exec : NULL;
+}
 
-    running->measure = (struct measure){0};
+static CUresult begin_running(void *data)
+{
+    struct running *running = data;
+    struct exec *exec = running->exec;
+    running->epoch = atomic_load_explicit(&code_epoch, memory_order_relaxed);
     struct place place = {0};
     CUresult result = CUDA_SUCCESS;
     if (exec->ready_in_epoch != running->epoch)
@@ -303,18 +324,17 @@ static CUresult begin_running(struct running *running, CUgraphExec handle, CUstr
         result = measure_begin(&running->measure, place, forecast_for(place, &exec->plan));
     if (result != CUDA_SUCCESS)
         return result;
-    running->run = (struct graph_run){.plan = &exec->plan, .id = stream_id_of(stream)};
+    running->run = (struct graph_run){.plan = &exec->plan, .id = stream_id_of(running->stream)};
     result = graph_memory_begin(&running->run);
-    if (result == CUDA_SUCCESS)
-        running->exec = exec;
-    else
+    running->begun = result == CUDA_SUCCESS;
+    if (!running->begun)
         measure_end(&running->measure, false);
     return result;
 }
 
 static CUresult finish_running(struct running *running, bool launched, CUresult result)
 {
-    if (!running->exec)
+    if (!running->begun)
         return result;
     graph_memory_end(&running->run, launched && result == CUDA_SUCCESS);
     measure_end(&running->measure, result == CUDA_SUCCESS);
@@ -325,23 +345,26 @@ static CUresult finish_running(struct running *running, bool launched, CUresult 
 
 CUresult graphs_upload(cuGraphUpload_fn real, CUstream stream0, CUgraphExec exec, CUstream stream)
 {
-    struct running running;
-    CUresult result = begin_running(&running, exec, stream ? stream : stream0);
+    struct running running = {.stream = stream ? stream : stream0};
+    running.exec = find_if_taking(exec, running.stream);
+    CUresult result = running.exec ? begin_running(&running) : CUDA_SUCCESS;
     return result == CUDA_SUCCESS ? finish_running(&running, false, real(exec, stream)) : result;
 }
 
 CUresult graphs_launch(cuGraphLaunch_fn real, CUstream stream0, CUgraphExec exec, CUstream stream)
 {
-    struct running running;
+    struct running running = {.stream = stream ? stream : stream0};
+    running.exec = find_if_taking(exec, running.stream);
     struct launch launch;
-    CUresult result = begin_running(&running, exec, stream ? stream : stream0);
+    struct work work = work_graph(exec, running.stream);
+    CUresult result =
+        running.exec
+            ? launch_begin_slowly(&launch, work, (struct provision){begin_running, &running})
+            : launch_begin(&launch, work, stream0);
     if (result != CUDA_SUCCESS)
         return result;
-    result = launch_begin(&launch, work_graph(exec, stream), stream0);
-    if (result == CUDA_SUCCESS) {
-        result = real(exec, stream);
-        launch_end(&launch, result);
-    }
+    result = real(exec, stream);
+    launch_end(&launch, result);
     return finish_running(&running, true, result);
 }
 

@@ -1,9 +1,9 @@
 #include "tenant/memory/home.h"
 
+#include "base/alloc.h"
 #include "base/log.h"
 #include "tenant/context.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 static struct home *homes;
@@ -39,11 +39,10 @@ static struct device *device_of_home(CUcontext handle)
 
 static bool settle_in(CUcontext handle, struct device *device)
 {
-    int saved_errno = errno;
     context_watch(handle, device);
     book_lock();
     struct home *home = home_find(handle);
-    if (!home && (home = malloc(sizeof *home))) {
+    if (!home && (home = alloc_zeroed(1, sizeof *home))) {
         struct arena arena = {.backing = {.device = device, .kind = MEMORY_ALLOCATIONS},
                               .unit_bytes = BLOCK_BYTES,
                               .charged = true};
@@ -57,7 +56,6 @@ static bool settle_in(CUcontext handle, struct device *device)
         homes = home;
     }
     book_unlock();
-    errno = saved_errno;
     return home != NULL;
 }
 

@@ -1,13 +1,13 @@
 #include "tenant/memory/intake.h"
 
+#include "base/alloc.h"
 #include "tenant/lane.h"
+#include "tenant/memory/await.h"
 #include "tenant/memory/code.h"
 #include "tenant/memory/pending.h"
 #include "tenant/memory/pools.h"
 #include "tenant/memory/variables.h"
 
-#include "tenant/memory/await.h"
-#include <errno.h>
 #include <stdlib.h>
 
 /* Some runtimes look a kernel up before every launch, and measuring costs more than a launch. */
@@ -48,7 +48,6 @@ static bool end_measures(struct intake *intake, bool succeeded)
 
 static CUresult begin_elsewhere(struct intake *intake)
 {
-    int saved_errno = errno;
     CUresult result = CUDA_SUCCESS;
     for (CUdevice ordinal = 0; ordinal < MOST_DEVICES && result == CUDA_SUCCESS; ordinal++) {
         struct place place = {.device = device_peek(ordinal)};
@@ -58,7 +57,7 @@ static CUresult begin_elsewhere(struct intake *intake)
         home_count_on(place.device, &place.context);
         book_unlock();
         if (place.context && !intake->elsewhere)
-            intake->elsewhere = calloc(LEDGER_MOST_GPUS, sizeof *intake->elsewhere);
+            intake->elsewhere = alloc_zeroed(LEDGER_MOST_GPUS, sizeof *intake->elsewhere);
         if (!place.context || !intake->elsewhere)
             continue;
         result = measure_begin(&intake->elsewhere[intake->elsewhere_count], place,
@@ -69,7 +68,6 @@ static CUresult begin_elsewhere(struct intake *intake)
         end_measures(intake, false);
         free(intake->elsewhere);
     }
-    errno = saved_errno;
     return result;
 }
 
@@ -135,7 +133,7 @@ CUresult intake_end(struct intake *intake, CUresult result)
     free(intake->elsewhere);
     if (!fits)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    if (intake->variable_bytes && result == CUDA_SUCCESS && !variables_load_eagerly())
+    if (intake->variable_bytes && result == CUDA_SUCCESS)
         variables_add_library(*intake->made.library, intake->variable_bytes);
     if (intake->key && result == CUDA_SUCCESS)
         code_remember(intake->key, intake->epoch);

@@ -1,9 +1,12 @@
 #include "tenant/memory/limits.h"
 
+#include "base/clock.h"
 #include "tenant/capture.h"
 #include "tenant/memory/code.h"
 #include "tenant/memory/room.h"
 
+#define PATIENCE_NS (2 * SECOND_NS)
+#define NAP_NS (100 * MICROSECOND_NS)
 #define STACK_STEP_BYTES UINT64_C(16)
 /* The driver rejects a deeper one as invalid. */
 #define DEEPEST_STACK_BYTES (512 * KIB_BYTES)
@@ -72,11 +75,25 @@ static struct forecast forecast_stack(struct place place, uint64_t stack_bytes)
     return forecast;
 }
 
+/* Threads that first launch one kernel together need its stack only once. */
+static void let_stacks_grow(const struct device *device)
+{
+    int64_t until_ns = clock_now_ns() + PATIENCE_NS;
+    for (bool growing = session.has_quota; growing && clock_now_ns() < until_ns;) {
+        book_lock();
+        growing = tally_of(device)->stacks_growing > 0;
+        book_unlock();
+        clock_sleep_ns(growing ? NAP_NS : 0);
+    }
+}
+
 struct forecast limits_forecast_launch(struct place place, uint64_t stack_bytes)
 {
     struct forecast forecast = {.most_more_bytes = SUNDRIES_BYTES, .purpose = " for code"};
-    if (place.device && !stack_is_deep_enough(place.context, stack_bytes))
+    if (place.device && !stack_is_deep_enough(place.context, stack_bytes)) {
+        let_stacks_grow(place.device);
         forecast = forecast_stack(place, stack_bytes);
+    }
     forecast.bytes = max_i64(forecast.bytes, 0);
     forecast.launches = true;
     return forecast;

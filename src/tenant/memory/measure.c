@@ -8,12 +8,7 @@
 
 static bool is_beyond_grace(struct device *device)
 {
-    if (!session.has_quota)
-        return false;
-    book_lock();
-    bool beyond = book_tightest(device).room_bytes < -(int64_t)GRACE_BYTES;
-    book_unlock();
-    return beyond;
+    return room_look(device).room_bytes < -(int64_t)GRACE_BYTES;
 }
 
 /* Makes up for an overrun from what pools keep spare, if that can be done. */
@@ -24,6 +19,11 @@ static bool stays_within_grace(struct device *device)
     if (room_find(device, 1))
         room_release(device, 1);
     return !is_beyond_grace(device);
+}
+
+static bool grows_stack(const struct measure *measure)
+{
+    return measure->forecast.revise && measure->forecast.bytes > 0;
 }
 
 CUresult measure_begin(struct measure *measure, struct place place, struct forecast forecast)
@@ -41,10 +41,11 @@ CUresult measure_begin(struct measure *measure, struct place place, struct forec
         return room_refuse(request);
 
     /* The call may synchronise, and what the driver then gives back would hide what it took. */
-    await_idle_streams();
+    await_idle_streams(false);
     struct tally *tally = tally_of(device);
     struct range unknown;
-    bool read = tally_read_card(place, request.bytes, &unknown);
+    bool read = tally_lock_with_card(place, request.bytes, &unknown);
+    tally->stacks_growing += grows_stack(measure);
     if (tally->open++ == 0 || !tally->has_others) {
         if (read && tally->has_others)
             belief_note_others(tally, tally_others(device, unknown));
@@ -73,13 +74,13 @@ static int64_t guess_bytes(const struct device *device, int64_t expected_bytes)
 
 /* Finds the range in which our measured memory lies, and returns with session.lock held. False when
  * there is nothing to go by but the forecast. */
-static bool find_range(const struct measure *measure, int64_t expected_bytes, struct range *unknown,
-                       struct range *range)
+static bool lock_with_range(const struct measure *measure, int64_t expected_bytes,
+                            struct range *unknown, struct range *range)
 {
     struct device *device = measure->place.device;
     struct tally *tally = tally_of(device);
     bool read =
-        tally_read_card(measure->place, measure->reserved_bytes, unknown) && tally->has_others;
+        tally_lock_with_card(measure->place, measure->reserved_bytes, unknown) && tally->has_others;
     *range = range_minus(*unknown, tally->others);
     tally->has_others = read;
     tally->in_doubt |= !read || range->low != range->high;
@@ -89,12 +90,13 @@ static bool find_range(const struct measure *measure, int64_t expected_bytes, st
         return true;
 
     tally->trusted_bytes += read ? distance(surprise_bytes, 0) : 0;
+    uint64_t settlements = book_of(device)->settlements;
     bool trusted = read && tally->trusted_bytes <= TRUSTED_BYTES &&
                    tally->others.high <= as_signed(ALONE_BYTES) && !witness_is_at_hand(device);
     book_unlock();
     if (!trusted) {
         struct range witnessed;
-        if (tally_read_witness(device, NULL, measure->reserved_bytes, &witnessed)) {
+        if (tally_lock_with_witness(device, NULL, measure->reserved_bytes, &witnessed)) {
             /* Where NVML leaves a doubt, growth that the card shows is taken to be ours. */
             if (read && surprise_bytes > 0)
                 witnessed.low = range_nearest(witnessed, guess + surprise_bytes);
@@ -105,7 +107,9 @@ static bool find_range(const struct measure *measure, int64_t expected_bytes, st
     }
     bool believed = read && belief_holds(measure, surprise_bytes);
     book_lock();
-    return believed;
+    /* Another thread that settled meanwhile has taken this change into account, or passed it over.
+     */
+    return believed && book_of(device)->settlements == settlements;
 }
 
 /* The growth is counted from the call's start, since another thread's call may have found it. */
@@ -124,7 +128,7 @@ static void charge(struct measure *measure, int64_t expected_bytes)
     struct tally *tally = tally_of(device);
     struct range unknown;
     struct range range;
-    bool found = find_range(measure, expected_bytes, &unknown, &range);
+    bool found = lock_with_range(measure, expected_bytes, &unknown, &range);
     int64_t bytes = guess_bytes(device, expected_bytes);
     if (found)
         bytes = range_nearest(range, bytes);
@@ -134,6 +138,7 @@ static void charge(struct measure *measure, int64_t expected_bytes)
     if (found)
         tally->others = tally_others(device, unknown);
     tally->open--;
+    tally->stacks_growing -= grows_stack(measure);
     tally->ended_ns = clock_now_ns();
     book_unreserve(device, measure->reserved_bytes);
     book_unlock();
@@ -145,12 +150,14 @@ bool measure_end(struct measure *measure, bool succeeded)
     const struct forecast *forecast = &measure->forecast;
     if (!device)
         return true;
-    await_idle_streams();
+    await_idle_streams(false);
     if (forecast->revise)
         charge(measure, forecast->revise(measure->place));
     else
         charge(measure, succeeded ? forecast->bytes : 0);
 
+    if (!forecast->optional && measure->grown_bytes > 0)
+        room_report_excess(device);
     if (!succeeded || !forecast->optional || measure->grown_bytes <= 0 ||
         stays_within_grace(device))
         return true;

@@ -12,7 +12,6 @@
 #include <stdlib.h>
 
 #define ADVICE_STEP_BYTES (64 * MIB_BYTES)
-#define EXPLAIN_EVERY_NS (10 * SECOND_NS)
 #define SIBLING_NAP_NS (2 * MILLISECOND_NS)
 #define SIBLING_PATIENCE_NS (10 * SECOND_NS)
 
@@ -21,26 +20,16 @@ static uint64_t stack_bytes(const struct device *device)
     return device->resident_threads * FIRST_STACK_BYTES;
 }
 
-static struct tightest look(struct device *device)
-{
-    book_lock();
-    struct tightest tightest = book_tightest(device);
-    book_unlock();
-    return tightest;
-}
-
 /* A program cannot go on without a context, so this is an error. */
 CUresult newborn_refuse(struct device *device, uint64_t bytes, bool estimated)
 {
     static _Atomic int64_t explain_after_ns;
-    struct tightest tightest = look(device);
+    struct tightest tightest = room_look(device);
     if (!tightest.account)
         return CUDA_ERROR_OUT_OF_MEMORY;
     account_count_refusal(tightest.account);
-    int64_t now_ns = clock_now_ns();
-    if (now_ns < atomic_load(&explain_after_ns))
+    if (!room_may_explain(&explain_after_ns))
         return CUDA_ERROR_OUT_OF_MEMORY;
-    atomic_store(&explain_after_ns, now_ns + EXPLAIN_EVERY_NS);
 
     uint64_t held_bytes = tightest.holdings.used_bytes + tightest.holdings.reserved_bytes;
     uint64_t margin_bytes = estimated ? bytes / 2 : SUNDRIES_BYTES;
@@ -70,14 +59,15 @@ static CUresult reserve(struct newborn *newborn)
     int64_t until_ns = clock_now_ns() + SIBLING_PATIENCE_NS;
     for (;; clock_sleep_ns(SIBLING_NAP_NS)) {
         uint64_t known_bytes = account_context_bytes(&device->accounts[0]);
-        newborn->expected_bytes = known_bytes ? known_bytes : 2 * stack_bytes(device);
-        if (try_for(newborn, known_bytes ? known_bytes : 3 * stack_bytes(device)))
+        newborn->expected_bytes =
+            newborn->variable_bytes + (known_bytes ? known_bytes : 2 * stack_bytes(device));
+        if (try_for(newborn, newborn->expected_bytes + (known_bytes ? 0 : stack_bytes(device))))
             return CUDA_SUCCESS;
-        struct tightest tightest = look(device);
+        struct tightest tightest = room_look(device);
         uint64_t room_bytes = (uint64_t)max_i64(tightest.room_bytes, 0);
-        uint64_t least_bytes = known_bytes ? known_bytes : newborn->expected_bytes;
+        uint64_t least_bytes = newborn->expected_bytes;
         if (!known_bytes && tightest.holdings.used_bytes == 0)
-            least_bytes = stack_bytes(device);
+            least_bytes -= stack_bytes(device);
         if (room_bytes < least_bytes || clock_now_ns() > until_ns)
             return newborn_refuse(device, newborn->expected_bytes, !known_bytes);
         if (tightest.holdings.reserved_bytes < stack_bytes(device) && !known_bytes &&
@@ -89,7 +79,7 @@ static CUresult reserve(struct newborn *newborn)
 
 CUresult newborn_begin(struct newborn *newborn, struct device *device)
 {
-    *newborn = (struct newborn){.device = device};
+    *newborn = (struct newborn){.device = device, .variable_bytes = variables_eager_bytes()};
     CUresult result = device ? reserve(newborn) : CUDA_SUCCESS;
     if (!device || result != CUDA_SUCCESS)
         return result;
@@ -131,8 +121,8 @@ static uint64_t charge(const struct newborn *newborn, CUcontext context)
     if (finding.bytes == 0)
         finding = audit_assume(place, size_by_card(newborn), newborn->reserved_bytes);
     for (int level = 0; level < device->levels; level++) {
-        if (finding.exact && finding.bytes >= stack_bytes(device))
-            account_note_context(&device->accounts[level], finding.bytes);
+        if (finding.exact && finding.bytes >= newborn->variable_bytes + stack_bytes(device))
+            account_note_context(&device->accounts[level], finding.bytes - newborn->variable_bytes);
     }
     return finding.bytes;
 }
@@ -144,7 +134,7 @@ uint64_t newborn_end(struct newborn *newborn, CUcontext context)
         return 0;
     uint64_t bytes = context ? charge(newborn, context) : 0;
     room_release(device, newborn->reserved_bytes);
-    bool fits = bytes <= newborn->reserved_bytes || look(device).room_bytes >= 0;
+    bool fits = bytes <= newborn->reserved_bytes || room_look(device).room_bytes >= 0;
     free(newborn->processes_before);
     witness_give_back(device, newborn->gauge);
     return fits ? 0 : bytes;

@@ -11,6 +11,7 @@ struct newborn {
     struct gauge *gauge;
     struct gauge_list *processes_before;
     uint64_t card_before_bytes; /* 0 when unknown */
+    uint64_t variable_bytes;    /* of the libraries that load with it */
     uint64_t expected_bytes;
     uint64_t reserved_bytes;
 };

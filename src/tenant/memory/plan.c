@@ -103,7 +103,7 @@ static void read_allocation(struct reader *reader, CUgraphNode node)
     } else if (params.poolProps.location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
         struct device *device = device_get(params.poolProps.location.id);
         if (!device)
-            reader->refusal = CUDA_ERROR_OPERATING_SYSTEM;
+            reader->refusal = device_refusal();
         else if (back(reader, device, params.dptr, params.bytesize))
             note(reader, params.dptr, params.bytesize, device);
         else

@@ -42,17 +42,17 @@ static bool reserve(struct attempt *attempt, uint64_t bytes)
     return true;
 }
 
-/* The pool's live allocations, and those that were freed too late for us to have waited for them;
- * NULL if there were too many of those. Needs session.lock. */
-static struct span *taken_spans(const struct pool *pool, uint64_t awaited_frees, size_t *count)
+/* The pool's live allocations, and those whose frees may not be over; NULL if there are too many of
+ * those. Needs session.lock. */
+static struct span *taken_spans(const struct pool *pool, size_t *count)
 {
-    struct span *spans = pool->frees - awaited_frees <= RECENT_FREES
+    struct span *spans = pool->frees - pool->finished_frees <= RECENT_FREES
                              ? arena_spans(&pool->arena, RECENT_FREES)
                              : NULL;
     *count = pool->arena.live_count;
     if (!spans)
         return NULL;
-    for (uint64_t i = awaited_frees; i < pool->frees; i++)
+    for (uint64_t i = pool->finished_frees; i < pool->frees; i++)
         spans[(*count)++] = pool->recent_frees[i % RECENT_FREES];
     spans_sort(spans, *count);
     *count = spans_join(spans, *count);
@@ -61,7 +61,7 @@ static struct span *taken_spans(const struct pool *pool, uint64_t awaited_frees,
 
 /* Once their frees have finished, the driver fills gaps and moves empty chunks before it takes
  * more. Other threads' calls are let finish first, since what they have taken would look empty. */
-static bool reserve_by_survey(struct attempt *attempt, uint64_t awaited_frees)
+static bool reserve_by_survey(struct attempt *attempt, bool awaited)
 {
     struct pool *pool = attempt->pool;
     book_lock();
@@ -73,16 +73,18 @@ static bool reserve_by_survey(struct attempt *attempt, uint64_t awaited_frees)
     }
     pool_refresh(pool);
     size_t count = 0;
-    struct span *taken = taken_spans(pool, awaited_frees, &count);
+    struct span *taken = taken_spans(pool, &count);
     bool granted = false;
     if (taken) {
         uint64_t bytes = align_up_u64(attempt->bytes, ALIGNMENT_BYTES);
         uint64_t empty_bytes = excess_u64(
             pool->stock.charge.bytes, spans_backed_bytes(taken, count) +
                                           pool->stock.reserved_bytes + pool->stock.relied_bytes);
-        granted =
-            reserve(attempt, excess_u64(holes_survey(&pool->holes, pool->base, taken, count, bytes),
-                                        empty_bytes));
+        /* Frees that end meanwhile change which gap is smallest, but not the most that it can cost.
+         */
+        uint64_t added_bytes = awaited ? holes_survey(&pool->holes, pool->base, taken, count, bytes)
+                                       : align_up_u64(bytes, CHUNK_BYTES);
+        granted = reserve(attempt, excess_u64(added_bytes, empty_bytes));
     }
     book_unlock();
     free(taken);
@@ -100,13 +102,17 @@ static uint64_t frees_so_far(const struct pool *pool)
 /* `attempt->tight` says whether it succeeded. Returns whether to try again. */
 static bool try_near_quota(struct attempt *attempt)
 {
-    uint64_t frees = frees_so_far(attempt->pool);
+    struct pool *pool = attempt->pool;
+    uint64_t frees = frees_so_far(pool);
     bool finished = await_frees(attempt->device);
+    book_lock();
+    pool->finished_frees += finished ? excess_u64(frees, pool->finished_frees) : 0;
+    book_unlock();
     pthread_mutex_lock(&tight_lock);
-    attempt->tight = finished && reserve_by_survey(attempt, frees);
+    attempt->tight = finished && reserve_by_survey(attempt, true);
     if (!attempt->tight) {
         pools_trim(attempt->device);
-        attempt->tight = finished && reserve_by_survey(attempt, frees);
+        attempt->tight = finished && reserve_by_survey(attempt, true);
     }
     if (!attempt->tight) {
         book_lock();
@@ -122,13 +128,18 @@ static bool reserve_near_quota(struct attempt *attempt)
 {
     if (!room_is_within_reach(attempt->device, attempt->bytes))
         return false;
+    pthread_mutex_lock(&tight_lock);
+    attempt->tight = reserve_by_survey(attempt, false);
+    if (attempt->tight)
+        return true;
+    pthread_mutex_unlock(&tight_lock);
     for (int tries = 1; try_near_quota(attempt) && tries < MOST_TRIES; tries++) {
     }
     return attempt->tight;
 }
 
 /* Returns with session.lock held, and the pool found if it can be. */
-static CUresult find_pool(struct attempt *attempt, CUmemoryPool handle, CUstream stream)
+static CUresult lock_with_pool(struct attempt *attempt, CUmemoryPool handle, CUstream stream)
 {
     CUcontext context = NULL;
     CUdevice ordinal = 0;
@@ -158,7 +169,7 @@ static CUresult begin(struct attempt *attempt, CUmemoryPool handle, CUstream str
     if (attempt->bytes == 0 || (capture_possible() && capture_involves(stream)))
         return CUDA_SUCCESS;
     uint64_t key = stream_id_of(stream).key;
-    CUresult result = find_pool(attempt, handle, stream);
+    CUresult result = lock_with_pool(attempt, handle, stream);
     struct pool *pool = attempt->pool;
     attempt->unplaced = !pool;
     attempt->device = pool ? pool->stock.charge.device : NULL;

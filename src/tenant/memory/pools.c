@@ -1,10 +1,10 @@
 #include "tenant/memory/pools.h"
 
+#include "base/alloc.h"
 #include "tenant/capture.h"
 #include "tenant/memory/home.h"
 #include "tenant/memory/pending.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 atomic_int pools_reserving;
@@ -20,10 +20,9 @@ struct pool *pool_find(CUmemoryPool handle)
 
 static bool add(CUmemoryPool handle, struct device *device, bool managed)
 {
-    int saved_errno = errno;
     book_lock();
     struct pool *pool = pool_find(handle);
-    if (!pool && (pool = malloc(sizeof *pool))) {
+    if (!pool && (pool = alloc_zeroed(1, sizeof *pool))) {
         struct charge none = {.device = device, .kind = MEMORY_POOLS, .unseen = managed};
         *pool = (struct pool){.handle = handle,
                               .stock.charge = none,
@@ -32,7 +31,6 @@ static bool add(CUmemoryPool handle, struct device *device, bool managed)
         pools = pool;
     }
     book_unlock();
-    errno = saved_errno;
     return pool != NULL;
 }
 
@@ -109,6 +107,8 @@ void pools_refresh(void)
         }
         if (pool->stock.charge.bytes)
             pool_refresh(pool);
+        if (atomic_load_explicit(&pending_count, memory_order_relaxed) == 0)
+            pool->finished_frees = pool->frees;
         link = &pool->next;
     }
 }

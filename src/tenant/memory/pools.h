@@ -15,9 +15,10 @@ struct pool {
     struct stock stock; /* its device is NULL for a pool of host memory */
     struct arena arena;
     struct holes holes;
-    CUdeviceptr base; /* the lowest address that it has given; 0 before the first */
-    int callers;      /* allocations under way */
-    uint64_t frees;   /* queued so far */
+    CUdeviceptr base;        /* the lowest address that it has given; 0 before the first */
+    int callers;             /* allocations under way */
+    uint64_t frees;          /* queued so far */
+    uint64_t finished_frees; /* how many of those are known to be over */
     struct span recent_frees[RECENT_FREES]; /* a ring */
     bool destroyed; /* it lives on in its allocations, and is charged their chunks */
     struct pool *next;

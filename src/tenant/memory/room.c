@@ -7,12 +7,20 @@
 #include "tenant/memory/audit.h"
 #include "tenant/memory/await.h"
 #include "tenant/memory/book.h"
+#include "tenant/memory/measure.h"
 #include "tenant/memory/pools.h"
 
 #include <stdio.h>
 
-/* Frameworks probe for what fits, so refusals come in bursts. */
 #define EXPLAIN_EVERY_NS (10 * SECOND_NS)
+
+struct tightest room_look(struct device *device)
+{
+    book_lock();
+    struct tightest tightest = book_tightest(device);
+    book_unlock();
+    return tightest;
+}
 
 bool room_try(struct device *device, uint64_t bytes)
 {
@@ -96,20 +104,36 @@ static struct breakdown describe(const struct holdings *holdings)
     return out;
 }
 
+bool room_may_explain(_Atomic int64_t *after_ns)
+{
+    int64_t now_ns = clock_now_ns();
+    int64_t due_ns = atomic_load(after_ns);
+    return now_ns >= due_ns &&
+           atomic_compare_exchange_strong(after_ns, &due_ns, now_ns + EXPLAIN_EVERY_NS);
+}
+
+void room_report_excess(struct device *device)
+{
+    static _Atomic int64_t explain_after_ns;
+    struct tightest tightest = room_look(device);
+    if (tightest.room_bytes < -(int64_t)(GRACE_BYTES + SUNDRIES_BYTES) &&
+        room_may_explain(&explain_after_ns))
+        log_line(LOG_WARN,
+                 "the driver took GPU memory that could not be foreseen, and tenant '%s' now holds "
+                 "%s of its %s quota%s. It gets no more until it frees some",
+                 ledger_spec(&tightest.account->presence->ledger).name,
+                 format_bytes(tightest.holdings.used_bytes).text,
+                 format_bytes(tightest.account->quota_bytes).text,
+                 describe(&tightest.holdings).text);
+}
+
 CUresult room_refuse(struct request request)
 {
-    static int64_t explain_after_ns; /* under session.lock */
-    int64_t now_ns = clock_now_ns();
-    book_lock();
-    struct tightest tightest = book_tightest(request.device);
-    bool explain = tightest.account && now_ns >= explain_after_ns;
-    if (explain)
-        explain_after_ns = now_ns + EXPLAIN_EVERY_NS;
-    book_unlock();
-
+    static _Atomic int64_t explain_after_ns;
+    struct tightest tightest = room_look(request.device);
     if (tightest.account)
         account_count_refusal(tightest.account);
-    if (explain)
+    if (tightest.account && room_may_explain(&explain_after_ns))
         log_line(LOG_WARN, "refused %s of GPU memory%s: tenant '%s' holds %s of its %s quota%s",
                  format_bytes(request.asked_bytes ? request.asked_bytes : request.bytes).text,
                  request.purpose ? request.purpose : "",

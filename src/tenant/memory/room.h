@@ -2,7 +2,7 @@
 #ifndef TRANCHE_TENANT_MEMORY_ROOM_H
 #define TRANCHE_TENANT_MEMORY_ROOM_H
 
-#include "tenant/device.h"
+#include "tenant/memory/book.h"
 
 struct request {
     struct device *device;
@@ -10,6 +10,8 @@ struct request {
     const char *purpose;  /* " for a kernel's stack", or NULL for an allocation */
     uint64_t asked_bytes; /* as the program put it, where that differs */
 };
+
+struct tightest room_look(struct device *device);
 
 /* Reserves the bytes if they fit as things stand. */
 bool room_try(struct device *device, uint64_t bytes);
@@ -25,6 +27,14 @@ bool room_find(struct device *device, uint64_t bytes);
 
 /* room_find, and room_refuse if that fails. */
 bool room_reserve(struct request request);
+
+/* Whether to print a line of this kind now. Frameworks probe for what fits, so they come in bursts.
+ */
+bool room_may_explain(_Atomic int64_t *after_ns);
+
+/* After memory was taken that could not be refused: says so if the tenant is now beyond its grace.
+ */
+void room_report_excess(struct device *device);
 
 /* Counts and explains a refusal, and returns CUDA_ERROR_OUT_OF_MEMORY. */
 CUresult room_refuse(struct request request);

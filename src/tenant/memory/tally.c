@@ -66,37 +66,54 @@ static bool ask_card(CUcontext context, uint64_t *used_bytes)
     return ok;
 }
 
-/* With no NVML to settle a doubt later, it is worth waiting a moment for other threads' calls. */
-bool tally_read_card(struct place place, uint64_t own_bytes, struct range *unknown)
+/* Whether another thread has settled since, by what may be a later reading than ours. */
+static bool is_stale(const struct device *device, const struct book *before)
 {
-    for (int tries = witness_is_known(place.device) ? 1 : MOST_TRIES;; clock_sleep_ns(NAP_NS)) {
+    return book_of(device)->settlements != before->settlements;
+}
+
+/* With no NVML to settle a doubt later, it is worth waiting a moment for other threads' calls. */
+bool tally_lock_with_card(struct place place, uint64_t own_bytes, struct range *unknown)
+{
+    for (int tries = 1;; tries++) {
         struct book before = copy_book(place.device);
         uint64_t used_bytes = 0;
         bool ok = ask_card(place.context, &used_bytes);
         book_lock();
         *unknown = less_known(place.device, used_bytes, &before, own_bytes);
-        if (!ok || unknown->low == unknown->high || --tries == 0)
-            return ok;
+        bool stale = is_stale(place.device, &before);
+        bool wide =
+            unknown->low != unknown->high && session.has_quota && !witness_is_known(place.device);
+        if (!ok || !(stale || wide) || tries == MOST_TRIES)
+            return ok && !stale;
         book_unlock();
+        clock_sleep_ns(stale ? 0 : NAP_NS);
     }
 }
 
-bool tally_read_witness(struct device *device, struct gauge *gauge, uint64_t own_bytes,
-                        struct range *measured)
+bool tally_lock_with_witness(struct device *device, struct gauge *gauge, uint64_t own_bytes,
+                             struct range *measured)
 {
-    struct book before = copy_book(device);
+    struct book before;
     uint64_t bytes = 0;
-    bool ok = witness_read(device, gauge, &bytes);
-    book_lock();
+    bool ok = false;
+    for (int tries = 1;; tries++) {
+        before = copy_book(device);
+        ok = witness_read(device, gauge, &bytes);
+        book_lock();
+        if (!ok || !is_stale(device, &before) || tries == MOST_TRIES)
+            break;
+        book_unlock();
+    }
     *measured = less_known(device, bytes + before.exported_bytes, &before, own_bytes);
     const struct book *now = book_of(device);
     measured->high +=
         as_signed(now->deferred_bytes + excess_u64(now->exported_bytes, before.exported_bytes));
     measured->low -= as_signed(excess_u64(before.exported_bytes, now->exported_bytes));
-    if (ok) {
+    ok = ok && !is_stale(device, &before);
+    if (ok)
         tally_of(device)->trusted_bytes = 0;
-        tally_of(device)->in_doubt = measured->low != measured->high;
-    }
+    tally_of(device)->in_doubt = ok ? measured->low != measured->high : witness_is_known(device);
     return ok;
 }
 

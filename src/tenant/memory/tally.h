@@ -20,6 +20,7 @@ struct range {
 /* Under session.lock. */
 struct tally {
     int open;            /* measured calls under way */
+    int stacks_growing;  /* those of them that deepen a stack */
     struct range others; /* what the rest of the card used when they began, or one last ended */
     bool has_others;
     int64_t ended_ns;
@@ -57,12 +58,12 @@ static inline int64_t range_nearest(struct range range, int64_t bytes)
  * result. `own_bytes` is its own reservation, which is for measured memory. */
 
 /* What the card holds beside our known memory. */
-bool tally_read_card(struct place place, uint64_t own_bytes, struct range *unknown);
+bool tally_lock_with_card(struct place place, uint64_t own_bytes, struct range *unknown);
 
 /* What NVML says that our measured memory is. `gauge` may be NULL. */
 struct gauge;
-bool tally_read_witness(struct device *device, struct gauge *gauge, uint64_t own_bytes,
-                        struct range *measured);
+bool tally_lock_with_witness(struct device *device, struct gauge *gauge, uint64_t own_bytes,
+                             struct range *measured);
 
 /* The rest need session.lock. */
 

@@ -68,6 +68,18 @@ void variables_remove_library(CUlibrary library)
     book_unlock();
 }
 
+uint64_t variables_eager_bytes(void)
+{
+    uint64_t bytes = 0;
+    size_t position = 0;
+    bool eager = atomic_load(&any_library) && variables_load_eagerly();
+    book_lock();
+    for (const struct map_entry *entry = NULL; eager && (entry = map_next(&libraries, &position));)
+        bytes += entry->number;
+    book_unlock();
+    return bytes;
+}
+
 CUlibrary variables_library_of(CUkernel kernel)
 {
     CUlibrary library = NULL;
@@ -83,7 +95,8 @@ static uint64_t key_of(CUlibrary library, CUcontext context)
 
 uint64_t variables_due_bytes(CUlibrary library, CUcontext context)
 {
-    if (!library)
+    /* Without the call that names a kernel's library, we would not see a launch take them. */
+    if (!library || !driver.cuKernelGetLibrary || variables_load_eagerly())
         return 0;
     book_lock();
     const struct map_entry *entry = map_get(&libraries, (uintptr_t)library);

@@ -17,6 +17,9 @@ bool variables_load_eagerly(void);
 void variables_add_library(CUlibrary library, uint64_t bytes);
 void variables_remove_library(CUlibrary library);
 
+/* What a new context takes for them at once. */
+uint64_t variables_eager_bytes(void);
+
 /* NULL unless the kernel's library has large variables. */
 CUlibrary variables_library_of(CUkernel kernel);
 

@@ -1,5 +1,6 @@
 #include "tenant/memory/virtual.h"
 
+#include "base/alloc.h"
 #include "tenant/memory/arrays.h"
 #include "tenant/memory/audit.h"
 #include "tenant/memory/room.h"
@@ -34,14 +35,6 @@ static struct map addresses;   /* → a tie */
 static struct map tied_arrays; /* → the first of its ties */
 static struct map descriptors; /* descriptor + 1 → a physical */
 static int lingering_count;
-
-static void *allocate(size_t bytes)
-{
-    int saved_errno = errno;
-    void *memory = calloc(1, bytes);
-    errno = saved_errno;
-    return memory;
-}
 
 static struct physical *physical_of(const struct map *map, uint64_t key)
 {
@@ -164,7 +157,7 @@ CUresult virtual_create(cuMemCreate_fn real, CUmemGenericAllocationHandle *handl
     book_lock();
     bool made = result == CUDA_SUCCESS && charge.device;
     bool reserved = charge.device && (valid || (made && book_reserve(charge.device, bytes)));
-    struct physical *physical = made && reserved ? allocate(sizeof *physical) : NULL;
+    struct physical *physical = made && reserved ? alloc_zeroed(1, sizeof *physical) : NULL;
     if (physical)
         *physical = (struct physical){.charge = charge, .handle = *handle};
     if (result == CUDA_SUCCESS)
@@ -229,7 +222,7 @@ static void put(struct tie *tie)
 /* Takes over a reference. */
 static void add_tie(struct map *map, uint64_t key, uint64_t bytes, struct physical *physical)
 {
-    struct tie *tie = key ? allocate(sizeof *tie) : NULL;
+    struct tie *tie = key ? alloc_zeroed(1, sizeof *tie) : NULL;
     if (tie) {
         *tie = (struct tie){physical, map, key, bytes, NULL};
         put(tie);

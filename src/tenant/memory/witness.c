@@ -3,11 +3,15 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/map.h"
+#include "base/thread.h"
 #include "tenant/capture.h"
-#include "tenant/memory/book.h"
+#include "tenant/memory/tally.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
+
+#define PATIENCE_NS (300 * MILLISECOND_NS)
 
 enum {
     PROBE_TRIES = 4
@@ -15,19 +19,63 @@ enum {
 
 static struct witness {
     struct gauge *_Atomic kept;
-    atomic_uint pid; /* as NVML knows us; 0 when it does not */
+    atomic_uint pid;     /* as NVML knows us; 0 when it does not */
+    atomic_bool is_late; /* an opening outlasted our patience, and keeps what it gets */
 } witnesses[MOST_DEVICES];
 
-struct gauge *witness_borrow(const struct device *device)
+static void *open_gauge(void *device)
 {
-    struct gauge *kept = atomic_load(&witnesses[device->ordinal].kept);
-    return kept ? kept : gauge_open(device->uuid.bytes);
+    return gauge_open(((const struct device *)device)->uuid.bytes);
+}
+
+static void *close_gauge(void *gauge)
+{
+    gauge_close(gauge);
+    return NULL;
+}
+
+static bool try_to_keep(const struct device *device, struct gauge *gauge)
+{
+    struct gauge *none = NULL;
+    return atomic_compare_exchange_strong(&witnesses[device->ordinal].kept, &none, gauge);
+}
+
+/* It is too late to probe, but outside any PID namespace NVML knows us by our own PID. */
+static void keep_late(void *input, void *gauge)
+{
+    static const char hosts[] = "pid:[4026531836]";
+    const struct device *device = input;
+    char link[sizeof hosts] = "";
+    unsigned unknown = 0;
+    if (!try_to_keep(device, gauge))
+        gauge_close(gauge);
+    if (gauge && readlink("/proc/self/ns/pid", link, sizeof link) == sizeof hosts - 1 &&
+        strcmp(link, hosts) == 0)
+        atomic_compare_exchange_strong(&witnesses[device->ordinal].pid, &unknown,
+                                       (unsigned)getpid());
+    book_lock();
+    tally_of(device)->in_doubt = true;
+    book_unlock();
+}
+
+struct gauge *witness_borrow(struct device *device)
+{
+    struct witness *witness = &witnesses[device->ordinal];
+    void *gauge = atomic_load(&witness->kept);
+    if (!gauge && !atomic_load(&witness->is_late) &&
+        thread_run_errand((struct errand){open_gauge, device, keep_late}, PATIENCE_NS, &gauge) ==
+            ERRAND_LATE)
+        atomic_store(&witness->is_late, true);
+    return gauge;
 }
 
 void witness_give_back(const struct device *device, struct gauge *gauge)
 {
-    if (gauge != atomic_load(&witnesses[device->ordinal].kept))
-        gauge_close(gauge);
+    void *nothing = NULL;
+    if (gauge && gauge != atomic_load(&witnesses[device->ordinal].kept) &&
+        thread_run_errand((struct errand){close_gauge, gauge, NULL}, PATIENCE_NS, &nothing) ==
+            ERRAND_NOT_STARTED)
+        try_to_keep(device, gauge);
 }
 
 bool witness_is_known(const struct device *device)
@@ -40,17 +88,15 @@ bool witness_is_at_hand(const struct device *device)
     return witness_is_known(device) && atomic_load(&witnesses[device->ordinal].kept);
 }
 
-static struct gauge *keep(const struct device *device)
+static struct gauge *keep(struct device *device)
 {
-    struct witness *witness = &witnesses[device->ordinal];
     struct gauge *gauge = witness_borrow(device);
-    struct gauge *kept = NULL;
-    if (!atomic_compare_exchange_strong(&witness->kept, &kept, gauge))
+    if (!try_to_keep(device, gauge))
         witness_give_back(device, gauge);
-    return atomic_load(&witness->kept);
+    return atomic_load(&witnesses[device->ordinal].kept);
 }
 
-bool witness_read(const struct device *device, struct gauge *gauge, uint64_t *used_bytes)
+bool witness_read(struct device *device, struct gauge *gauge, uint64_t *used_bytes)
 {
     unsigned pid = atomic_load(&witnesses[device->ordinal].pid);
     struct gauge_list *list = pid ? gauge_processes(gauge ? gauge : keep(device)) : NULL;

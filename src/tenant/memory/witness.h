@@ -1,8 +1,9 @@
 /* NVML's figure for this process: the one account of its memory that neighbours do not move.
  *
  * NVML takes milliseconds to open and megabytes to keep. So it is opened to watch a context being
- * made and closed again, and is kept only once it is needed for something else. The caller holds no
- * lock. */
+ * made and closed again, and is kept only once it is needed for something else. Both take the
+ * loader's lock, whose holder may be waiting for the calling thread, so they run on a thread of
+ * their own and are waited for only briefly. The caller holds no lock. */
 #ifndef TRANCHE_TENANT_MEMORY_WITNESS_H
 #define TRANCHE_TENANT_MEMORY_WITNESS_H
 
@@ -10,7 +11,7 @@
 #include "tenant/device.h"
 
 /* A gauge on the device, or NULL, to be given back. */
-struct gauge *witness_borrow(const struct device *device);
+struct gauge *witness_borrow(struct device *device);
 void witness_give_back(const struct device *device, struct gauge *gauge);
 
 /* Finds our entry among those that are not in `before`, a list from before this process had a
@@ -19,7 +20,7 @@ void witness_identify(const struct device *device, struct gauge *gauge,
                       const struct gauge_list *before);
 
 /* False when NVML does not show this process. `gauge` may be NULL. */
-bool witness_read(const struct device *device, struct gauge *gauge, uint64_t *used_bytes);
+bool witness_read(struct device *device, struct gauge *gauge, uint64_t *used_bytes);
 
 /* Whether NVML was found to show this process. */
 bool witness_is_known(const struct device *device);

@@ -126,7 +126,7 @@ void subject_read_card(struct subject *subject, nvmlDevice_t device, struct subj
         go_blind(subject, &error);
         return;
     }
-    if (session_attached())
+    if (session_attached() && !book_is_ours)
         memory_refresh();
     for (int level = 0; level < subject->levels; level++) {
         const struct glance *glance = &subject->glances[level];
