@@ -6,7 +6,7 @@ import random
 
 import pytest
 from cuda.bindings import driver as cu
-from memory_support import Meter, extension, figures_mib, own_mib, physical_properties
+from sim_memory import Meter, extension, figures_mib, own_mib, physical_properties
 from sim_support import GIB, MIB, Gpu, error, in_child, neighbour, ok, stay
 
 BLOCK = 2 * MIB

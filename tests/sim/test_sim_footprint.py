@@ -5,7 +5,7 @@ import tempfile
 
 import pytest
 from cuda.bindings import driver as cu
-from memory_support import EMPTY, ONE_THREAD, Meter, own_mib, ptx, with_frame
+from sim_memory import EMPTY, ONE_THREAD, Meter, own_mib, ptx, with_frame
 from sim_support import MIB, Gpu, error, in_child, misuses, ok
 
 STACK, HEAP = cu.CUlimit(0), cu.CUlimit(2)

@@ -4,7 +4,7 @@ import ctypes
 
 import pytest
 from cuda.bindings import driver as cu
-from memory_support import Meter, pool_properties
+from sim_memory import Meter, pool_properties
 from sim_support import MIB, Gpu, error, in_child, misuses, ok
 
 AUTO_FREE, UPLOAD = 1, 2

@@ -7,7 +7,7 @@ import time
 
 import pytest
 from cuda.bindings import driver as cu
-from memory_support import HOST_NUMA, MANAGED, PINNED, Meter, location, pool_properties
+from sim_memory import HOST_NUMA, MANAGED, PINNED, Meter, location, pool_properties
 from sim_support import MIB, error, in_child, ok
 
 THRESHOLD, RESERVED, USED = (cu.CUmemPool_attribute(n) for n in (4, 5, 7))

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from cuda.bindings import driver as cu
-from memory_support import HOST_NUMA, Meter, figures_mib, location, physical_properties
+from sim_memory import HOST_NUMA, Meter, figures_mib, location, physical_properties
 from sim_support import GIB, MIB, Gpu, command_for, error, in_child, ok
 
 DESCRIPTOR = cu.CUmemAllocationHandleType(1)
