@@ -61,12 +61,12 @@ class Case:
     def bounds(self, contexts):
         """How far below and above the truth the tenant's account may be."""
         blind = self.nvml in ("empty", "unsupported")
-        if self.groups == STATED or (self.threads, self.processes) == (1, 1):
+        if (self.threads, self.processes) == (1, 1):
             doubt = 0
         elif blind:
             doubt = self.processes * SUNDRIES_BYTES
         else:
-            doubt = 0 if self.in_turns else self.processes * TRUSTED_BYTES
+            doubt = 0 if self.in_turns or self.groups == STATED else self.processes * TRUSTED_BYTES
         return -doubt, doubt + (contexts * DRIVER_BYTES if blind else 0)
 
 

@@ -19,6 +19,7 @@ struct arena {
     /* The driver says what a pool or the graphs reserve. Other arenas are charged their backing. */
     bool charged;
     struct pool *pool;
+    bool queues_frees; /* it has had a free in a stream */
 
     uint64_t live_bytes;
     size_t live_count;

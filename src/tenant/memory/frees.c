@@ -9,12 +9,21 @@
 static struct block take(CUdeviceptr address, uint32_t since, uint64_t stream_key)
 {
     struct block block = arena_take_freed(address, since);
+    if (block.arena && stream_key != HOLE_FOR_ANY_STREAM)
+        block.arena->queues_frees = true;
     struct pool *pool = block.arena ? block.arena->pool : NULL;
     if (pool && stream_key != HOLE_FOR_ANY_STREAM)
         pool->recent_frees[pool->frees++ % RECENT_FREES] = block.span;
     if (pool && pool->callers == 0 && !arena_entered_since(since))
         holes_add(&pool->holes, (struct hole){block.span, stream_key});
     return block;
+}
+
+/* Whether what it lets go may also await the frees of other allocations, in any stream. */
+static bool was_shared(const struct block *block)
+{
+    return block->arena->queues_frees &&
+           (block->arena->pool || block->span.end - block->span.start < BLOCK_BYTES);
 }
 
 CUresult frees_now(cuMemFree_v2_fn real, CUdeviceptr address)
@@ -29,13 +38,12 @@ CUresult frees_now(cuMemFree_v2_fn real, CUdeviceptr address)
     arena_end_freeing(ticket);
     struct block block =
         result == CUDA_SUCCESS ? take(address, since, HOLE_FOR_ANY_STREAM) : (struct block){0};
-    /* A free of pool memory waits for nothing, and others may be queued in the same chunk. */
-    if (block.arena && block.arena->pool) {
+    if (block.arena && was_shared(&block))
         pending_defer(block.freed);
-        pools_refresh();
-    } else if (block.arena) {
+    else if (block.arena)
         book_remove(block.freed);
-    }
+    if (block.arena && block.arena->pool)
+        pools_refresh();
     book_unlock();
     return result;
 }
@@ -55,9 +63,8 @@ CUresult frees_in_stream(cuMemFreeAsync_fn real, CUstream stream0, CUdeviceptr a
     struct block block = take(address, since, id.key);
     if (block.arena && block.freed.kind == MEMORY_GRAPHS)
         graph_memory_note_user(block.freed.device, id.key);
-    /* Memory that it shared with other allocations may also await their frees, in other streams. */
     struct charge shared = block.freed;
-    if (shared.kind != MEMORY_POOLS && block.span.end - block.span.start >= BLOCK_BYTES)
+    if (!shared.bytes || !was_shared(&block))
         shared.bytes = 0;
     block.freed.bytes -= shared.bytes;
     if (block.arena)

@@ -107,6 +107,7 @@ static bool lock_with_range(const struct measure *measure, int64_t expected_byte
     }
     bool believed = read && belief_holds(measure, surprise_bytes);
     book_lock();
+    tally->in_doubt |= !trusted || range->low != range->high;
     /* Another thread that settled meanwhile has taken this change into account, or passed it over.
      */
     return believed && book_of(device)->settlements == settlements;
@@ -134,6 +135,10 @@ static void charge(struct measure *measure, int64_t expected_bytes)
         bytes = range_nearest(range, bytes);
     notice_heap(measure, expected_bytes, bytes);
     measure->grown_bytes = tally_settle(measure->place, bytes);
+    if (measure->forecast.most_more_bytes >= ANY_BYTES ||
+        measure->forecast.most_less_bytes >= ANY_BYTES)
+        tally->loaded_bytes =
+            (uint64_t)max_i64(as_signed(tally->loaded_bytes) + measure->grown_bytes, 0);
     /* What we did not believe may belong to another thread's call. */
     if (found)
         tally->others = tally_others(device, unknown);
