@@ -194,7 +194,9 @@ def test_processes_that_number_the_cards_differently_share_each_cards_quota(mach
 
 def use_everything_small(program):
     """Calls that are measured by the card's free memory, and take next to nothing."""
-    program.run(program.function(with_stack(64)), program.new_stream())
+    stream = program.new_stream()
+    program.run(program.function(with_stack(64)), stream)
+    program.must("cuStreamDestroy_v2", stream)
     program.launch_graph(program.instantiate(program.capture(lambda: program.run(program.worker))))
     program.must("cuArrayDestroy", program.make("cuArrayCreate_v2", array_shape(16, 16)))
     program.must("cuLibraryUnload", program.library(with_table(64)))
