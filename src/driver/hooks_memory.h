@@ -36,6 +36,11 @@
     HOOK_ONE(X, NOTE, cuMemGetMemPool, , 13000, \
         (CUmemoryPool *pool, CUmemLocation *location, CUmemAllocationType type), \
         (pool, location, type), pools_created(*pool, *location, type)) \
+    HOOK_ONE(X, NOTE, cuDeviceSetMemPool, , 11020, (CUdevice dev, CUmemoryPool pool), (dev, pool), \
+        pools_changed()) \
+    HOOK_ONE(X, NOTE, cuMemSetMemPool, , 13000, \
+        (CUmemLocation *location, CUmemAllocationType type, CUmemoryPool pool), \
+        (location, type, pool), pools_changed()) \
     HOOK_ONE(X, NOTE, cuMemPoolTrimTo, , 11020, (CUmemoryPool pool, size_t keep_bytes), \
         (pool, keep_bytes), memory_refresh()) \
     HOOK_ONE(X, CALL, cuMemPoolDestroy, , 11020, (CUmemoryPool pool), (pool), pools_destroy)

@@ -43,7 +43,7 @@ bool holes_fit(const struct holes *holes, uint64_t bytes, uint64_t stream)
     return false;
 }
 
-void holes_fill(struct holes *holes, struct span taken)
+bool holes_fill(struct holes *holes, struct span taken)
 {
     bool foreseen = false;
     for (int i = 0; i < holes->count; i++) {
@@ -63,6 +63,7 @@ void holes_fill(struct holes *holes, struct span taken)
         if (length(holes->items[i].span) == 0)
             holes->items[i] = holes->items[--holes->count];
     }
+    return foreseen;
 }
 
 uint64_t spans_backed_bytes(const struct span *spans, size_t count)

@@ -32,8 +32,8 @@ struct holes {
 void holes_add(struct holes *holes, struct hole hole);
 bool holes_fit(const struct holes *holes, uint64_t bytes, uint64_t stream);
 
-/* Notes where an allocation went. */
-void holes_fill(struct holes *holes, struct span taken);
+/* Notes where an allocation went, and returns whether that was within one of the holes. */
+bool holes_fill(struct holes *holes, struct span taken);
 
 /* The chunks that spans touch, in bytes. They are sorted by start, and may overlap. */
 uint64_t spans_backed_bytes(const struct span *spans, size_t count);

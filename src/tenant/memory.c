@@ -91,7 +91,7 @@ void memory_end_context(CUcontext context)
     code_forget();
     book_lock();
     pending_finished(context, 0, UINT64_MAX);
-    pools_forget_holes();
+    pools_forget_streams();
     arrays_end_context(context);
     graphs_end_context(context);
     variables_end_context(context);

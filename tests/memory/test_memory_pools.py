@@ -235,3 +235,14 @@ def test_a_graph_that_keeps_little_of_much_does_not_pass_the_quota_later(program
     program.fill()
     # A driver that leaves the first graph all its memory has charged the second for more.
     assert program.result("cuGraphLaunch", first, program.stream) in (SUCCESS, OUT_OF_MEMORY)
+
+
+def test_a_stream_follows_its_device_to_another_pool_and_back(program):
+    pool = program.make("cuMemPoolCreate", pool_properties())
+    for change in (("cuDeviceSetMemPool", 0, pool), ("cuMemPoolDestroy", pool)):
+        for _ in range(3):
+            program.allocate_async(MIB)
+        program.must(*change)
+        program.allocate_async(3 * CHUNK)
+        program.synchronize()
+        program.assert_exact()

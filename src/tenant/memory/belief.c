@@ -53,20 +53,19 @@ bool belief_holds(const struct measure *measure, int64_t surprise_bytes)
     const struct forecast *forecast = &measure->forecast;
     uint64_t bytes = distance(surprise_bytes, 0);
     bool large = bytes > SUNDRIES_BYTES;
-    /* The driver grows by single blocks. A neighbour's are believed in both directions, and cancel.
-     */
-    if (bytes <= BLOCK_BYTES)
-        return true;
     book_lock();
     bool alone = tally->others.high <= as_signed(ALONE_BYTES);
     bool restless = clock_now_ns() < tally->restless_until_ns;
-    /* Else a neighbour's free during an unload would lift the quota by any amount. */
-    uint64_t most_less_bytes = forecast->most_less_bytes >= ANY_BYTES && !alone
-                                   ? tally->loaded_bytes + SUNDRIES_BYTES
-                                   : forecast->most_less_bytes;
+    uint64_t returnable_bytes = tally->loaded_bytes + measure->reserved_bytes;
     book_unlock();
 
-    bool possible = bytes <= (surprise_bytes < 0 ? most_less_bytes
+    /* Else a neighbour's frees would lift the quota by any amount. */
+    bool returnable = surprise_bytes > 0 || alone || bytes <= returnable_bytes;
+    /* The driver grows by single blocks. A neighbour's are believed both ways, and cancel out. */
+    if (returnable && bytes <= BLOCK_BYTES)
+        return true;
+    bool possible = returnable &&
+                    bytes <= (surprise_bytes < 0 ? forecast->most_less_bytes
                                                  : forecast->most_more_bytes + measure->heap_bytes);
     if (possible && ((alone && !large) || (!session.has_quota && !restless)))
         return true;

@@ -146,7 +146,7 @@ CUresult intake_destroy_stream(cuStreamDestroy_v2_fn real, CUstream stream)
         return real(stream);
     book_lock();
     pending_leave(stream);
-    pools_forget_holes();
+    pools_forget_streams();
     book_unlock();
     await_yield();
 

@@ -135,10 +135,8 @@ static void charge(struct measure *measure, int64_t expected_bytes)
         bytes = range_nearest(range, bytes);
     notice_heap(measure, expected_bytes, bytes);
     measure->grown_bytes = tally_settle(measure->place, bytes);
-    if (measure->forecast.most_more_bytes >= ANY_BYTES ||
-        measure->forecast.most_less_bytes >= ANY_BYTES)
-        tally->loaded_bytes =
-            (uint64_t)max_i64(as_signed(tally->loaded_bytes) + measure->grown_bytes, 0);
+    int64_t loaded_bytes = measure->grown_bytes - (measure->forecast.revise ? expected_bytes : 0);
+    tally->loaded_bytes = (uint64_t)max_i64(as_signed(tally->loaded_bytes) + loaded_bytes, 0);
     /* What we did not believe may belong to another thread's call. */
     if (found)
         tally->others = tally_others(device, unknown);

@@ -138,28 +138,46 @@ static bool reserve_near_quota(struct attempt *attempt)
     return attempt->tight;
 }
 
-/* Returns with session.lock held, and the pool found if it can be. */
-static CUresult lock_with_pool(struct attempt *attempt, CUmemoryPool handle, CUstream stream)
+/* The pool that a stream's device allocates from; NULL if the driver does not say. */
+static CUmemoryPool current_pool(CUstream stream)
 {
     CUcontext context = NULL;
     CUdevice ordinal = 0;
-    bool placed = handle || (driver.cuStreamGetCtx(stream, &context) == CUDA_SUCCESS &&
-                             device_of_context(context, &ordinal) == CUDA_SUCCESS &&
-                             driver.cuDeviceGetMemPool(&handle, ordinal) == CUDA_SUCCESS);
-    book_lock();
-    attempt->pool = placed ? pool_find(handle) : NULL;
-    if (attempt->pool || !placed)
-        return CUDA_SUCCESS;
+    CUmemoryPool handle = NULL;
+    bool found = driver.cuStreamGetCtx(stream, &context) == CUDA_SUCCESS &&
+                 device_of_context(context, &ordinal) == CUDA_SUCCESS &&
+                 driver.cuDeviceGetMemPool(&handle, ordinal) == CUDA_SUCCESS;
+    return found ? handle : NULL;
+}
 
-    book_unlock();
+static CUresult meet(CUmemoryPool handle, CUstream stream)
+{
     struct place place = {0};
     CUresult result = CUDA_SUCCESS;
-    if (driver.cuStreamGetCtx(stream, &context) == CUDA_SUCCESS)
-        result = place_of(context, &place);
-    if (place.device && !pools_meet(handle, place.device))
-        result = device_refusal();
+    if (driver.cuStreamGetCtx(stream, &place.context) == CUDA_SUCCESS)
+        result = place_of(place.context, &place);
+    return place.device && !pools_meet(handle, place.device) ? device_refusal() : result;
+}
+
+/* Returns with session.lock held, and the pool found if it can be. */
+static CUresult lock_with_pool(struct attempt *attempt, CUmemoryPool given, struct stream_id id)
+{
+    CUresult result = CUDA_SUCCESS;
     book_lock();
+    attempt->pool = given ? pool_find(given) : pool_recall(id.key);
+    if (attempt->pool)
+        return result;
+
+    CUmemoryPool handle = given ? given : current_pool(id.stream);
     attempt->pool = pool_find(handle);
+    if (attempt->pool && !given)
+        pool_remember(id.key, attempt->pool);
+    if (!attempt->pool && handle) {
+        book_unlock();
+        result = meet(handle, id.stream);
+        book_lock();
+        attempt->pool = pool_find(handle);
+    }
     return result;
 }
 
@@ -168,8 +186,8 @@ static CUresult begin(struct attempt *attempt, CUmemoryPool handle, CUstream str
 {
     if (attempt->bytes == 0 || (capture_possible() && capture_involves(stream)))
         return CUDA_SUCCESS;
-    uint64_t key = stream_id_of(stream).key;
-    CUresult result = lock_with_pool(attempt, handle, stream);
+    struct stream_id id = stream_id_of(stream);
+    CUresult result = lock_with_pool(attempt, handle, id);
     struct pool *pool = attempt->pool;
     attempt->unplaced = !pool;
     attempt->device = pool ? pool->stock.charge.device : NULL;
@@ -180,7 +198,7 @@ static CUresult begin(struct attempt *attempt, CUmemoryPool handle, CUstream str
     }
     /* Another caller may be counting on the same hole. */
     bool fits_hole = pool->callers++ == 0 &&
-                     holes_fit(&pool->holes, align_up_u64(attempt->bytes, ALIGNMENT_BYTES), key);
+                     holes_fit(&pool->holes, align_up_u64(attempt->bytes, ALIGNMENT_BYTES), id.key);
     bool granted = reserve(attempt, fits_hole ? 0 : align_up_u64(attempt->bytes, CHUNK_BYTES));
     book_unlock();
     if (granted || reserve_near_quota(attempt))
@@ -197,13 +215,16 @@ static CUresult begin(struct attempt *attempt, CUmemoryPool handle, CUstream str
 static uint64_t enter(const struct attempt *attempt, CUdeviceptr address)
 {
     struct pool *pool = attempt->pool;
+    bool in_hole = false;
     if (address) {
         pool->base = pool->base ? min_u64(pool->base, address) : address;
         book_add(arena_enter(&pool->arena, address, attempt->bytes));
-        holes_fill(&pool->holes,
-                   (struct span){address, address + align_up_u64(attempt->bytes, ALIGNMENT_BYTES)});
+        in_hole = holes_fill(
+            &pool->holes,
+            (struct span){address, address + align_up_u64(attempt->bytes, ALIGNMENT_BYTES)});
     }
-    uint64_t unforeseen_bytes = excess_u64(pool_refresh(pool), pool->stock.reserved_bytes);
+    uint64_t unforeseen_bytes =
+        in_hole ? 0 : excess_u64(pool_refresh(pool), pool->stock.reserved_bytes);
     pool->callers--;
     stock_end(&pool->stock, attempt->draw);
     return unforeseen_bytes && book_tightest(attempt->device).room_bytes < 0 ? unforeseen_bytes : 0;

@@ -6,9 +6,37 @@
 #include "tenant/memory/pending.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 atomic_int pools_reserving;
 static struct pool *pools;
+
+enum {
+    RECALLED_STREAMS = 64
+};
+
+static struct recalled {
+    uint64_t key;
+    struct pool *pool;
+} recalled[RECALLED_STREAMS];
+
+struct pool *pool_recall(uint64_t key)
+{
+    const struct recalled *entry = &recalled[hash_u64(key) % RECALLED_STREAMS];
+    return entry->key == key ? entry->pool : NULL;
+}
+
+void pool_remember(uint64_t key, struct pool *pool)
+{
+    recalled[hash_u64(key) % RECALLED_STREAMS] = (struct recalled){key, pool};
+}
+
+void pools_changed(void)
+{
+    book_lock();
+    memset(recalled, 0, sizeof recalled);
+    book_unlock();
+}
 
 struct pool *pool_find(CUmemoryPool handle)
 {
@@ -149,6 +177,7 @@ CUresult pools_destroy(cuMemPoolDestroy_fn real, CUmemoryPool handle)
     struct pool *pool = pool_find(handle);
     struct charge reserve = pool ? pool->stock.charge : (struct charge){0};
     if (pool) {
+        memset(recalled, 0, sizeof recalled);
         pool->destroyed = true;
         pool->callers++;
     }
@@ -171,8 +200,9 @@ CUresult pools_destroy(cuMemPoolDestroy_fn real, CUmemoryPool handle)
     return result;
 }
 
-void pools_forget_holes(void)
+void pools_forget_streams(void)
 {
+    memset(recalled, 0, sizeof recalled);
     for (struct pool *pool = pools; pool; pool = pool->next)
         pool->holes.count = 0;
 }

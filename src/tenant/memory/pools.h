@@ -30,6 +30,9 @@ extern atomic_int pools_reserving;
 void pools_created(CUmemoryPool handle, CUmemLocation location, unsigned type);
 CUresult pools_destroy(cuMemPoolDestroy_fn real, CUmemoryPool handle);
 
+/* After a device was given another pool. */
+void pools_changed(void);
+
 /* Makes sure that the pool is known. One that we did not see made is some device's default, or else
  * is taken to be on this device. False when its device cannot be accounted for. */
 bool pools_meet(CUmemoryPool handle, struct device *device);
@@ -45,7 +48,12 @@ struct pool *pool_find(CUmemoryPool handle);
 uint64_t pool_refresh(struct pool *pool);
 void pools_refresh(void);
 
-void pools_forget_holes(void);
+/* A cache of the pool that each stream allocates from, by the stream's key. */
+struct pool *pool_recall(uint64_t key);
+void pool_remember(uint64_t key, struct pool *pool);
+
+/* Empties it, and forgets the holes too, when a stream's key may come to mean another stream. */
+void pools_forget_streams(void);
 
 /* Reserved and not in use. */
 uint64_t pools_spare_bytes(const struct device *device);

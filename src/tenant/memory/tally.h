@@ -28,7 +28,7 @@ struct tally {
     uint64_t trusted_bytes;      /* since then */
     bool in_doubt;               /* a reading since then was a range, and we kept our guess */
     int64_t audited_ns;
-    uint64_t loaded_bytes;     /* what calls of unbounded size have taken, and none has returned */
+    uint64_t loaded_bytes; /* what measured calls have taken, stacks aside, and none has returned */
     int64_t restless_until_ns; /* a neighbour was seen to be allocating */
 };
 
