@@ -13,6 +13,7 @@
 #include "cuda/memory/memory.h"
 #include "cuda/memory/physical.h"
 #include "cuda/memory/pool.h"
+#include "cuda/observer.h"
 #include "cuda/transfer.h"
 #include "engine/waiting.h"
 #include "extension.h"
@@ -31,6 +32,15 @@
 #define ON_DEVICE(device, action) ((found = device_check(device)) ? found : (action))
 #define AFTER_INIT(action) ((found = call_check(INIT)) ? found : (action))
 
+static observer_fn *_Atomic observer;
+
+static void observe(const char *symbol, bool returning)
+{
+    observer_fn *tell = observer;
+    if (tell)
+        tell(symbol, returning);
+}
+
 #define INDEX(symbol, ...) INDEX_##symbol,
 enum {
     EXPORTS(INDEX) EXPORT_COUNT
@@ -41,8 +51,11 @@ enum {
     CUresult symbol params                                          \
     {                                                               \
         __attribute__((unused)) struct stream *on = NULL;           \
+        observe(#symbol, false);                                    \
         CUresult found = call_enter(&exports[INDEX_##symbol]);      \
-        return call_leave(found ? found : (result));                \
+        found = call_leave(found ? found : (result));               \
+        observe(#symbol, true);                                     \
+        return found;                                               \
     }
 EXPORTS(DEFINE)
 
@@ -82,4 +95,9 @@ EXPORT uint64_t simMisuseCount(void)
     uint64_t count = misuse_count();
     call_leave(CUDA_SUCCESS);
     return count;
+}
+
+EXPORT void simObserveCalls(observer_fn *function)
+{
+    observer = function;
 }

@@ -66,7 +66,7 @@
         ON_DEVICE(dev, function_get_attribute(value, attribute, HANDLE_KERNEL, kernel))) \
     ONE(X, cuKernelSetAttribute, , 12000, INIT, \
         (int attribute, int value, CUkernel kernel, CUdevice dev), \
-        function_set_attribute(kernel, attribute, value)) \
+        ON_DEVICE(dev, library_set_attribute(kernel, attribute, value, dev))) \
     ONE(X, cuOccupancyMaxActiveBlocksPerMultiprocessor, , 6050, CONTEXT, \
         (int *blocks, CUfunction f, int threads, size_t shared), \
         launch_occupancy(blocks, f, threads))

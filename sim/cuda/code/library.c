@@ -137,6 +137,15 @@ CUresult library_function(CUfunction *function, CUkernel kernel)
     return ANSWER(function, found->object.handle);
 }
 
+/* It needs no context, but loads the library into the current one if that is on the device. */
+CUresult library_set_attribute(CUkernel kernel, int attribute, int value, CUdevice device)
+{
+    struct context *context = NULL;
+    if (context_find(NULL, &context) == CUDA_SUCCESS && context->device == device)
+        TRY(library_resolve(kernel, context, &(struct function *){NULL}));
+    return function_set_attribute(kernel, attribute, value);
+}
+
 CUresult library_of_kernel(CUlibrary *library, CUkernel kernel)
 {
     struct function *found = NULL;

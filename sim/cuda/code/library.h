@@ -20,6 +20,7 @@ CUresult library_unload(CUlibrary handle);
 CUresult library_kernel(CUkernel *kernel, CUlibrary handle, const char *name);
 CUresult library_of_kernel(CUlibrary *library, CUkernel kernel);
 CUresult library_function(CUfunction *function, CUkernel kernel);
+CUresult library_set_attribute(CUkernel kernel, int attribute, int value, CUdevice device);
 CUresult library_module(CUmodule *module, CUlibrary handle);
 CUresult library_variable(CUdeviceptr *address, size_t *bytes, CUlibrary handle, const char *name,
                           bool managed);

@@ -71,9 +71,14 @@ CUresult array_create(CUarray *handle, const CUDA_ARRAY_DESCRIPTOR *shape)
     return array_create_3d(HANDLE_ARRAY, handle, &flat, 1);
 }
 
+/* It waits for the owner's queued work, even if the array has no memory. */
 CUresult array_destroy(enum handle_kind kind, const void *handle)
 {
     struct array *array = object_find(kind, handle);
+    if (array) {
+        context_drain(array->object.owner);
+        array = object_find(kind, handle);
+    }
     if (!array)
         return CUDA_ERROR_INVALID_HANDLE;
     object_delete(array);
