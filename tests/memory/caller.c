@@ -4,18 +4,22 @@
  *
  *   123    a word
  *   xHEX   a pointer to these bytes
- *   pHEX   a kernel's parameters, which are these bytes alone
+ *   pHEX   a kernel's parameters, with commas between them
  *
  * The answer is the thread's number, the result, and what each x argument then holds. Threads run
- * side by side, and each has one call at a time. */
+ * side by side, and each has one call at a time. But after load_plugin a thread goes on obeying
+ * lines from inside the plugin's constructor, and answers for the load at leave_constructor. */
 #include "base/units.h"
 #include "driver/cuda_types.h"
+#include "plugin.h"
+#include "tap.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,7 +30,8 @@
 
 enum {
     MOST_THREADS = 16,
-    MOST_ARGUMENTS = 12
+    MOST_ARGUMENTS = 12,
+    MOST_FUNCTIONS = 256
 };
 
 /* Every parameter of the driver's is passed as one word, and extra words do no harm. */
@@ -37,6 +42,7 @@ struct argument {
     char form;
     void *bytes;
     size_t length;
+    void *parameters[MOST_ARGUMENTS]; /* into the bytes */
 };
 
 static _Noreturn void give_up(const char *why, const char *what)
@@ -45,13 +51,34 @@ static _Noreturn void give_up(const char *why, const char *what)
     _exit(1);
 }
 
-static void *find(const char *name)
+static void *ask_loader(const char *name)
 {
     bool nvml = strncmp(name, "nvml", 4) == 0;
     void *library = dlopen(nvml ? "libnvidia-ml.so.1" : "libcuda.so.1", RTLD_NOW);
     void *address = library ? dlsym(library, name) : NULL;
     if (!address)
         give_up("no such function", name);
+    return address;
+}
+
+/* Asks the loader only the first time, since another thread may be holding its lock. */
+static void *find(const char *name)
+{
+    static struct {
+        char name[64];
+        void *_Atomic address; /* set after the name */
+    } known[MOST_FUNCTIONS];
+    static atomic_size_t count;
+    for (size_t i = 0; i < MOST_FUNCTIONS && i < count; i++) {
+        if (known[i].address && strcmp(known[i].name, name) == 0)
+            return known[i].address;
+    }
+    void *address = ask_loader(name);
+    size_t place = count++;
+    if (place < MOST_FUNCTIONS) {
+        snprintf(known[place].name, sizeof known[place].name, "%s", name);
+        known[place].address = address;
+    }
     return address;
 }
 
@@ -103,8 +130,43 @@ static CUresult churn(word rounds)
     return result;
 }
 
+static const char *text_of(const struct argument *argument)
+{
+    if (!argument->bytes)
+        give_up("no text", "an argument is missing");
+    return argument->bytes;
+}
+
+static word call_tap(const char *name, const word *w, const struct argument *arguments)
+{
+    ((void (*)(observer_fn *))find("simObserveCalls"))(tap_observe);
+    if (strcmp(name, "tap_count") == 0)
+        return tap_count(text_of(&arguments[0]));
+    if (strcmp(name, "tap_is_holding") == 0)
+        return tap_is_holding();
+    if (strcmp(name, "tap_hold") == 0)
+        tap_hold(text_of(&arguments[0]), w[1], w[2]);
+    else if (strcmp(name, "tap_let_go") == 0)
+        tap_let_go();
+    else if (strcmp(name, "tap_call_back") == 0)
+        tap_call_back(find("cuMemGetInfo_v2"));
+    else
+        give_up("no such function", name);
+    return 0;
+}
+
 static word call(const char *name, const word *w, const struct argument *arguments)
 {
+    if (strncmp(name, "tap_", 4) == 0)
+        return call_tap(name, w, arguments);
+    if (strcmp(name, "look_up") == 0)
+        return find(text_of(&arguments[0])) == NULL;
+    if (strcmp(name, "load_plugin") == 0)
+        return dlopen(text_of(&arguments[0]), RTLD_NOW) == NULL;
+    if (strcmp(name, "store") == 0) {
+        atomic_store((atomic_uint *)w[0], (unsigned)w[1]); // NOLINT(performance-no-int-to-ptr)
+        return 0;
+    }
     if (strcmp(name, "pass_descriptor") == 0)
         return (word)pass_descriptor((int)w[0], (int)w[1]);
     if (strcmp(name, "close") == 0)
@@ -126,13 +188,18 @@ static word parse(const char *text, struct argument *argument)
     argument->form = *text;
     if (*text != 'x' && *text != 'p')
         return strtoull(text, NULL, 10);
-    argument->length = strlen(++text) / 2;
-    unsigned char *bytes = argument->bytes = calloc(argument->length + 1, 1);
+    unsigned char *bytes = argument->bytes = calloc(strlen(++text) + 1, 1);
     if (!bytes)
         give_up("out of memory", text);
-    for (size_t i = 0; i < argument->length; i++)
-        bytes[i] = (unsigned char)strtoul((char[]){text[2 * i], text[(2 * i) + 1], 0}, NULL, 16);
-    return argument->form == 'x' ? (word)bytes : (word)&argument->bytes;
+    argument->parameters[0] = bytes;
+    for (size_t count = 1; text[0] && text[1]; text += 2) {
+        if (*text == ',' && count < MOST_ARGUMENTS) {
+            argument->parameters[count++] = bytes + argument->length;
+            text++;
+        }
+        bytes[argument->length++] = (unsigned char)strtoul((char[]){text[0], text[1], 0}, NULL, 16);
+    }
+    return argument->form == 'x' ? (word)bytes : (word)argument->parameters;
 }
 
 static void obey(char *line)
@@ -161,14 +228,23 @@ static void obey(char *line)
     funlockfile(stdout);
 }
 
+static _Thread_local FILE *input; /* NULL in the main thread */
+
 static void *serve(void *argument)
 {
-    FILE *input = argument;
+    input = argument;
     char *line = NULL;
-    for (size_t room = 0; getline(&line, &room, input) > 0;)
+    for (size_t room = 0; getline(&line, &room, input) > 0 && !strstr(line, " leave_constructor");)
         obey(line);
     free(line);
     return NULL;
+}
+
+void plugin_constructing(void)
+{
+    if (!input)
+        give_up("the main thread cannot load the plugin", "it hands out the lines");
+    serve(input);
 }
 
 /* Returns the pipe to a new thread. */

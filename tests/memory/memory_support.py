@@ -4,7 +4,7 @@ import os
 import struct
 from contextlib import contextmanager
 
-from tenant_support import GIB, MIB, OUT_OF_MEMORY, SUCCESS, Puppet, run_prefix, tenants
+from tenant_support import GIB, MIB, OUT_OF_MEMORY, SUCCESS, Puppet, eventually, run_prefix, tenants
 
 QUOTA = 2 * GIB
 OVERSHOOT_BYTES, UNUSABLE_BYTES = 16 * MIB, 128 * MIB
@@ -17,6 +17,8 @@ STACK_LIMIT, HEAP_LIMIT = 0, 2
 ON_DEVICE, ON_HOST_NODE = 1, 3
 AS_DESCRIPTOR = 1
 GLOBAL_CAPTURE, LOCAL_CAPTURE = 0, 1
+NOT_READY = 600
+HANG_S = 30
 NVML_MODES = ["own", "foreign", "empty", "unsupported"]
 
 OUT = bytes(8)
@@ -30,6 +32,11 @@ AGAIN:
     mad.lo.u32 %x, %x, %x, %left; sub.u32 %left, %left, 1;
     setp.gt.s32 %more, %left, 0; @%more bra AGAIN;
     st.volatile.shared.u32 [sink], %x; ret;
+}"""
+
+# Only the simulator, which goes by the name, makes this wait.
+WAIT_FLAG = """.visible .entry wait_flag(.param .u64 address, .param .u32 value, .param .u64 ns) {
+    ret;
 }"""
 
 HEAP_USER = """.extern .func (.param .b64 block) malloc(.param .b64 size);
@@ -101,7 +108,9 @@ class Caller(Puppet):
         def spell(value):
             if isinstance(value, int):
                 return value & ALL_ONES
-            return "p" + value[0].hex() if isinstance(value, list) else "x" + value.hex()
+            if isinstance(value, list):
+                return "p" + ",".join(parameter.hex() for parameter in value)
+            return "x" + value.hex()
 
         self.send(self.thread, name, *map(spell, arguments))
 
@@ -138,13 +147,37 @@ class Caller(Puppet):
         finally:
             self.thread = before
 
+    def has_answered(self, thread):
+        """Makes a call in the current thread, to read the answers that came before it."""
+        self.must("look_up", b"cuInit")
+        return thread in self._answers
+
+    def count(self, name):
+        """This thread's calls of the simulator's function, since the first use of the tap."""
+        return self.result("tap_count", name.encode())
+
+    @contextmanager
+    def stopped(self, request, before=None, after=None, nth=1):
+        """Thread 1 makes the request, and is stopped at a call of the simulator's for the length
+        of the block. The list that this gives then holds its answer."""
+        answer, context = [], self.make("cuCtxGetCurrent")
+        with self.in_thread(1):
+            self.must("cuCtxSetCurrent", context)
+            self.must("tap_hold", (before or after).encode(), int(not before), nth)
+            self.begin(*request)
+        assert eventually(lambda: self.result("tap_is_holding"), HANG_S), "it never got there"
+        yield answer
+        self.must("tap_let_go")
+        with self.in_thread(1):
+            answer += self.end()
+
 
 class Program(Caller):
     """A caller with CUDA's usual steps."""
 
-    def __init__(self, machine, quota=QUOTA, name="main", **options):
+    def __init__(self, machine, quota=QUOTA, name="main", limits=(), **options):
         """Bare if it has no quota."""
-        prefix = run_prefix(machine, "--name", name, "--memory", quota) if quota else []
+        prefix = run_prefix(machine, "--name", name, "--memory", quota, *limits) if quota else []
         super().__init__(machine, prefix, **options)
         self.name, self.quota = name, quota
         self.must("cuInit", 0)
@@ -169,10 +202,13 @@ class Program(Caller):
     def library(self, code):
         return self.make("cuLibraryLoadData", image(code), 0, 0, 0, 0, 0, 0)
 
-    def run(self, function, stream=None, parameter=0):
+    def launching(self, function, parameters, stream=None):
+        """The request that launches it."""
         shape = (1, 1, 1, 32, 1, 1, 0)
-        parameters = [struct.pack("I", parameter)]
-        self.must("cuLaunchKernel", function, *shape, stream or self.stream, parameters, 0)
+        return ("cuLaunchKernel", function, *shape, stream or self.stream, parameters, 0)
+
+    def run(self, function, stream=None, parameter=0):
+        self.must(*self.launching(function, [struct.pack("I", parameter)], stream))
 
     def keep_busy(self, stream=None):
         """For about a tenth of a second."""
@@ -247,10 +283,36 @@ class Program(Caller):
     def assert_exact(self):
         """A real card's figure also moves with things that belong to no process."""
         slack = 8 * MIB if self.machine.real else 0
-        assert abs(self.charged() - self.held()) <= slack, (self.status(), self.held())
+        assert abs(self.charged() - self.held()) <= slack, (self.charged(), self.held())
 
     def assert_never_over(self):
         assert self.peak() <= self.quota + OVERSHOOT_BYTES
+
+
+class Latch:
+    """Kernels that run until the host opens it, or for longer than a test waits for an answer."""
+
+    def __init__(self, program):
+        self.program = program
+        self.function = program.function(WAIT_FLAG, "wait_flag")
+        self.flag = program.make("cuMemHostAlloc", 4096, 2)
+        self.address = program.make("cuMemHostGetDevicePointer_v2", self.flag, 0)
+        program.must("store", self.flag, 0)
+
+    def block(self, stream=None):
+        values = [("Q", self.address), ("I", 1), ("Q", 2 * HANG_S * 10**9)]
+        parameters = [struct.pack(*value) for value in values]
+        self.program.must(*self.program.launching(self.function, parameters, stream))
+
+    def open(self):
+        self.program.must("store", self.flag, 1)
+        self.program.synchronize()
+
+
+def unlimited(machine, **variables):
+    """A program with the library, and no limit."""
+    env = {"LD_PRELOAD": machine.library, "TRANCHE_NAME": "main", **variables}
+    return Program(machine, None, env=env)
 
 
 class Gauge(Caller):

@@ -1,0 +1,110 @@
+"""Races between threads, each forced by stopping one of them at a call to the simulator."""
+
+import time
+
+import pytest
+from memory_support import OUT, QUOTA, Latch, Program, RefusedError, image, with_stack, with_table
+from tenant_support import GIB, MIB, OUT_OF_MEMORY, SUCCESS
+
+TABLE, SMALL_TABLE = 1000 * MIB, 8 * MIB
+# The stacks grow by a gibibyte, which the quota holds once but not twice.
+DEEP = 5000
+
+
+def tap_nvml(machine):
+    """Tranche opens the NVML that lies beside the driver."""
+    folder = machine.scratch / "driver"
+    folder.mkdir()
+    (folder / "libcuda.so.1").symlink_to(machine.build / "sim/libcuda.so.1")
+    (folder / "libnvidia-ml.so.1").symlink_to(
+        machine.build / "tests/memory/tapped/libnvidia-ml.so.1"
+    )
+    machine.env["LD_LIBRARY_PATH"] = folder
+
+
+NVML_LIST = "nvmlDeviceGetComputeRunningProcesses_v3"
+# A refusal audits the accounts first.
+TOO_MUCH = ("cuMemAlloc_v2", OUT, QUOTA)
+SMALL_LOAD = ("cuModuleLoadData", OUT, image(with_table(SMALL_TABLE)))
+READERS = {
+    "audit-nvml": (TOO_MUCH, NVML_LIST, 1),
+    "audit-card": (TOO_MUCH, "cuMemGetInfo_v2", 1),
+    "before-a-load": (SMALL_LOAD, "cuMemGetInfo_v2", 1),
+    "after-a-load": (SMALL_LOAD, "cuMemGetInfo_v2", 2),
+}
+
+
+@pytest.mark.parametrize("change", ["load", "unload"])
+@pytest.mark.parametrize("reader", READERS)
+def test_a_stale_reading_does_not_undo_another_threads_change(machine, reader, change):
+    tap_nvml(machine)
+    program = Program(machine).open()
+    loading = ("cuModuleLoadData", image(with_table(TABLE)))
+    module = program.make(*loading) if change == "unload" else None
+    # The card's figure moves, so that an audit turns to NVML.
+    Program(machine, None).open()
+    request, reading, nth = READERS[reader]
+    with program.stopped(request, after=reading, nth=nth):
+        if module:
+            program.must("cuModuleUnload", module)
+        else:
+            program.make(*loading)
+    # Calls that overlap may leave the smaller one in doubt, until the program asks what is free.
+    assert 0 <= program.charged() - program.held() <= SMALL_TABLE
+    program.figures()
+    program.assert_exact()
+    assert program.result("cuMemAlloc_v2", OUT, 900 * MIB) == (SUCCESS if module else OUT_OF_MEMORY)
+
+
+def test_a_graph_does_not_count_on_the_chunks_of_a_launch_under_way(machine):
+    program = Program(machine).open()
+    latch, other = Latch(program), program.new_stream()
+
+    def steps():
+        address = program.allocate_async(GIB)
+        latch.block()
+        program.free_async(address)
+
+    first, second = (program.instantiate(program.capture(steps)) for _ in range(2))
+    launch = ("cuGraphLaunch", first, program.stream)
+    with program.stopped(launch, after="cuGraphLaunch") as answer, pytest.raises(RefusedError):
+        program.launch_graph(second, other)
+    assert answer == [SUCCESS]
+    latch.open()
+    program.launch_graph(second, other)
+    program.synchronize()
+    program.assert_never_over()
+    program.assert_exact()
+
+
+TURN_IS_TAKEN_LATE = pytest.mark.xfail(
+    strict=True, reason="a thread marks the stacks as growing only after it has reserved for them"
+)
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        pytest.param({"after": "cuCtxGetLimit"}, id="forecast", marks=TURN_IS_TAKEN_LATE),
+        pytest.param({"after": "cuMemGetInfo_v2"}, id="reserved", marks=TURN_IS_TAKEN_LATE),
+        pytest.param({"before": "cuLaunchKernel"}, id="launching"),
+        pytest.param({"after": "cuLaunchKernel"}, id="launched"),
+    ],
+)
+def test_two_threads_that_first_launch_one_deep_kernel_both_succeed(machine, where):
+    program = Program(machine).open()
+    function = program.function(with_stack(DEEP))
+    first, second = (program.launching(function, [bytes(4)], program.new_stream()) for _ in "12")
+    with program.in_thread(2):
+        program.must("cuCtxSetCurrent", program.context)
+    with program.stopped(first, **where) as answer, program.in_thread(2):
+        program.begin(*second)
+        # It may wait for the first, so there is no answer to wait for. If it is slow to start, the
+        # test is only easier.
+        time.sleep(0.1)
+    with program.in_thread(2):
+        assert (answer, program.end()) == ([SUCCESS], [SUCCESS]), program.said()
+    program.synchronize()
+    assert program.held() > GIB
+    program.assert_never_over()
+    program.assert_exact()
