@@ -25,4 +25,12 @@ enum errand_result {
 };
 enum errand_result thread_run_errand(struct errand errand, int64_t patience_ns, void **output);
 
+/* The same in two steps, with other work between. */
+struct trip *thread_begin_errand(struct errand errand);
+enum errand_result thread_end_errand(struct trip *trip, int64_t patience_ns, void **output);
+
+/* Waits for errands that outlasted our patience, as must be done before the program's exit unloads
+ * what they use. */
+void thread_await_errands(int64_t patience_ns);
+
 #endif

@@ -1,6 +1,7 @@
 #include "tenant/session.h"
 
 #include "base/log.h"
+#include "base/thread.h"
 #include "config/config.h"
 #include "tenant/helper.h"
 #include "tenant/identity.h"
@@ -8,6 +9,8 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define ERRANDS_PATIENCE_NS (300 * MILLISECOND_NS)
 
 struct session session = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -38,8 +41,10 @@ static void after_fork_in_child(void)
 
 static void at_exit(void)
 {
-    if (session_attached())
-        helper_finish();
+    if (!session_attached())
+        return;
+    helper_finish();
+    thread_await_errands(ERRANDS_PATIENCE_NS);
 }
 
 /* Opens our tenant, and then each one that it is nested in. */

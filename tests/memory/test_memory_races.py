@@ -77,16 +77,11 @@ def test_a_graph_does_not_count_on_the_chunks_of_a_launch_under_way(machine):
     program.assert_exact()
 
 
-TURN_IS_TAKEN_LATE = pytest.mark.xfail(
-    strict=True, reason="a thread marks the stacks as growing only after it has reserved for them"
-)
-
-
 @pytest.mark.parametrize(
     "where",
     [
-        pytest.param({"after": "cuCtxGetLimit"}, id="forecast", marks=TURN_IS_TAKEN_LATE),
-        pytest.param({"after": "cuMemGetInfo_v2"}, id="reserved", marks=TURN_IS_TAKEN_LATE),
+        pytest.param({"after": "cuCtxGetLimit"}, id="forecast"),
+        pytest.param({"after": "cuMemGetInfo_v2"}, id="reserved"),
         pytest.param({"before": "cuLaunchKernel"}, id="launching"),
         pytest.param({"after": "cuLaunchKernel"}, id="launched"),
     ],

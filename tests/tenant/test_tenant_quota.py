@@ -32,10 +32,19 @@ def give_back(puppet, address, kind):
     puppet.do("synchronize")
 
 
+def with_streams(puppet):
+    """A real card takes a block for the per-thread stream at its first use. So little is charged
+    only when NVML is asked, as it is at a refusal once a neighbour has come."""
+    give_back(puppet, puppet.take(MIB, "async-per-thread"), "async-per-thread")
+    Puppet(puppet.machine).open()
+    assert puppet.ask_for(64 * GIB) == OUT_OF_MEMORY
+    return puppet
+
+
 @pytest.mark.scenario
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_of_allocation_counts_until_it_is_freed(machine, kind):
-    puppet = under(machine, "--memory", "1G").open()
+    puppet = with_streams(under(machine, "--memory", "2G").open())
     puppet.fill(leaving=96 * MIB)
     odd = puppet.memory().free - 96 * MIB
     assert 0 <= odd < BLOCK
@@ -55,7 +64,7 @@ def test_each_kind_of_allocation_counts_until_it_is_freed(machine, kind):
 @pytest.mark.scenario
 @pytest.mark.parametrize("kind", KINDS)
 def test_three_of_four_pieces_fit_beside_the_context(machine, kind):
-    puppet = under(machine, "--memory", "4G").open()
+    puppet = with_streams(under(machine, "--memory", "4G").open())
     start = puppet.used()
     pieces = [puppet.take(GIB, kind) for _ in range(3)]
     assert puppet.ask_for(GIB, kind) == OUT_OF_MEMORY
@@ -157,7 +166,7 @@ def test_bad_calls_get_the_drivers_answer_and_cost_nothing(machine):
         results = [puppet.ask_for(0, kind) for kind in KINDS]
         return results + [puppet.do("free", at) for at in (0, address + 4096, address, address)]
 
-    puppet = under(machine, "--memory", "1G").open()
+    puppet = with_streams(under(machine, "--memory", "2G").open())
     before = puppet.memory()
     assert answers(puppet) == answers(Puppet(machine).open())
     assert puppet.memory() == before

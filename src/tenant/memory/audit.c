@@ -42,6 +42,15 @@ struct finding audit_new_context(struct place place, struct gauge *gauge, uint64
     return settle_by_witness(place, gauge, expected_bytes, reserved_bytes);
 }
 
+uint64_t audit_unexplained_bytes(struct place place, uint64_t reserved_bytes)
+{
+    struct range unknown;
+    bool read = tally_lock_with_card(place, reserved_bytes, &unknown);
+    int64_t bytes = tally_others(place.device, unknown).high;
+    book_unlock();
+    return read ? (uint64_t)max_i64(bytes, 0) : 0;
+}
+
 struct finding audit_assume(struct place place, uint64_t bytes, uint64_t reserved_bytes)
 {
     book_lock();

@@ -23,6 +23,9 @@ struct finding {
 struct finding audit_new_context(struct place place, struct gauge *gauge, uint64_t expected_bytes,
                                  uint64_t reserved_bytes);
 
+/* All that the card holds beyond the book; 0 if it will not say. */
+uint64_t audit_unexplained_bytes(struct place place, uint64_t reserved_bytes);
+
 /* Charges it a size that was found in another way, which is exact if we are alone on the card. */
 struct finding audit_assume(struct place place, uint64_t bytes, uint64_t reserved_bytes);
 

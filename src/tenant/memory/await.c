@@ -4,6 +4,7 @@
 #include "tenant/capture.h"
 #include "tenant/context.h"
 #include "tenant/lane.h"
+#include "tenant/memory/audit.h"
 #include "tenant/memory/pending.h"
 
 /* The queued work may be waiting for the very thread that waits here. */
@@ -104,6 +105,10 @@ static CUresult await_all(const struct vigil *vigil)
             continue;
         CUresult result = await_entry(vigil, &entry);
         book_lock();
+        /* After an event on the whole context, the driver may yet keep what a plain free let go. */
+        if (result == CUDA_SUCCESS && entry.deferred_bytes[MEMORY_ALLOCATIONS] &&
+            (!entry.id.stream || entry.id.stream == CU_STREAM_PER_THREAD))
+            tally_of(entry.device)->in_doubt = true;
         if (result == CUDA_SUCCESS)
             pending_finished(NULL, entry.id.key, entry.last_serial);
         book_unlock();
@@ -121,8 +126,10 @@ bool await_frees(struct device *device)
         CUresult result = await_all(&vigil);
         pthread_mutex_unlock(&await_lock);
         if (result != CUDA_ERROR_NOT_READY || capture_possible() ||
-            clock_now_ns() - vigil.began_ns >= PATIENCE_NS)
+            clock_now_ns() - vigil.began_ns >= PATIENCE_NS) {
+            audit(device, AUDIT_IF_IN_DOUBT);
             return result == CUDA_SUCCESS;
+        }
         clock_sleep_ns(LONGEST_NAP_NS);
     }
 }

@@ -28,10 +28,10 @@ static bool was_shared(const struct block *block)
 
 CUresult frees_now(cuMemFree_v2_fn real, CUdeviceptr address)
 {
-    uint32_t since = arena_expect_free(address);
     book_lock();
     int ticket = arena_begin_freeing(address);
     book_unlock();
+    uint32_t since = arena_expect_free(address);
     CUresult result = real(address);
 
     book_lock();

@@ -76,23 +76,23 @@ static struct forecast forecast_stack(struct place place, uint64_t stack_bytes)
 }
 
 /* Threads that first launch one kernel together need its stack only once. */
-static void let_stacks_grow(const struct device *device)
+static bool take_turn(const struct device *device)
 {
     int64_t until_ns = clock_now_ns() + PATIENCE_NS;
-    for (bool growing = session.has_quota; growing && clock_now_ns() < until_ns;) {
-        book_lock();
-        growing = tally_of(device)->stacks_growing > 0;
-        book_unlock();
-        clock_sleep_ns(growing ? NAP_NS : 0);
+    for (; session.has_quota && clock_now_ns() < until_ns; clock_sleep_ns(NAP_NS)) {
+        if (!atomic_exchange(&tally_of(device)->stack_turn_taken, true))
+            return true;
     }
+    return false;
 }
 
 struct forecast limits_forecast_launch(struct place place, uint64_t stack_bytes)
 {
     struct forecast forecast = {.most_more_bytes = SUNDRIES_BYTES, .purpose = " for code"};
     if (place.device && !stack_is_deep_enough(place.context, stack_bytes)) {
-        let_stacks_grow(place.device);
+        bool has_turn = take_turn(place.device);
         forecast = forecast_stack(place, stack_bytes);
+        forecast.has_stack_turn = has_turn;
     }
     forecast.bytes = max_i64(forecast.bytes, 0);
     forecast.launches = true;

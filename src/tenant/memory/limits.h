@@ -7,7 +7,7 @@
 
 CUresult limits_set(cuCtxSetLimit_fn real, CUlimit limit, size_t value);
 
-/* For a launch whose threads need this much stack. */
+/* For a launch whose threads need this much stack. It must be given to measure_begin. */
 struct forecast limits_forecast_launch(struct place place, uint64_t stack_bytes);
 
 #endif

@@ -21,9 +21,10 @@ static bool stays_within_grace(struct device *device)
     return !is_beyond_grace(device);
 }
 
-static bool grows_stack(const struct measure *measure)
+static void end_turn(const struct measure *measure)
 {
-    return measure->forecast.revise && measure->forecast.bytes > 0;
+    if (measure->forecast.has_stack_turn)
+        atomic_store(&tally_of(measure->place.device)->stack_turn_taken, false);
 }
 
 CUresult measure_begin(struct measure *measure, struct place place, struct forecast forecast)
@@ -35,17 +36,18 @@ CUresult measure_begin(struct measure *measure, struct place place, struct forec
         (struct measure){.place = place, .forecast = forecast, .reserved_bytes = request.bytes};
     if (!device)
         return CUDA_SUCCESS;
-    if (!room_reserve(request))
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    if (forecast.optional && request.bytes == 0 && !stays_within_grace(device))
+    bool fits = request.bytes ? room_find(device, request.bytes)
+                              : !forecast.optional || stays_within_grace(device);
+    if (!fits) {
+        end_turn(measure);
         return room_refuse(request);
+    }
 
     /* The call may synchronise, and what the driver then gives back would hide what it took. */
     await_idle_streams(false);
     struct tally *tally = tally_of(device);
     struct range unknown;
     bool read = tally_lock_with_card(place, request.bytes, &unknown);
-    tally->stacks_growing += grows_stack(measure);
     if (tally->open++ == 0 || !tally->has_others) {
         if (read && tally->has_others)
             belief_note_others(tally, tally_others(device, unknown));
@@ -141,7 +143,7 @@ static void charge(struct measure *measure, int64_t expected_bytes)
     if (found)
         tally->others = tally_others(device, unknown);
     tally->open--;
-    tally->stacks_growing -= grows_stack(measure);
+    end_turn(measure);
     tally->ended_ns = clock_now_ns();
     book_unreserve(device, measure->reserved_bytes);
     book_unlock();

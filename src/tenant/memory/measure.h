@@ -27,6 +27,7 @@ struct forecast {
     const char *purpose; /* see struct request */
     bool optional;       /* it is refused while the tenant is beyond its grace */
     bool launches;       /* so it may take the heap */
+    bool has_stack_turn; /* to be given up with the reservation */
 };
 
 #define FORECAST_RELEASE ((struct forecast){.most_less_bytes = ANY_BYTES})

@@ -11,6 +11,7 @@
 
 #include <stdlib.h>
 
+#define SMALL_CONTEXT_BYTES (128 * MIB_BYTES)
 #define ADVICE_STEP_BYTES (64 * MIB_BYTES)
 #define SIBLING_NAP_NS (2 * MILLISECOND_NS)
 #define SIBLING_PATIENCE_NS (10 * SECOND_NS)
@@ -83,7 +84,16 @@ CUresult newborn_begin(struct newborn *newborn, struct device *device)
     CUresult result = device ? reserve(newborn) : CUDA_SUCCESS;
     if (!device || result != CUDA_SUCCESS)
         return result;
-    newborn->gauge = witness_borrow(device);
+    /* Opening NVML hides behind the making of the context, unless we may need figures from before.
+     */
+    newborn->opening = witness_send_for(device);
+    struct holdings holdings = room_look(device).holdings;
+    bool has_siblings = holdings.used_bytes + holdings.reserved_bytes > newborn->reserved_bytes;
+    if (newborn->opening && witness_is_expected(device) && !has_siblings &&
+        !variables_load_eagerly())
+        return CUDA_SUCCESS;
+    newborn->gauge = witness_borrow(device, newborn->opening);
+    newborn->opening = NULL;
     newborn->processes_before = gauge_processes(newborn->gauge);
     if (!gauge_card_bytes(newborn->gauge, &newborn->card_before_bytes))
         newborn->card_before_bytes = 0;
@@ -92,16 +102,23 @@ CUresult newborn_begin(struct newborn *newborn, struct device *device)
 
 /* Workers often start together, so what the whole card grew by is believed only where one context
  * could explain it. One that loads all the program's code can be of any size. */
-static uint64_t size_by_card(const struct newborn *newborn)
+static uint64_t size_by_card(const struct newborn *newborn, struct place place)
 {
-    uint64_t after_bytes = 0;
-    if (!newborn->card_before_bytes || !gauge_card_bytes(newborn->gauge, &after_bytes))
-        return newborn->expected_bytes;
-    uint64_t bytes = excess_u64(after_bytes, newborn->card_before_bytes);
+    uint64_t bytes = 0;
+    if (newborn->card_before_bytes && gauge_card_bytes(newborn->gauge, &bytes))
+        bytes = excess_u64(bytes, newborn->card_before_bytes);
+    else
+        bytes = audit_unexplained_bytes(place, newborn->reserved_bytes);
     uint64_t most_bytes = newborn->expected_bytes + (newborn->expected_bytes / 2);
     bool believable =
-        bytes >= stack_bytes(newborn->device) && (bytes <= most_bytes || variables_load_eagerly());
-    return believable ? bytes : newborn->expected_bytes;
+        bytes >= stack_bytes(newborn->device) &&
+        (bytes <= most_bytes || (newborn->card_before_bytes && variables_load_eagerly()));
+    /* On a small card, what every context takes outweighs its stacks. */
+    uint64_t least_bytes = account_context_bytes(&newborn->device->accounts[0])
+                               ? 0
+                               : min_u64(most_bytes, SMALL_CONTEXT_BYTES);
+    return believable ? bytes
+                      : newborn->expected_bytes + excess_u64(least_bytes, newborn->expected_bytes);
 }
 
 /* Returns what the context took. */
@@ -119,7 +136,7 @@ static uint64_t charge(const struct newborn *newborn, CUcontext context)
     struct finding finding =
         audit_new_context(place, newborn->gauge, newborn->expected_bytes, newborn->reserved_bytes);
     if (finding.bytes == 0)
-        finding = audit_assume(place, size_by_card(newborn), newborn->reserved_bytes);
+        finding = audit_assume(place, size_by_card(newborn, place), newborn->reserved_bytes);
     for (int level = 0; level < device->levels; level++) {
         if (finding.exact && finding.bytes >= newborn->variable_bytes + stack_bytes(device))
             account_note_context(&device->accounts[level], finding.bytes - newborn->variable_bytes);
@@ -132,6 +149,8 @@ uint64_t newborn_end(struct newborn *newborn, CUcontext context)
     struct device *device = newborn->device;
     if (!device)
         return 0;
+    if (newborn->opening)
+        newborn->gauge = witness_borrow(device, newborn->opening);
     uint64_t bytes = context ? charge(newborn, context) : 0;
     room_release(device, newborn->reserved_bytes);
     bool fits = bytes <= newborn->reserved_bytes || room_look(device).room_bytes >= 0;

@@ -8,6 +8,7 @@
 
 struct newborn {
     struct device *device; /* NULL: nothing is charged */
+    struct trip *opening;  /* of the gauge, while that is under way */
     struct gauge *gauge;
     struct gauge_list *processes_before;
     uint64_t card_before_bytes; /* 0 when unknown */

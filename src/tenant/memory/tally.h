@@ -19,8 +19,8 @@ struct range {
 
 /* Under session.lock. */
 struct tally {
-    int open;            /* measured calls under way */
-    int stacks_growing;  /* those of them that deepen a stack */
+    int open;                     /* measured calls under way */
+    atomic_bool stack_turn_taken; /* by a call that may deepen a stack; no lock */
     struct range others; /* what the rest of the card used when they began, or one last ended */
     bool has_others;
     int64_t ended_ns;

@@ -7,6 +7,7 @@
 #include "tenant/capture.h"
 #include "tenant/memory/tally.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -19,8 +20,9 @@ enum {
 
 static struct witness {
     struct gauge *_Atomic kept;
-    atomic_uint pid;     /* as NVML knows us; 0 when it does not */
-    atomic_bool is_late; /* an opening outlasted our patience, and keeps what it gets */
+    atomic_uint pid;         /* as NVML knows us; 0 when it does not */
+    atomic_bool is_late;     /* an opening outlasted our patience, and keeps what it gets */
+    atomic_bool was_missing; /* we were looked for, and not found */
 } witnesses[MOST_DEVICES];
 
 static void *open_gauge(void *device)
@@ -40,17 +42,25 @@ static bool try_to_keep(const struct device *device, struct gauge *gauge)
     return atomic_compare_exchange_strong(&witnesses[device->ordinal].kept, &none, gauge);
 }
 
-/* It is too late to probe, but outside any PID namespace NVML knows us by our own PID. */
-static void keep_late(void *input, void *gauge)
+bool witness_is_expected(const struct device *device)
 {
     static const char hosts[] = "pid:[4026531836]";
-    const struct device *device = input;
     char link[sizeof hosts] = "";
+    int saved_errno = errno;
+    bool on_host = readlink("/proc/self/ns/pid", link, sizeof link) == sizeof hosts - 1 &&
+                   strcmp(link, hosts) == 0;
+    errno = saved_errno;
+    return on_host && !atomic_load(&witnesses[device->ordinal].was_missing);
+}
+
+/* It is too late to probe. */
+static void keep_late(void *input, void *gauge)
+{
+    const struct device *device = input;
     unsigned unknown = 0;
     if (!try_to_keep(device, gauge))
         gauge_close(gauge);
-    if (gauge && readlink("/proc/self/ns/pid", link, sizeof link) == sizeof hosts - 1 &&
-        strcmp(link, hosts) == 0)
+    if (gauge && witness_is_expected(device))
         atomic_compare_exchange_strong(&witnesses[device->ordinal].pid, &unknown,
                                        (unsigned)getpid());
     book_lock();
@@ -58,15 +68,20 @@ static void keep_late(void *input, void *gauge)
     book_unlock();
 }
 
-struct gauge *witness_borrow(struct device *device)
+struct trip *witness_send_for(struct device *device)
+{
+    const struct witness *witness = &witnesses[device->ordinal];
+    bool needed = !atomic_load(&witness->kept) && !atomic_load(&witness->is_late);
+    return needed ? thread_begin_errand((struct errand){open_gauge, device, keep_late}) : NULL;
+}
+
+struct gauge *witness_borrow(const struct device *device, struct trip *trip)
 {
     struct witness *witness = &witnesses[device->ordinal];
-    void *gauge = atomic_load(&witness->kept);
-    if (!gauge && !atomic_load(&witness->is_late) &&
-        thread_run_errand((struct errand){open_gauge, device, keep_late}, PATIENCE_NS, &gauge) ==
-            ERRAND_LATE)
+    void *gauge = NULL;
+    if (thread_end_errand(trip, PATIENCE_NS, &gauge) == ERRAND_LATE)
         atomic_store(&witness->is_late, true);
-    return gauge;
+    return gauge ? gauge : atomic_load(&witness->kept);
 }
 
 void witness_give_back(const struct device *device, struct gauge *gauge)
@@ -90,7 +105,7 @@ bool witness_is_at_hand(const struct device *device)
 
 static struct gauge *keep(struct device *device)
 {
-    struct gauge *gauge = witness_borrow(device);
+    struct gauge *gauge = witness_borrow(device, witness_send_for(device));
     if (!try_to_keep(device, gauge))
         witness_give_back(device, gauge);
     return atomic_load(&witnesses[device->ordinal].kept);
@@ -161,23 +176,29 @@ void witness_identify(const struct device *device, struct gauge *gauge,
                       const struct gauge_list *before)
 {
     struct witness *witness = &witnesses[device->ordinal];
-    struct gauge_list *list = before && !atomic_load(&witness->pid) ? gauge_processes(gauge) : NULL;
+    if (!gauge || witness_is_known(device))
+        return;
+    bool expected = witness_is_expected(device);
+    struct gauge_list *list = gauge_processes(gauge);
+    atomic_store(&witness->was_missing, true);
     if (!list)
         return;
-    keep_newcomers(list, before);
+    if (before)
+        keep_newcomers(list, before);
 
     /* An MPS server's entry follows the allocations of all its clients. */
     int shared_server = 0;
     uint64_t bytes = 0;
     driver.cuDeviceGetAttribute(&shared_server, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, device->ordinal);
-    if (list->count == 1 && gauge_list_find(list, (unsigned)getpid(), &bytes)) {
-        atomic_store(&witness->pid, list->items[0].pid);
+    if ((list->count == 1 || expected) && gauge_list_find(list, (unsigned)getpid(), &bytes)) {
+        atomic_store(&witness->pid, (unsigned)getpid());
     } else if (!shared_server) {
         probe(list, gauge);
         if (list->count == 1)
             atomic_store(&witness->pid, list->items[0].pid);
     }
     free(list);
+    atomic_store(&witness->was_missing, !witness_is_known(device));
     log_line(LOG_DEBUG, "NVML knows this process on GPU %d as %u", device->ordinal,
              atomic_load(&witness->pid));
 }

@@ -10,12 +10,17 @@
 #include "driver/gauge.h"
 #include "tenant/device.h"
 
-/* A gauge on the device, or NULL, to be given back. */
-struct gauge *witness_borrow(struct device *device);
+/* Whether NVML is likely to show us under our own PID, as it does outside any PID namespace. */
+bool witness_is_expected(const struct device *device);
+
+/* The first starts to open NVML if that is needed. The second takes its answer, and returns a gauge
+ * to be given back, or NULL. */
+struct trip *witness_send_for(struct device *device);
+struct gauge *witness_borrow(const struct device *device, struct trip *trip);
 void witness_give_back(const struct device *device, struct gauge *gauge);
 
-/* Finds our entry among those that are not in `before`, a list from before this process had a
- * context on the device. That context is current, and has no work. */
+/* Finds our entry, passing over those in `before`, a list from before this process had a context on
+ * the device, or NULL. That context is current, and has no work. */
 void witness_identify(const struct device *device, struct gauge *gauge,
                       const struct gauge_list *before);
 
