@@ -109,7 +109,8 @@ CUresult event_record(struct stream *stream, CUevent handle, unsigned flags)
     return CUDA_SUCCESS;
 }
 
-/* A stream of our own waits for all the others. It goes as a destroyed one does. */
+/* A stream of our own waits for all the others. It goes as a destroyed one does. A synchronise on
+ * the event does not cover the frees in another thread's own stream. */
 CUresult event_record_in_context(CUcontext context_handle, CUevent handle)
 {
     struct context *context = NULL;
@@ -123,7 +124,7 @@ CUresult event_record_in_context(CUcontext context_handle, CUevent handle)
         if (!mark_reached(mark))
             engine_push(joint->queue, &(struct op){.kind = OP_INSTANT, .awaited = mark});
         mark_drop(mark);
-        if (stream != joint)
+        if (stream != joint && (!stream->thread || stream->thread == thread_id()))
             order_merge(&joint->order, &stream->order);
     }
     CUresult result = event_record(joint, handle, 0);

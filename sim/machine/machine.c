@@ -12,8 +12,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* For each context, in the card's use and in no process's figure. */
-#define DRIVER_BYTES UINT64_C(9240576)
+/* In the card's use and in no process's figure: for a process's first context, and each other. */
+#define FIRST_DRIVER_BYTES (9024 * KIB_BYTES)
+#define NEXT_DRIVER_BYTES (5696 * KIB_BYTES)
 
 struct machine *machine;
 int own_slot;
@@ -135,19 +136,24 @@ struct claims {
     uint64_t held_bytes, all_bytes;
 };
 
+static uint64_t driver_bytes(uint64_t contexts)
+{
+    return contexts ? FIRST_DRIVER_BYTES + ((contexts - 1) * NEXT_DRIVER_BYTES) : 0;
+}
+
 static struct claims sum_claims(int card)
 {
     const struct shared_card *shared = &machine->cards[card];
     uint64_t held_bytes = shares_inherited_bytes(card, NOBODY, HOLD_DESCRIPTOR);
-    uint64_t contexts = 0;
+    uint64_t unlisted_bytes = 0;
     for (int slot = 1; slot < SLOT_COUNT; slot++) {
         uint64_t bytes = shared->used_bytes[slot];
         if (bytes && machine_is_alive(slot)) {
             held_bytes += bytes;
-            contexts += shared->contexts[slot];
+            unlisted_bytes += driver_bytes(shared->contexts[slot]);
         }
     }
-    return (struct claims){held_bytes, held_bytes + (contexts * DRIVER_BYTES)};
+    return (struct claims){held_bytes, held_bytes + unlisted_bytes};
 }
 
 uint64_t machine_used_bytes(int card)
@@ -159,9 +165,11 @@ static bool take(int card, uint64_t bytes, uint64_t contexts)
 {
     struct shared_card *shared = &machine->cards[card];
     uint64_t total_bytes = settings.model->total_bytes;
+    uint64_t had = shared->contexts[own_slot];
+    uint64_t unlisted_bytes = driver_bytes(had + contexts) - driver_bytes(had);
     /* Of two processes that claim the last bytes at once, at least one sees the other's claim. */
     while (bytes <= total_bytes &&
-           bytes + (contexts * DRIVER_BYTES) <= total_bytes - machine_used_bytes(card)) {
+           bytes + unlisted_bytes <= total_bytes - machine_used_bytes(card)) {
         shared->used_bytes[own_slot] += bytes;
         shared->contexts[own_slot] += contexts;
         struct claims claims = sum_claims(card);

@@ -104,7 +104,7 @@ static void *load(void)
     return library ? library : dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL);
 }
 
-static bool bind(const struct gauge *gauge, void *field, const char *symbol)
+static bool look_up(const struct gauge *gauge, void *field, const char *symbol)
 {
     void *address = driver_lookup(gauge->library, symbol);
     memcpy(field, (void *)&address, sizeof address);
@@ -126,13 +126,13 @@ static bool find_device(struct gauge *gauge, const char *prefix, const unsigned 
 static bool start(struct gauge *gauge, const unsigned char uuid[16])
 {
     gauge->library = load();
-    if (!gauge->library || !bind(gauge, (void *)&gauge->init, "nvmlInit_v2") ||
-        !bind(gauge, (void *)&gauge->shutdown, "nvmlShutdown") ||
-        !bind(gauge, (void *)&gauge->find, "nvmlDeviceGetHandleByUUID") ||
-        !bind(gauge, (void *)&gauge->memory, "nvmlDeviceGetMemoryInfo"))
+    if (!gauge->library || !look_up(gauge, (void *)&gauge->init, "nvmlInit_v2") ||
+        !look_up(gauge, (void *)&gauge->shutdown, "nvmlShutdown") ||
+        !look_up(gauge, (void *)&gauge->find, "nvmlDeviceGetHandleByUUID") ||
+        !look_up(gauge, (void *)&gauge->memory, "nvmlDeviceGetMemoryInfo"))
         return false;
-    if (!bind(gauge, (void *)&gauge->processes, "nvmlDeviceGetComputeRunningProcesses_v3"))
-        bind(gauge, (void *)&gauge->processes, "nvmlDeviceGetComputeRunningProcesses_v2");
+    if (!look_up(gauge, (void *)&gauge->processes, "nvmlDeviceGetComputeRunningProcesses_v3"))
+        look_up(gauge, (void *)&gauge->processes, "nvmlDeviceGetComputeRunningProcesses_v2");
     gauge->started = gauge->init() == NVML_SUCCESS;
     return gauge->started && (find_device(gauge, "GPU", uuid) || find_device(gauge, "MIG", uuid));
 }

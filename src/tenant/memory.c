@@ -83,7 +83,9 @@ void memory_before_ending(struct measure *measure, CUcontext survivor, struct de
 {
     await_yield();
     measure_begin(measure, (struct place){survivor, survivor ? device : NULL},
-                  (struct forecast){.most_more_bytes = ANY_BYTES, .most_less_bytes = ANY_BYTES});
+                  (struct forecast){.most_more_bytes = ANY_BYTES,
+                                    .most_less_bytes = ANY_BYTES,
+                                    .ends_context = true});
 }
 
 void memory_end_context(CUcontext context)

@@ -56,7 +56,7 @@ def old(tmp_path_factory):
     # The kernel's numbers, which these headers predate.
     simulator = [*shared, f"-I{ROOT}/sim", "-DF_OFD_GETLK=36", "-DF_OFD_SETLK=37"]
     for library, sources in (
-        (driver, ["sim/cuda/*.c", "sim/engine/*.c"]),
+        (driver, ["sim/cuda/**/*.c", "sim/engine/*.c"]),
         (nvml, ["sim/nvml/*.c"]),
     ):
         compile_for_old_glibc(

@@ -25,7 +25,7 @@ STATED, EVERYTHING = "apvb", "apvrgclhxb"
 # A heap is known to be taken by its size, which another thread's growth can hide or mimic.
 NO_HEAPS = EVERYTHING.replace("h", "")
 
-# The card's figure counts this for each context, and a process's does not. Without NVML's process
+# The card's figure counts up to this for each context, and a process's does not. Without NVML's process
 # list, only the card's is to be had.
 DRIVER_BYTES = 9240576
 
@@ -161,9 +161,10 @@ class Trial:
             error = used - truth["held"] - truth["on_top"]
             over = looks[0]["peak"] - self.case.quota
             shown = {(look["free"], look["total"]) for look in looks if look["contexts"]}
+            most_over = OVERSHOOT_BYTES + CHUNK_BYTES
             checks = {
                 f"the account is off by {error / MIB} MiB": low <= error <= high,
-                f"the card was {over / MIB} MiB over the quota": over <= OVERSHOOT_BYTES + CHUNK_BYTES,
+                f"the card was {over / MIB} MiB over the quota": over <= most_over,
                 "it stays over the quota": truth["held"] <= self.case.quota + OVERSHOOT_BYTES,
                 "graphs differ": row["memory_graph_bytes"] == truth["graphs"],
                 "pools' use differs": row["memory_pool_in_use_bytes"] == truth["pooled"],

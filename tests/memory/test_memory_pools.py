@@ -152,6 +152,20 @@ def test_a_free_that_cannot_be_waited_for_is_not_taken_as_done(program, free, al
         assert program.result(*call) in (SUCCESS, OUT_OF_MEMORY)
 
 
+def test_what_the_driver_keeps_of_such_a_free_stays_charged_without_nvml(machine):
+    if machine.real:
+        pytest.skip("only the simulator can hide NVML's process list")
+    machine.env["TRANCHE_SIM_NVML_PIDS"] = "empty"
+    program = Program(machine).open()
+    address = program.allocate(SIZE)
+    program.fill()
+    free_in_another_threads_stream(program, address)
+    assert program.result("cuMemAlloc_v2", OUT, SIZE) == OUT_OF_MEMORY
+    program.synchronize()
+    program.allocate(SIZE)
+    program.assert_never_over()
+
+
 def test_a_destroyed_pool_stays_charged_until_all_its_frees_are_done(program):
     pool, other = program.make("cuMemPoolCreate", pool_properties()), program.new_stream()
     slow, quick = (

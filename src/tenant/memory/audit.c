@@ -60,6 +60,17 @@ struct finding audit_assume(struct place place, uint64_t bytes, uint64_t reserve
     return (struct finding){bytes, note_others(place, reserved_bytes)};
 }
 
+bool audit_shows_gone(struct device *device, uint64_t bytes)
+{
+    struct range measured;
+    bool read = tally_lock_with_witness(device, NULL, 0, &measured);
+    /* The top of the range is what follows if all the deferred memory is gone. */
+    int64_t staying_bytes = as_signed(excess_u64(book_of(device)->deferred_bytes, bytes));
+    bool gone = read && measured.high - staying_bytes <= tally_measured_bytes(device);
+    book_unlock();
+    return gone;
+}
+
 /* What a measured call has taken so far is for that call to answer for. */
 static bool is_due(struct tally *tally, enum audit when)
 {

@@ -14,6 +14,9 @@ enum audit {
 
 void audit(struct device *device, enum audit when);
 
+/* Whether NVML shows that the driver has let go of this much of the deferred memory. */
+bool audit_shows_gone(struct device *device, uint64_t bytes);
+
 struct finding {
     uint64_t bytes; /* 0 when it could not be found */
     bool exact;

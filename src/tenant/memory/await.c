@@ -35,10 +35,12 @@ static bool keep_waiting(const struct vigil *vigil)
 
 /* The context is current. An event on the whole context stands in for a stream that is destroyed,
  * or is another thread's. */
-static CUresult record(const struct vigil *vigil, const struct pending *entry, CUevent event)
+static CUresult record(const struct vigil *vigil, const struct pending *entry, CUevent event,
+                       bool *on_context)
 {
     CUstream stream = entry->id.stream;
-    if (!stream || stream_id_of(stream).key != entry->id.key)
+    *on_context = !stream || stream_id_of(stream).key != entry->id.key;
+    if (*on_context)
         return driver.cuCtxRecordEvent && vigil->uses_context_events
                    ? driver.cuCtxRecordEvent(entry->context, event)
                    : CUDA_ERROR_NOT_SUPPORTED;
@@ -53,7 +55,8 @@ static CUresult record(const struct vigil *vigil, const struct pending *entry, C
 
 /* Only a synchronise makes the driver give memory back, and one on a finished event cannot block.
  */
-static CUresult await_entry(const struct vigil *vigil, const struct pending *entry)
+static CUresult await_entry(const struct vigil *vigil, const struct pending *entry,
+                            bool *on_context)
 {
     pthread_mutex_lock(&meter_lock);
     bool usable = context_is_usable(entry->context);
@@ -67,7 +70,7 @@ static CUresult await_entry(const struct vigil *vigil, const struct pending *ent
     CUevent event = NULL;
     CUresult result = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
     if (result == CUDA_SUCCESS) {
-        result = record(vigil, entry, event);
+        result = record(vigil, entry, event, on_context);
         bool recorded = result == CUDA_SUCCESS;
         while (recorded && (result = driver.cuEventQuery(event)) == CUDA_ERROR_NOT_READY &&
                keep_waiting(vigil)) {
@@ -94,6 +97,15 @@ static bool next_entry(const struct vigil *vigil, struct pending *entry)
     return next != NULL;
 }
 
+/* After an event on the whole context, the driver may keep what a plain free let go until the
+ * program itself synchronises. */
+static bool may_be_kept(const struct pending *entry)
+{
+    uint64_t bytes =
+        entry->deferred_bytes[MEMORY_ALLOCATIONS] + entry->shared_bytes[MEMORY_ALLOCATIONS];
+    return bytes && !audit_shows_gone(entry->device, bytes);
+}
+
 /* The caller holds await_lock. Frees that are queued meanwhile are not waited for. */
 static CUresult await_all(const struct vigil *vigil)
 {
@@ -103,15 +115,13 @@ static CUresult await_all(const struct vigil *vigil)
     for (int i = atomic_load(&pending_count); i > 0 && next_entry(vigil, &entry); i--) {
         if (entry.first_serial > last_serial)
             continue;
-        CUresult result = await_entry(vigil, &entry);
-        book_lock();
-        /* After an event on the whole context, the driver may yet keep what a plain free let go. */
-        if (result == CUDA_SUCCESS && entry.deferred_bytes[MEMORY_ALLOCATIONS] &&
-            (!entry.id.stream || entry.id.stream == CU_STREAM_PER_THREAD))
-            tally_of(entry.device)->in_doubt = true;
-        if (result == CUDA_SUCCESS)
+        bool on_context = false;
+        CUresult result = await_entry(vigil, &entry, &on_context);
+        if (result == CUDA_SUCCESS && !(on_context && may_be_kept(&entry))) {
+            book_lock();
             pending_finished(NULL, entry.id.key, entry.last_serial);
-        book_unlock();
+            book_unlock();
+        }
         if (result != CUDA_SUCCESS && worst != CUDA_ERROR_NOT_READY)
             worst = result;
     }

@@ -30,7 +30,7 @@ static bool take_turn(const struct device *device)
 
 static void end_turn(const struct device *device, bool taken)
 {
-    if (taken)
+    if (device && taken)
         atomic_store(&makers[device->ordinal], 0);
 }
 

@@ -129,8 +129,10 @@ static CUresult finish_making(struct making *making, CUgraphExec *handle, CUresu
 CUresult graphs_instantiate(cuGraphInstantiate_v2_fn real, CUgraphExec *exec, CUgraph graph,
                             CUgraphNode *failed, char *log, size_t log_bytes)
 {
+    if (!exec)
+        return real(exec, graph, failed, log, log_bytes);
     struct making making;
-    CUresult result = begin_making(&making, exec ? graph : NULL, NULL);
+    CUresult result = begin_making(&making, graph, NULL);
     if (result != CUDA_SUCCESS)
         return result;
     return finish_making(&making, exec, real(exec, graph, failed, log, log_bytes));
@@ -139,8 +141,10 @@ CUresult graphs_instantiate(cuGraphInstantiate_v2_fn real, CUgraphExec *exec, CU
 CUresult graphs_instantiate_with_flags(cuGraphInstantiateWithFlags_fn real, CUgraphExec *exec,
                                        CUgraph graph, unsigned long long flags)
 {
+    if (!exec)
+        return real(exec, graph, flags);
     struct making making;
-    CUresult result = begin_making(&making, exec ? graph : NULL, NULL);
+    CUresult result = begin_making(&making, graph, NULL);
     if (result != CUDA_SUCCESS)
         return result;
     return finish_making(&making, exec, real(exec, graph, flags));

@@ -93,7 +93,8 @@ static bool lock_with_range(const struct measure *measure, int64_t expected_byte
 
     tally->trusted_bytes += read ? distance(surprise_bytes, 0) : 0;
     uint64_t settlements = book_of(device)->settlements;
-    bool trusted = read && tally->trusted_bytes <= TRUSTED_BYTES &&
+    bool trusted = read && !measure->forecast.ends_context &&
+                   tally->trusted_bytes <= TRUSTED_BYTES &&
                    tally->others.high <= as_signed(ALONE_BYTES) && !witness_is_at_hand(device);
     book_unlock();
     if (!trusted) {

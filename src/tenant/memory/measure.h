@@ -27,6 +27,7 @@ struct forecast {
     const char *purpose; /* see struct request */
     bool optional;       /* it is refused while the tenant is beyond its grace */
     bool launches;       /* so it may take the heap */
+    bool ends_context;   /* so the card also loses a few MiB that are in no process's figure */
     bool has_stack_turn; /* to be given up with the reservation */
 };
 

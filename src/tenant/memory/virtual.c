@@ -161,8 +161,8 @@ CUresult virtual_create(cuMemCreate_fn real, CUmemGenericAllocationHandle *handl
     if (physical)
         *physical = (struct physical){.charge = charge, .handle = *handle};
     if (result == CUDA_SUCCESS)
-        name(*handle, physical); // NOLINT(clang-analyzer-unix.Malloc): no handle is 0
-    if (made && reserved)
+        name(*handle, physical);
+    if (made && reserved) // NOLINT(clang-analyzer-unix.Malloc): no handle is 0, so it has a name
         book_add(charge);
     if (reserved)
         book_unreserve(charge.device, bytes);
