@@ -174,7 +174,10 @@ static bool take(int card, uint64_t bytes, uint64_t contexts)
         shared->contexts[own_slot] += contexts;
         struct claims claims = sum_claims(card);
         if (claims.all_bytes <= total_bytes) {
-            raise_to(&shared->peak_bytes, claims.held_bytes);
+            /* A sum that was interrupted can hold both a free and what then took its room. */
+            if (claims.held_bytes > shared->peak_bytes)
+                raise_to(&shared->peak_bytes,
+                         min_u64(claims.held_bytes, sum_claims(card).held_bytes));
             return true;
         }
         shared->contexts[own_slot] -= contexts;

@@ -18,9 +18,16 @@ static bool note_others(struct place place, uint64_t own_bytes)
     return read && others.low >= 0 && others.high <= as_signed(ALONE_BYTES);
 }
 
+/* The card is read first, so that what changes after NVML's answer shows at the next audit. */
 static struct finding settle_by_witness(struct place place, struct gauge *gauge,
                                         uint64_t expected_bytes, uint64_t own_bytes)
 {
+    struct range unknown = {0};
+    bool card_read = false;
+    if (place.context) {
+        card_read = tally_lock_with_card(place, own_bytes, &unknown);
+        book_unlock();
+    }
     struct range range;
     bool read = tally_lock_with_witness(place.device, gauge, own_bytes, &range);
     int64_t guess_bytes = tally_measured_bytes(place.device) + as_signed(expected_bytes);
@@ -28,11 +35,11 @@ static struct finding settle_by_witness(struct place place, struct gauge *gauge,
     /* A call under way in another thread must not find this change a second time. */
     if (change_bytes)
         tally_of(place.device)->has_others = false;
+    if (read && card_read)
+        tally_of(place.device)->audited_others = tally_others(place.device, unknown);
     book_unlock();
     if (change_bytes > 0 && expected_bytes == 0)
         room_report_excess(place.device);
-    if (read && place.context)
-        note_others(place, own_bytes);
     return (struct finding){(uint64_t)max_i64(change_bytes, 0), range.low == range.high};
 }
 
@@ -93,7 +100,8 @@ static void audit_in(struct place place)
     bool read = tally_lock_with_card(place, 0, &unknown);
     int64_t bytes = tally_measured_bytes(place.device);
     int64_t implied_bytes = range_nearest(range_minus(unknown, tally->audited_others), bytes);
-    bool doubt = !read || tally->in_doubt || distance(implied_bytes, bytes) > TRUSTED_BYTES;
+    uint64_t trusted_bytes = witness_is_at_hand(place.device) ? 0 : TRUSTED_BYTES;
+    bool doubt = !read || tally->in_doubt || distance(implied_bytes, bytes) > trusted_bytes;
     /* Whoever else is there, we hold no more than the card does. */
     int64_t most_bytes = unknown.high + as_signed(book_of(place.device)->deferred_bytes);
     if (read && bytes > most_bytes) {

@@ -98,11 +98,12 @@ static bool next_entry(const struct vigil *vigil, struct pending *entry)
 }
 
 /* After an event on the whole context, the driver may keep what a plain free let go until the
- * program itself synchronises. */
+ * program itself synchronises. The same goes for a destroyed pool's chunks. */
 static bool may_be_kept(const struct pending *entry)
 {
-    uint64_t bytes =
-        entry->deferred_bytes[MEMORY_ALLOCATIONS] + entry->shared_bytes[MEMORY_ALLOCATIONS];
+    uint64_t bytes = 0;
+    for (int kind = 0; kind < MEMORY_KIND_COUNT; kind++)
+        bytes += entry->deferred_bytes[kind] + entry->shared_bytes[kind];
     return bytes && !audit_shows_gone(entry->device, bytes);
 }
 

@@ -28,6 +28,10 @@ struct book {
     /* All that known_bytes has ever risen and fallen by. */
     uint64_t risen_bytes;
     uint64_t fallen_bytes;
+    /* What calls could take from a stock (stock.h): all that have begun, and all that have ended. A
+     * stock may shrink unseen, and such a call grow it back. */
+    uint64_t begun_draw_bytes;
+    uint64_t ended_draw_bytes;
     uint64_t settlements; /* how often measured_bytes has changed */
 };
 

@@ -16,10 +16,12 @@ void stock_begin(struct stock *stock, struct draw draw)
 {
     stock->reserved_bytes += draw.reserved_bytes;
     stock->relied_bytes += draw.relied_bytes;
+    book_of(stock->charge.device)->begun_draw_bytes += draw.reserved_bytes + draw.relied_bytes;
 }
 
 void stock_end(struct stock *stock, struct draw draw)
 {
+    book_of(stock->charge.device)->ended_draw_bytes += draw.reserved_bytes + draw.relied_bytes;
     stock->relied_bytes -= draw.relied_bytes;
     keep(stock, draw.reserved_bytes);
     stock->reserved_bytes -= draw.reserved_bytes;

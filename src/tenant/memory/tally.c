@@ -37,8 +37,9 @@ static struct range less_known(const struct device *device, uint64_t figure_byte
     pools_refresh();
     graph_memory_refresh();
     const struct book *now = book_of(device);
-    uint64_t less_bytes =
-        now->fallen_bytes - before->fallen_bytes + now->freeing_bytes + arena_freeing_bytes(device);
+    uint64_t less_bytes = now->fallen_bytes - before->fallen_bytes + now->freeing_bytes +
+                          arena_freeing_bytes(device) +
+                          (now->begun_draw_bytes - before->ended_draw_bytes);
     int64_t more_bytes = as_signed(now->risen_bytes - before->risen_bytes) +
                          as_signed(now->reserved_bytes - own_bytes);
     int64_t rest_bytes = as_signed(figure_bytes) - as_signed(before->known_bytes);
