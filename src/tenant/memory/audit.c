@@ -32,9 +32,12 @@ static struct finding settle_by_witness(struct place place, struct gauge *gauge,
     bool read = tally_lock_with_witness(place.device, gauge, own_bytes, &range);
     int64_t guess_bytes = tally_measured_bytes(place.device) + as_signed(expected_bytes);
     int64_t change_bytes = read ? tally_settle(place, range_nearest(range, guess_bytes)) : 0;
-    /* A call under way in another thread must not find this change a second time. */
-    if (change_bytes)
+    /* A call under way in another thread must not find this change a second time. And it may be
+     * that call's doing, as with an import, so the next audit looks again. */
+    if (change_bytes) {
         tally_of(place.device)->has_others = false;
+        tally_of(place.device)->in_doubt |= expected_bytes == 0;
+    }
     if (read && card_read)
         tally_of(place.device)->audited_others = tally_others(place.device, unknown);
     book_unlock();
@@ -99,9 +102,11 @@ static void audit_in(struct place place)
     struct range unknown;
     bool read = tally_lock_with_card(place, 0, &unknown);
     int64_t bytes = tally_measured_bytes(place.device);
-    int64_t implied_bytes = range_nearest(range_minus(unknown, tally->audited_others), bytes);
-    uint64_t trusted_bytes = witness_is_at_hand(place.device) ? 0 : TRUSTED_BYTES;
-    bool doubt = !read || tally->in_doubt || distance(implied_bytes, bytes) > trusted_bytes;
+    struct range implied = range_minus(unknown, tally->audited_others);
+    bool moved = witness_is_at_hand(place.device)
+                     ? implied.low != bytes || implied.high != bytes
+                     : distance(range_nearest(implied, bytes), bytes) > TRUSTED_BYTES;
+    bool doubt = !read || tally->in_doubt || moved;
     /* Whoever else is there, we hold no more than the card does. */
     int64_t most_bytes = unknown.high + as_signed(book_of(place.device)->deferred_bytes);
     if (read && bytes > most_bytes) {

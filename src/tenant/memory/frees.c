@@ -53,14 +53,15 @@ CUresult frees_in_stream(cuMemFreeAsync_fn real, CUstream stream0, CUdeviceptr a
 {
     uint32_t since = arena_expect_free(address);
     /* A captured free happens when its graph runs. */
-    bool captured = capture_possible() && capture_involves(stream ? stream : stream0);
+    if (capture_possible() && capture_involves(stream ? stream : stream0))
+        return real(address, stream);
+    atomic_fetch_add(&pending_calls_begun, 1);
     CUresult result = real(address, stream);
-    if (captured || result != CUDA_SUCCESS)
-        return result;
 
     struct stream_id id = stream_id_of(stream ? stream : stream0);
     book_lock();
-    struct block block = take(address, since, id.key);
+    pending_calls_ended++;
+    struct block block = result == CUDA_SUCCESS ? take(address, since, id.key) : (struct block){0};
     if (block.arena && block.freed.kind == MEMORY_GRAPHS)
         graph_memory_note_user(block.freed.device, id.key);
     struct charge shared = block.freed;

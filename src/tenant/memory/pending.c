@@ -9,6 +9,8 @@ enum {
 _Atomic uint64_t pending_serial;
 atomic_int pending_count;
 _Atomic uint64_t pending_deferring;
+_Atomic uint64_t pending_calls_begun;
+uint64_t pending_calls_ended;
 static struct pending entries[MOST_PENDING];
 
 struct stream_id stream_id_of(CUstream stream)

@@ -18,6 +18,10 @@ extern _Atomic uint64_t pending_serial;
 extern atomic_int pending_count;
 extern _Atomic uint64_t pending_deferring; /* the bytes, on all devices */
 
+/* Frees that the driver may have and we have yet to note: the first count less the second. */
+extern _Atomic uint64_t pending_calls_begun;
+extern uint64_t pending_calls_ended; /* under session.lock */
+
 /* These need session.lock. */
 
 /* Notes a free that the driver has queued. The charge is refunded once that has finished. */

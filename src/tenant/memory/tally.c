@@ -5,6 +5,7 @@
 #include "tenant/context.h"
 #include "tenant/lane.h"
 #include "tenant/memory/graph_memory.h"
+#include "tenant/memory/pending.h"
 #include "tenant/memory/pools.h"
 #include "tenant/memory/virtual.h"
 #include "tenant/memory/witness.h"
@@ -43,6 +44,9 @@ static struct range less_known(const struct device *device, uint64_t figure_byte
     int64_t more_bytes = as_signed(now->risen_bytes - before->risen_bytes) +
                          as_signed(now->reserved_bytes - own_bytes);
     int64_t rest_bytes = as_signed(figure_bytes) - as_signed(before->known_bytes);
+    /* Another thread's synchronise may have let go of what a free not yet noted has queued. */
+    if (atomic_load(&pending_calls_begun) != pending_calls_ended)
+        less_bytes += now->known_bytes;
     return (struct range){rest_bytes - more_bytes, rest_bytes + as_signed(less_bytes)};
 }
 
