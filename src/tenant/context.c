@@ -84,6 +84,7 @@ enum {
 struct ending {
     struct context *contexts[MOST_ENDING];
     int count;
+    struct device *device;
     struct measure measure;
 };
 
@@ -112,10 +113,10 @@ static void ending_begin(struct ending *ending, CUcontext handle, const struct d
             ending->contexts[ending->count++] = context;
         }
     }
-    struct device *losing = ending->count ? ending->contexts[0]->device : NULL;
-    CUcontext survivor = survivor_on(losing);
+    ending->device = ending->count ? ending->contexts[0]->device : NULL;
+    CUcontext survivor = survivor_on(ending->device);
     pthread_mutex_unlock(&meter_lock);
-    memory_before_ending(&ending->measure, survivor, losing);
+    memory_before_ending(&ending->measure, survivor, ending->device);
 }
 
 static void ending_finish(struct ending *ending, bool ended)
@@ -130,7 +131,7 @@ static void ending_finish(struct ending *ending, bool ended)
     }
     settle_locked(SETTLE_FINISHED);
     pthread_mutex_unlock(&meter_lock);
-    measure_end(&ending->measure, ended);
+    memory_after_ending(&ending->measure, ending->device, ended);
 }
 
 CUresult context_destroy(cuCtxDestroy_v2_fn real, CUcontext handle)

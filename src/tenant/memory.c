@@ -79,6 +79,14 @@ void memory_after_wait(uint64_t before, struct wait wait, CUstream stream0)
     await_idle_streams(false);
 }
 
+static void count_ending(const struct device *device, int change)
+{
+    book_lock();
+    if (device)
+        book_of(device)->endings += change;
+    book_unlock();
+}
+
 void memory_before_ending(struct measure *measure, CUcontext survivor, struct device *device)
 {
     await_yield();
@@ -86,6 +94,13 @@ void memory_before_ending(struct measure *measure, CUcontext survivor, struct de
                   (struct forecast){.most_more_bytes = ANY_BYTES,
                                     .most_less_bytes = ANY_BYTES,
                                     .ends_context = true});
+    count_ending(device, 1);
+}
+
+void memory_after_ending(struct measure *measure, struct device *device, bool ended)
+{
+    count_ending(device, -1);
+    measure_end(measure, ended);
 }
 
 void memory_end_context(CUcontext context)

@@ -20,8 +20,9 @@ uint64_t memory_before_wait(void);
 void memory_after_wait(uint64_t before, struct wait wait, CUstream stream0);
 
 /* Before a call that may destroy contexts, once they are marked as ending. A context that will
- * outlive them, if there is one, measures what really goes, until measure_end. */
+ * outlive them, if there is one, measures what really goes. `device` is NULL if there are none. */
 void memory_before_ending(struct measure *measure, CUcontext survivor, struct device *device);
+void memory_after_ending(struct measure *measure, struct device *device, bool ended);
 
 /* For each context that it did destroy. It may be called under meter_lock. */
 void memory_end_context(CUcontext context);

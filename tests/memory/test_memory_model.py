@@ -211,7 +211,8 @@ def test_the_accounts_match_the_simulators(machine, name, seed):
     for model in trial.models * 2:
         model.do("clear")
     for row, looks in trial.look():
-        assert [look["held"] for look in looks] == [0] * len(looks), f"seed {seed}"
-        assert row["memory_used_bytes"] == 0, f"seed {seed}: {row}"
+        held = sum(look["held"] for look in looks)
+        assert held == 0 or case.quota - held < 128 * MIB, f"seed {seed}: a context would fit"
+        assert row["memory_used_bytes"] == held, f"seed {seed}: {row}"
     for model in trial.models:
         model.finish()

@@ -22,6 +22,7 @@ struct book {
     /* Parts of known_bytes that may be gone already: in a call that frees them, or queued to be. */
     uint64_t freeing_bytes;
     uint64_t deferred_bytes;
+    int endings; /* calls under way that may end a context, and free any part of the book */
     /* The part that only exported descriptors hold. The card has it, and NVML says not for us. */
     uint64_t exported_bytes;
 

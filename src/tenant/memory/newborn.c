@@ -15,6 +15,7 @@
 #define ADVICE_STEP_BYTES (64 * MIB_BYTES)
 #define SIBLING_NAP_NS (2 * MILLISECOND_NS)
 #define SIBLING_PATIENCE_NS (10 * SECOND_NS)
+#define SPENT_PATIENCE_NS (100 * MILLISECOND_NS)
 
 static uint64_t stack_bytes(const struct device *device)
 {
@@ -53,11 +54,13 @@ static bool try_for(struct newborn *newborn, uint64_t bytes)
 }
 
 /* A context takes about twice its stacks, and we allow for three times. Without room for that, we
- * wait to learn from a sibling that is making one. With none, only trying can tell. */
+ * wait to learn from a sibling that is making one. With none, only trying can tell. A sibling that
+ * outlasts our patience may be stopped, so it is waited for in full only once. */
 static CUresult reserve(struct newborn *newborn)
 {
+    static atomic_bool waited_in_vain;
     struct device *device = newborn->device;
-    int64_t until_ns = clock_now_ns() + SIBLING_PATIENCE_NS;
+    int64_t until_ns = clock_now_ns() + (waited_in_vain ? SPENT_PATIENCE_NS : SIBLING_PATIENCE_NS);
     for (;; clock_sleep_ns(SIBLING_NAP_NS)) {
         uint64_t known_bytes = account_context_bytes(&device->accounts[0]);
         newborn->expected_bytes =
@@ -69,7 +72,10 @@ static CUresult reserve(struct newborn *newborn)
         uint64_t least_bytes = newborn->expected_bytes;
         if (!known_bytes && tightest.holdings.used_bytes == 0)
             least_bytes -= stack_bytes(device);
-        if (room_bytes < least_bytes || clock_now_ns() > until_ns)
+        bool late = clock_now_ns() > until_ns;
+        if (late)
+            waited_in_vain = true;
+        if (room_bytes < least_bytes || late)
             return newborn_refuse(device, newborn->expected_bytes, !known_bytes);
         if (tightest.holdings.reserved_bytes < stack_bytes(device) && !known_bytes &&
             known_bytes == account_context_bytes(&device->accounts[0]) &&

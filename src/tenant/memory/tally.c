@@ -44,9 +44,10 @@ static struct range less_known(const struct device *device, uint64_t figure_byte
     int64_t more_bytes = as_signed(now->risen_bytes - before->risen_bytes) +
                          as_signed(now->reserved_bytes - own_bytes);
     int64_t rest_bytes = as_signed(figure_bytes) - as_signed(before->known_bytes);
-    /* Another thread's synchronise may have let go of what a free not yet noted has queued. */
-    if (atomic_load(&pending_calls_begun) != pending_calls_ended)
-        less_bytes += now->known_bytes;
+    /* Another thread's synchronise may have let go of what a free not yet noted has queued, and
+     * a context's end of anything. */
+    if (now->endings || atomic_load(&pending_calls_begun) != pending_calls_ended)
+        less_bytes += now->known_bytes + now->measured_bytes;
     return (struct range){rest_bytes - more_bytes, rest_bytes + as_signed(less_bytes)};
 }
 
