@@ -103,3 +103,40 @@ def test_two_threads_that_first_launch_one_deep_kernel_both_succeed(machine, whe
     assert program.held() > GIB
     program.assert_never_over()
     program.assert_exact()
+
+
+def test_a_stopped_call_whose_room_a_context_needs_is_waited_for_only_once(machine):
+    program = Program(machine).open()
+    with program.stopped(("cuMemAlloc_v2", OUT, 1200 * MIB), before="cuMemAlloc_v2"):
+        waits = []
+        for _ in range(2):
+            began = time.monotonic()
+            assert program.result("cuCtxCreate_v2", OUT, 0, 0) == OUT_OF_MEMORY
+            waits.append(time.monotonic() - began)
+    assert waits[1] < waits[0] / 2
+    program.assert_exact()
+
+
+def test_a_context_that_is_ending_is_not_refunded_by_another_threads_call(machine):
+    program = Program(machine).open()
+    doomed = program.make("cuCtxCreate_v2", 0, 0)
+    program.allocate(64 * MIB)
+    program.must("cuCtxSetCurrent", program.context)
+    before = program.charged()
+    with program.stopped(("cuCtxDestroy_v2", doomed), after="cuCtxDestroy_v2"):
+        program.make("cuModuleLoadData", image(with_table(SMALL_TABLE)))
+        assert program.charged() >= before
+    program.figures()
+    program.assert_exact()
+
+
+def test_a_free_that_is_not_yet_noted_is_not_refunded_by_an_audit(machine):
+    program = Program(machine).open()
+    address = program.allocate(64 * MIB)
+    before = program.charged()
+    with program.stopped(("cuMemFreeAsync", address, program.stream), after="cuMemFreeAsync"):
+        program.synchronize()
+        assert program.result(*TOO_MUCH) == OUT_OF_MEMORY
+        assert program.charged() == before
+    program.synchronize()
+    program.assert_exact()
