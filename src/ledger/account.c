@@ -73,7 +73,7 @@ static struct totals add_up(const struct account *account)
 
 /* Everyone publishes a claim and then reads the others', so of two racers at least one sees the
  * other. If only claims are in the way, the earliest slot keeps its claim and the rest step back.
- */
+ * The claim of a stopped process is waited for only once. */
 static bool claim(struct account *account, uint64_t bytes)
 {
     struct record_slot *slot = slot_of(account);
@@ -83,15 +83,22 @@ static bool claim(struct account *account, uint64_t bytes)
         atomic_store(&slot->claimed_bytes, bytes);
         struct totals totals = add_up(account);
         uint64_t held_bytes = totals.used_bytes + totals.reserved_bytes;
+        if (totals.claimed_bytes < account->stuck_bytes)
+            account->stuck_bytes = 0;
         if (held_bytes + totals.claimed_bytes <= room_bytes)
             return true;
 
         /* Bytes on their way from reserved to used may have been counted twice. */
-        bool certain = totals.used_bytes > room_bytes || (held_bytes > room_bytes && attempt > 2);
-        if (attempt == 0)
+        bool certain = totals.used_bytes > room_bytes ||
+                       (held_bytes + account->stuck_bytes > room_bytes && attempt > 2);
+        if (attempt == 0) {
             give_up_ns = clock_now_ns() + CLAIM_PATIENCE_NS;
-        else if (certain || clock_now_ns() > give_up_ns)
+        } else if (certain) {
             return false;
+        } else if (clock_now_ns() > give_up_ns) {
+            account->stuck_bytes = totals.claimed_bytes;
+            return false;
+        }
         if (totals.claimed_by_earlier || held_bytes > room_bytes)
             atomic_store(&slot->claimed_bytes, 0);
         presence_reap(account->presence, account->gpu);

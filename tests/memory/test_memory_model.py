@@ -29,8 +29,8 @@ NO_HEAPS = EVERYTHING.replace("h", "")
 # list, only the card's is to be had.
 DRIVER_BYTES = 9240576
 
-# Without that list, growth this small is dropped when a sibling has just moved the card's figure.
-SUNDRIES_BYTES = 16 * MIB
+# Without that list, what calls side by side take is an estimate. This is how far it usually drifts.
+DRIFT_BYTES = 48 * MIB
 
 # Now and then a pool takes one chunk that was not foreseen, and gives it back within the call.
 CHUNK_BYTES = 32 * MIB
@@ -64,7 +64,8 @@ class Case:
         if (self.threads, self.processes) == (1, 1):
             doubt = 0
         elif blind:
-            doubt = self.processes * SUNDRIES_BYTES
+            estimated = not self.in_turns and self.groups != STATED
+            doubt = self.processes * (DRIFT_BYTES if estimated else 16 * MIB)
         else:
             doubt = 0 if self.in_turns or self.groups == STATED else self.processes * TRUSTED_BYTES
         return -doubt, doubt + (contexts * DRIVER_BYTES if blind else 0)

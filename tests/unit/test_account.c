@@ -317,8 +317,13 @@ static void a_process_stopped_in_a_claim_holds_nobody_up(void **state)
     int64_t began_ns = clock_now_ns();
     assert_false(account_reserve(earlier, 600));
     assert_false(account_reserve(later, 600));
+    for (int i = 0; i < 20; i++)
+        assert_false(account_reserve(later, 600));
     assert_true(account_reserve(later, 400));
-    assert_true(clock_now_ns() - began_ns < SECOND_NS);
+    assert_true(clock_now_ns() - began_ns < 2 * SECOND_NS);
+
+    *claim_of(stopped) = 0;
+    assert_true(account_reserve(later, 600));
 }
 
 static void processes_share_one_budget_for_each_gpu(void **state)

@@ -133,9 +133,10 @@ static void charge(struct measure *measure, int64_t expected_bytes)
     struct range unknown;
     struct range range;
     bool found = lock_with_range(measure, expected_bytes, &unknown, &range);
-    int64_t bytes = guess_bytes(device, expected_bytes);
-    if (found)
-        bytes = range_nearest(range, bytes);
+    int64_t guess = guess_bytes(device, expected_bytes);
+    int64_t bytes = found ? range_nearest(range, guess) : guess;
+    /* It may be the doing of a call under way in another thread, as with an import. */
+    tally->in_doubt |= bytes != guess && witness_is_at_hand(device);
     notice_heap(measure, expected_bytes, bytes);
     measure->grown_bytes = tally_settle(measure->place, bytes);
     int64_t loaded_bytes = measure->grown_bytes - (measure->forecast.revise ? expected_bytes : 0);
