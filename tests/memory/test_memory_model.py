@@ -32,7 +32,8 @@ DRIVER_BYTES = 9240576
 # Without that list, what calls side by side take is an estimate. This is how far it usually drifts.
 DRIFT_BYTES = 48 * MIB
 
-# Now and then a pool takes one chunk that was not foreseen, and gives it back within the call.
+# Now and then a pool takes one chunk that was not foreseen, and gives it back within the call. Two
+# such calls can coincide.
 CHUNK_BYTES = 32 * MIB
 
 FAILING = """cuMemAlloc cuMemAllocPitch cuMemAllocManaged cuMemAllocAsync cuMemAllocFromPoolAsync
@@ -162,7 +163,7 @@ class Trial:
             error = used - truth["held"] - truth["on_top"]
             over = looks[0]["peak"] - self.case.quota
             shown = {(look["free"], look["total"]) for look in looks if look["contexts"]}
-            most_over = OVERSHOOT_BYTES + CHUNK_BYTES
+            most_over = OVERSHOOT_BYTES + min(self.case.threads, 2) * CHUNK_BYTES
             checks = {
                 f"the account is off by {error / MIB} MiB": low <= error <= high,
                 f"the card was {over / MIB} MiB over the quota": over <= most_over,

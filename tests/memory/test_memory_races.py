@@ -140,3 +140,13 @@ def test_a_free_that_is_not_yet_noted_is_not_refunded_by_an_audit(machine):
         assert program.charged() == before
     program.synchronize()
     program.assert_exact()
+
+
+def test_a_chunk_that_goes_before_its_free_is_noted_leaves_no_hole(machine):
+    program = Program(machine).open()
+    address = program.allocate_async(256 * MIB)
+    with program.stopped(("cuMemFreeAsync", address, program.stream), after="cuMemFreeAsync"):
+        program.synchronize()
+    program.allocate_async(256 * MIB)
+    assert program.status()["memory_pool_reserved_bytes"] == 256 * MIB
+    program.assert_exact()

@@ -9,7 +9,7 @@ enum {
 };
 
 static struct map blocks; /* address → bytes, arena, and in the tag the time of its entry */
-static _Atomic uint32_t entries_made;
+static _Atomic uint32_t current_time;
 static _Atomic uintptr_t table_address; /* copies from `blocks`, for readers without the lock */
 static _Atomic size_t table_capacity;
 static CUdeviceptr freeing[MOST_FREEING];
@@ -80,6 +80,13 @@ struct block arena_take(CUdeviceptr address)
     return block;
 }
 
+uint32_t arena_pass_time(void)
+{
+    uint32_t time = atomic_load_explicit(&current_time, memory_order_relaxed) + 1;
+    atomic_store_explicit(&current_time, time, memory_order_release);
+    return time;
+}
+
 struct charge arena_enter(struct arena *arena, CUdeviceptr address, uint64_t bytes)
 {
     /* The driver gave this address out again, so it was freed by a route that we do not see. */
@@ -88,9 +95,7 @@ struct charge arena_enter(struct arena *arena, CUdeviceptr address, uint64_t byt
         book_remove(stale.freed);
 
     /* If the host is out of memory, the allocation stays charged for as long as its arena. */
-    uint32_t time = atomic_load_explicit(&entries_made, memory_order_relaxed) + 1;
-    struct map_entry entry = {address, bytes, arena, (int)time};
-    atomic_store_explicit(&entries_made, time, memory_order_release);
+    struct map_entry entry = {address, bytes, arena, (int)arena_pass_time()};
     if (map_put(&blocks, entry)) {
         atomic_store_explicit(&table_address, (uintptr_t)blocks.entries, memory_order_relaxed);
         atomic_store_explicit(&table_capacity, blocks.capacity, memory_order_relaxed);
@@ -110,17 +115,17 @@ uint32_t arena_expect_free(CUdeviceptr address)
 {
     map_prefetch(atomic_load_explicit(&table_address, memory_order_relaxed),
                  atomic_load_explicit(&table_capacity, memory_order_relaxed), address);
-    return atomic_load_explicit(&entries_made, memory_order_acquire);
+    return atomic_load_explicit(&current_time, memory_order_acquire);
 }
 
-bool arena_entered_since(uint32_t since)
+bool arena_changed_since(uint32_t since)
 {
-    return atomic_load_explicit(&entries_made, memory_order_relaxed) != since;
+    return atomic_load_explicit(&current_time, memory_order_relaxed) != since;
 }
 
 struct block arena_take_freed(CUdeviceptr address, uint32_t since)
 {
-    uint32_t made = atomic_load_explicit(&entries_made, memory_order_relaxed) - since;
+    uint32_t made = atomic_load_explicit(&current_time, memory_order_relaxed) - since;
     const struct map_entry *entry = made ? map_get(&blocks, address) : NULL;
     bool is_newer = entry && (uint32_t)entry->tag - since - 1 < made;
     return is_newer ? (struct block){0} : arena_take(address);

@@ -45,7 +45,10 @@ struct block arena_take(CUdeviceptr address);
  * lock, notes the time, and the second takes nothing that was entered since. */
 uint32_t arena_expect_free(CUdeviceptr address);
 struct block arena_take_freed(CUdeviceptr address, uint32_t since);
-bool arena_entered_since(uint32_t since);
+
+/* Whether anything was entered since, or arena_pass_time was called. */
+bool arena_changed_since(uint32_t since);
+uint32_t arena_pass_time(void);
 
 /* Around a call that may return the allocation's memory at once. The first returns a ticket. */
 int arena_begin_freeing(CUdeviceptr address);

@@ -70,13 +70,12 @@ struct finding audit_assume(struct place place, uint64_t bytes, uint64_t reserve
     return (struct finding){bytes, note_others(place, reserved_bytes)};
 }
 
-bool audit_shows_gone(struct device *device, uint64_t bytes)
+bool audit_shows_deferred_gone(struct device *device)
 {
     struct range measured;
     bool read = tally_lock_with_witness(device, NULL, 0, &measured);
-    /* The top of the range is what follows if all the deferred memory is gone. */
-    int64_t staying_bytes = as_signed(excess_u64(book_of(device)->deferred_bytes, bytes));
-    bool gone = read && measured.high - staying_bytes <= tally_measured_bytes(device);
+    /* The top of the range is what follows if it is gone. */
+    bool gone = read && measured.high <= tally_measured_bytes(device);
     book_unlock();
     return gone;
 }
@@ -95,18 +94,16 @@ static bool is_due(struct tally *tally, enum audit when)
     return due;
 }
 
-/* NVML is asked only if the card's figure has moved in a way that the book does not explain. */
+/* NVML is opened only if the card's figure has moved in a way that the book does not explain. */
 static void audit_in(struct place place)
 {
     struct tally *tally = tally_of(place.device);
     struct range unknown;
     bool read = tally_lock_with_card(place, 0, &unknown);
     int64_t bytes = tally_measured_bytes(place.device);
-    struct range implied = range_minus(unknown, tally->audited_others);
-    bool moved = witness_is_at_hand(place.device)
-                     ? implied.low != bytes || implied.high != bytes
-                     : distance(range_nearest(implied, bytes), bytes) > TRUSTED_BYTES;
-    bool doubt = !read || tally->in_doubt || moved;
+    int64_t implied_bytes = range_nearest(range_minus(unknown, tally->audited_others), bytes);
+    bool doubt = !read || tally->in_doubt || distance(implied_bytes, bytes) > TRUSTED_BYTES ||
+                 witness_is_at_hand(place.device);
     /* Whoever else is there, we hold no more than the card does. */
     int64_t most_bytes = unknown.high + as_signed(book_of(place.device)->deferred_bytes);
     if (read && bytes > most_bytes) {

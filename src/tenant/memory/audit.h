@@ -14,8 +14,8 @@ enum audit {
 
 void audit(struct device *device, enum audit when);
 
-/* Whether NVML shows that the driver has let go of this much of the deferred memory. */
-bool audit_shows_gone(struct device *device, uint64_t bytes);
+/* Whether NVML shows that the driver has let go of all the deferred memory. */
+bool audit_shows_deferred_gone(struct device *device);
 
 struct finding {
     uint64_t bytes; /* 0 when it could not be found */

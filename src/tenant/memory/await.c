@@ -104,7 +104,7 @@ static bool may_be_kept(const struct pending *entry)
     uint64_t bytes = 0;
     for (int kind = 0; kind < MEMORY_KIND_COUNT; kind++)
         bytes += entry->deferred_bytes[kind] + entry->shared_bytes[kind];
-    return bytes && !audit_shows_gone(entry->device, bytes);
+    return bytes && !audit_shows_deferred_gone(entry->device);
 }
 
 /* The caller holds await_lock. Frees that are queued meanwhile are not waited for. */

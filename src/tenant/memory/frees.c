@@ -5,7 +5,7 @@
 #include "tenant/memory/pending.h"
 #include "tenant/memory/pools.h"
 
-/* A hole that another thread may have filled meanwhile is not noted. */
+/* A hole that another thread may have filled meanwhile, or given back, is not noted. */
 static struct block take(CUdeviceptr address, uint32_t since, uint64_t stream_key)
 {
     struct block block = arena_take_freed(address, since);
@@ -14,7 +14,7 @@ static struct block take(CUdeviceptr address, uint32_t since, uint64_t stream_ke
     struct pool *pool = block.arena ? block.arena->pool : NULL;
     if (pool && stream_key != HOLE_FOR_ANY_STREAM)
         pool->recent_frees[pool->frees++ % RECENT_FREES] = block.span;
-    if (pool && pool->callers == 0 && !arena_entered_since(since))
+    if (pool && pool->callers == 0 && !arena_changed_since(since))
         holes_add(&pool->holes, (struct hole){block.span, stream_key});
     return block;
 }

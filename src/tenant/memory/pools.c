@@ -97,8 +97,10 @@ bool pools_meet(CUmemoryPool handle, struct device *device)
 
 static void set_reserve(struct pool *pool, uint64_t bytes)
 {
-    if (bytes < pool->stock.charge.bytes)
+    if (bytes < pool->stock.charge.bytes) {
         pool->holes.count = 0;
+        arena_pass_time();
+    }
     atomic_fetch_add(&pools_reserving, (bytes > 0) - (pool->stock.charge.bytes > 0));
     stock_set(&pool->stock, bytes);
 }
