@@ -166,6 +166,20 @@ def test_what_the_driver_keeps_of_such_a_free_stays_charged_without_nvml(machine
     program.assert_never_over()
 
 
+def test_a_free_that_the_driver_keeps_is_not_waited_for_at_every_query(machine):
+    if machine.real:
+        pytest.skip("only the simulator counts calls")
+    program = Program(machine).open()
+    address = program.allocate(SIZE)
+    with program.in_thread(1):
+        program.must("cuCtxSetCurrent", program.context)
+        program.free_async(address, PER_THREAD_STREAM)
+    before = program.count("cuCtxRecordEvent")
+    for _ in range(10):
+        program.figures()
+    assert program.count("cuCtxRecordEvent") == before + 1
+
+
 def test_a_destroyed_pool_stays_charged_until_all_its_frees_are_done(program):
     pool, other = program.make("cuMemPoolCreate", pool_properties()), program.new_stream()
     slow, quick = (

@@ -150,3 +150,32 @@ def test_a_chunk_that_goes_before_its_free_is_noted_leaves_no_hole(machine):
     program.allocate_async(256 * MIB)
     assert program.status()["memory_pool_reserved_bytes"] == 256 * MIB
     program.assert_exact()
+
+
+@pytest.mark.parametrize("nvml", ["own", "empty"])
+@pytest.mark.parametrize("other", ["cuMemFreeAsync", "cuDevicePrimaryCtxRelease_v2"])
+def test_another_threads_call_does_not_hide_a_load_of_unknown_size(machine, other, nvml):
+    machine.env["TRANCHE_SIM_NVML_PIDS"] = nvml
+    path = machine.scratch / "long.ptx"
+    path.write_bytes(image(".visible .entry bare() { ret; }\n") + b"\n" * (100 * MIB))
+    program = Program(machine).open()
+    program.make("cuDevicePrimaryCtxRetain", 0)
+    operands = (program.allocate_async(MIB), program.stream) if "Free" in other else (0,)
+    program.fill(leaving=20 * MIB)
+    with program.stopped((other, *operands), before=other):
+        assert program.result("cuModuleLoad", OUT, bytes(path)) == OUT_OF_MEMORY
+    assert program.held() <= QUOTA
+
+
+@pytest.mark.parametrize("nvml", ["own", "empty"])
+def test_a_free_in_a_destroyed_stream_is_reused_while_another_thread_frees(machine, nvml):
+    machine.env["TRANCHE_SIM_NVML_PIDS"] = nvml
+    program = Program(machine).open()
+    small, large = program.allocate_async(MIB), program.allocate(512 * MIB)
+    doomed = program.new_stream()
+    program.fill()
+    program.free_async(large, doomed)
+    program.must("cuStreamDestroy_v2", doomed)
+    with program.stopped(("cuMemFreeAsync", small, program.stream), before="cuMemFreeAsync"):
+        program.allocate(512 * MIB)
+    program.assert_never_over()

@@ -43,7 +43,7 @@ static struct finding settle_by_witness(struct place place, struct gauge *gauge,
     book_unlock();
     if (change_bytes > 0 && expected_bytes == 0)
         room_report_excess(place.device);
-    return (struct finding){(uint64_t)max_i64(change_bytes, 0), range.low == range.high};
+    return (struct finding){(uint64_t)max_i64(change_bytes, 0), range_is_exact(range)};
 }
 
 struct finding audit_new_context(struct place place, struct gauge *gauge, uint64_t expected_bytes,
@@ -105,7 +105,8 @@ static void audit_in(struct place place)
     bool doubt = !read || tally->in_doubt || distance(implied_bytes, bytes) > TRUSTED_BYTES ||
                  witness_is_at_hand(place.device);
     /* Whoever else is there, we hold no more than the card does. */
-    int64_t most_bytes = unknown.high + as_signed(book_of(place.device)->deferred_bytes);
+    int64_t most_bytes =
+        unknown.high + unknown.slack + as_signed(book_of(place.device)->deferred_bytes);
     if (read && bytes > most_bytes) {
         tally_settle(place, max_i64(most_bytes, 0));
         tally->has_others = false;

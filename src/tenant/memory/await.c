@@ -83,28 +83,34 @@ static CUresult await_entry(const struct vigil *vigil, const struct pending *ent
     return result;
 }
 
+static bool concerns(const struct vigil *vigil, const struct pending *entry)
+{
+    if (vigil->device)
+        return entry->device == vigil->device;
+    return book_of(entry->device)->deferred_bytes && entry->kept_serial != entry->last_serial;
+}
+
 static bool next_entry(const struct vigil *vigil, struct pending *entry)
 {
     book_lock();
     const struct pending *next = entry;
     do
         next = pending_next(next->last_serial);
-    while (next && (vigil->device ? next->device != vigil->device
-                                  : book_of(next->device)->deferred_bytes == 0));
+    while (next && !concerns(vigil, next));
     if (next)
         *entry = *next;
     book_unlock();
     return next != NULL;
 }
 
-/* After an event on the whole context, the driver may keep what a plain free let go until the
- * program itself synchronises. The same goes for a destroyed pool's chunks. */
+/* An event on the whole context does not make the driver give back what was freed in another
+ * thread's default stream. */
 static bool may_be_kept(const struct pending *entry)
 {
     uint64_t bytes = 0;
     for (int kind = 0; kind < MEMORY_KIND_COUNT; kind++)
         bytes += entry->deferred_bytes[kind] + entry->shared_bytes[kind];
-    return bytes && !audit_shows_deferred_gone(entry->device);
+    return entry->id.stream && bytes && !audit_shows_deferred_gone(entry->device);
 }
 
 /* The caller holds await_lock. Frees that are queued meanwhile are not waited for. */
@@ -118,11 +124,13 @@ static CUresult await_all(const struct vigil *vigil)
             continue;
         bool on_context = false;
         CUresult result = await_entry(vigil, &entry, &on_context);
-        if (result == CUDA_SUCCESS && !(on_context && may_be_kept(&entry))) {
-            book_lock();
+        bool kept = result == CUDA_SUCCESS && on_context && may_be_kept(&entry);
+        book_lock();
+        if (kept)
+            pending_kept(entry.device, entry.id.key, entry.last_serial);
+        else if (result == CUDA_SUCCESS)
             pending_finished(NULL, entry.id.key, entry.last_serial);
-            book_unlock();
-        }
+        book_unlock();
         if (result != CUDA_SUCCESS && worst != CUDA_ERROR_NOT_READY)
             worst = result;
     }

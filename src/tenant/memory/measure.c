@@ -85,15 +85,18 @@ static bool lock_with_range(const struct measure *measure, int64_t expected_byte
         tally_lock_with_card(measure->place, measure->reserved_bytes, unknown) && tally->has_others;
     *range = range_minus(*unknown, tally->others);
     tally->has_others = read;
-    tally->in_doubt |= !read || range->low != range->high;
+    tally->in_doubt |= !read || !range_is_exact(*range);
     int64_t guess = guess_bytes(device, expected_bytes);
     int64_t surprise_bytes = range_nearest(*range, guess) - guess;
-    if (read && surprise_bytes == 0)
+    /* Other threads' calls can make the range wide enough to hide what this one took. */
+    bool vague = range->high - range->low > as_signed(TRUSTED_BYTES) && session.has_quota &&
+                 witness_is_known(device);
+    if (read && surprise_bytes == 0 && !vague)
         return true;
 
     tally->trusted_bytes += read ? distance(surprise_bytes, 0) : 0;
     uint64_t settlements = book_of(device)->settlements;
-    bool trusted = read && !measure->forecast.ends_context &&
+    bool trusted = read && !vague && !measure->forecast.ends_context &&
                    tally->trusted_bytes <= TRUSTED_BYTES &&
                    tally->others.high <= as_signed(ALONE_BYTES) && !witness_is_at_hand(device);
     book_unlock();
@@ -110,7 +113,7 @@ static bool lock_with_range(const struct measure *measure, int64_t expected_byte
     }
     bool believed = read && belief_holds(measure, surprise_bytes);
     book_lock();
-    tally->in_doubt |= !trusted || range->low != range->high;
+    tally->in_doubt |= !trusted || !range_is_exact(*range);
     /* Another thread that settled meanwhile has taken this change into account, or passed it over.
      */
     return believed && book_of(device)->settlements == settlements;

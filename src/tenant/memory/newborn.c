@@ -17,6 +17,9 @@
 #define SIBLING_PATIENCE_NS (10 * SECOND_NS)
 #define SPENT_PATIENCE_NS (100 * MILLISECOND_NS)
 
+/* The last attempt on the device ran out of patience. */
+static atomic_bool waited_in_vain[MOST_DEVICES];
+
 static uint64_t stack_bytes(const struct device *device)
 {
     return device->resident_threads * FIRST_STACK_BYTES;
@@ -58,9 +61,9 @@ static bool try_for(struct newborn *newborn, uint64_t bytes)
  * outlasts our patience may be stopped, so it is waited for in full only once. */
 static CUresult reserve(struct newborn *newborn)
 {
-    static atomic_bool waited_in_vain;
     struct device *device = newborn->device;
-    int64_t until_ns = clock_now_ns() + (waited_in_vain ? SPENT_PATIENCE_NS : SIBLING_PATIENCE_NS);
+    bool spent = atomic_exchange(&waited_in_vain[device->ordinal], false);
+    int64_t until_ns = clock_now_ns() + (spent ? SPENT_PATIENCE_NS : SIBLING_PATIENCE_NS);
     for (;; clock_sleep_ns(SIBLING_NAP_NS)) {
         uint64_t known_bytes = account_context_bytes(&device->accounts[0]);
         newborn->expected_bytes =
@@ -74,7 +77,7 @@ static CUresult reserve(struct newborn *newborn)
             least_bytes -= stack_bytes(device);
         bool late = clock_now_ns() > until_ns;
         if (late)
-            waited_in_vain = true;
+            atomic_store(&waited_in_vain[device->ordinal], true);
         if (room_bytes < least_bytes || late)
             return newborn_refuse(device, newborn->expected_bytes, !known_bytes);
         if (tightest.holdings.reserved_bytes < stack_bytes(device) && !known_bytes &&

@@ -155,6 +155,13 @@ void pending_finished(CUcontext context, uint64_t key, uint64_t serial)
     }
 }
 
+void pending_kept(const struct device *device, uint64_t key, uint64_t serial)
+{
+    struct pending *entry = find(device, key);
+    if (entry)
+        entry->kept_serial = serial;
+}
+
 const struct pending *pending_next(uint64_t after_serial)
 {
     const struct pending *next = NULL;

@@ -33,12 +33,17 @@ void pending_defer(struct charge deferred);
 /* The frees up to `serial` have finished: in one stream, or with key 0 in a whole context. */
 void pending_finished(CUcontext context, uint64_t key, uint64_t serial);
 
+/* The stream's frees up to `serial` have finished, but their memory has not gone. */
+void pending_kept(const struct device *device, uint64_t key, uint64_t serial);
+
 /* One stream's queued frees or, with no stream, some of a context's. */
 struct pending {
     struct stream_id id;
     CUcontext context;
     struct device *device;
     uint64_t first_serial, last_serial;
+    uint64_t
+        kept_serial; /* the frees up to this have finished, and the driver keeps their memory */
     uint64_t deferred_bytes[MEMORY_KIND_COUNT];
     /* These wait for every free up to shared_serial, and pass to another stream that has one. */
     uint64_t shared_bytes[MEMORY_KIND_COUNT];

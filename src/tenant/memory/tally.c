@@ -38,17 +38,18 @@ static struct range less_known(const struct device *device, uint64_t figure_byte
     pools_refresh();
     graph_memory_refresh();
     const struct book *now = book_of(device);
-    uint64_t less_bytes = now->fallen_bytes - before->fallen_bytes + now->freeing_bytes +
-                          arena_freeing_bytes(device) +
-                          (now->begun_draw_bytes - before->ended_draw_bytes);
+    uint64_t less_bytes =
+        now->fallen_bytes - before->fallen_bytes + now->freeing_bytes + arena_freeing_bytes(device);
     int64_t more_bytes = as_signed(now->risen_bytes - before->risen_bytes) +
                          as_signed(now->reserved_bytes - own_bytes);
     int64_t rest_bytes = as_signed(figure_bytes) - as_signed(before->known_bytes);
-    /* Another thread's synchronise may have let go of what a free not yet noted has queued, and
-     * a context's end of anything. */
+    uint64_t slack_bytes = now->begun_draw_bytes - before->ended_draw_bytes;
+    /* Another thread's synchronise may have let go of what a free not yet noted has queued, and a
+     * context's end of anything. */
     if (now->endings || atomic_load(&pending_calls_begun) != pending_calls_ended)
-        less_bytes += now->known_bytes + now->measured_bytes;
-    return (struct range){rest_bytes - more_bytes, rest_bytes + as_signed(less_bytes)};
+        slack_bytes += now->known_bytes + now->measured_bytes;
+    return (struct range){rest_bytes - more_bytes, rest_bytes + as_signed(less_bytes),
+                          as_signed(slack_bytes)};
 }
 
 /* A context that is not the thread's own is entered only while no other thread can destroy it. */
@@ -89,7 +90,7 @@ bool tally_lock_with_card(struct place place, uint64_t own_bytes, struct range *
         *unknown = less_known(place.device, used_bytes, &before, own_bytes);
         bool stale = is_stale(place.device, &before);
         bool wide =
-            unknown->low != unknown->high && session.has_quota && !witness_is_known(place.device);
+            !range_is_exact(*unknown) && session.has_quota && !witness_is_known(place.device);
         if (!ok || !(stale || wide) || tries == MOST_TRIES)
             return ok && !stale;
         book_unlock();
@@ -119,14 +120,14 @@ bool tally_lock_with_witness(struct device *device, struct gauge *gauge, uint64_
     ok = ok && !is_stale(device, &before);
     if (ok)
         tally_of(device)->trusted_bytes = 0;
-    tally_of(device)->in_doubt = ok ? measured->low != measured->high : witness_is_known(device);
+    tally_of(device)->in_doubt = ok ? !range_is_exact(*measured) : witness_is_known(device);
     return ok;
 }
 
 struct range tally_others(const struct device *device, struct range unknown)
 {
     int64_t bytes = tally_measured_bytes(device);
-    return range_minus(unknown, (struct range){bytes, bytes});
+    return range_minus(unknown, (struct range){bytes, bytes, 0});
 }
 
 int64_t tally_settle(struct place place, int64_t bytes)

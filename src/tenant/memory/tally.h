@@ -15,6 +15,9 @@
 
 struct range {
     int64_t low, high;
+    /* In a rare race it is up to this much higher. That is cause not to believe a fall, and no
+     * cause to overlook growth. */
+    int64_t slack;
 };
 
 /* Under session.lock. */
@@ -46,13 +49,18 @@ static inline uint64_t distance(int64_t a, int64_t b)
 
 static inline struct range range_minus(struct range a, struct range b)
 {
-    return (struct range){a.low - b.high, a.high - b.low};
+    return (struct range){a.low - b.high, a.high - b.low, a.slack};
+}
+
+static inline bool range_is_exact(struct range range)
+{
+    return range.low == range.high && range.slack == 0;
 }
 
 /* The size in the range that is nearest to this one. */
 static inline int64_t range_nearest(struct range range, int64_t bytes)
 {
-    return max_i64(clamp_i64(bytes, range.low, range.high), 0);
+    return max_i64(clamp_i64(bytes, range.low, range.high + range.slack), 0);
 }
 
 /* The caller of these two holds no lock, and holds session.lock when they return, whatever the
