@@ -59,17 +59,25 @@ class Case:
     faults: bool = False  # injected failures, and kills
     in_turns: bool = False  # one process at a time
 
+    @property
+    def blind(self):
+        return self.nvml in ("empty", "unsupported")
+
+    @property
+    def drift(self):
+        """For the whole tenant. It can hide as much beyond the quota."""
+        together = self.threads > 1 and not self.in_turns and self.groups != STATED
+        return self.processes * DRIFT_BYTES if self.blind and together else 0
+
     def bounds(self, contexts):
         """How far below and above the truth the tenant's account may be."""
-        blind = self.nvml in ("empty", "unsupported")
         if (self.threads, self.processes) == (1, 1):
             doubt = 0
-        elif blind:
-            estimated = not self.in_turns and self.groups != STATED
-            doubt = self.processes * (DRIFT_BYTES if estimated else 16 * MIB)
+        elif self.blind:
+            doubt = self.drift or self.processes * 16 * MIB
         else:
             doubt = 0 if self.in_turns or self.groups == STATED else self.processes * TRUSTED_BYTES
-        return -doubt, doubt + (contexts * DRIVER_BYTES if blind else 0)
+        return -doubt, doubt + (contexts * DRIVER_BYTES if self.blind else 0)
 
 
 CASES = {
@@ -163,11 +171,12 @@ class Trial:
             error = used - truth["held"] - truth["on_top"]
             over = looks[0]["peak"] - self.case.quota
             shown = {(look["free"], look["total"]) for look in looks if look["contexts"]}
-            most_over = OVERSHOOT_BYTES + min(self.case.threads, 2) * CHUNK_BYTES
+            lasting = OVERSHOOT_BYTES + self.case.drift
+            most_over = lasting + min(self.case.threads, 2) * CHUNK_BYTES
             checks = {
                 f"the account is off by {error / MIB} MiB": low <= error <= high,
                 f"the card was {over / MIB} MiB over the quota": over <= most_over,
-                "it stays over the quota": truth["held"] <= self.case.quota + OVERSHOOT_BYTES,
+                "it stays over the quota": truth["held"] <= self.case.quota + lasting,
                 "graphs differ": row["memory_graph_bytes"] == truth["graphs"],
                 "pools' use differs": row["memory_pool_in_use_bytes"] == truth["pooled"],
                 "CUDA differs": shown <= {(max(self.case.quota - used, 0), self.case.quota)},
