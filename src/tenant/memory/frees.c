@@ -51,11 +51,11 @@ CUresult frees_now(cuMemFree_v2_fn real, CUdeviceptr address)
 CUresult frees_in_stream(cuMemFreeAsync_fn real, CUstream stream0, CUdeviceptr address,
                          CUstream stream)
 {
-    uint32_t since = arena_expect_free(address);
     /* A captured free happens when its graph runs. */
     if (capture_possible() && capture_involves(stream ? stream : stream0))
         return real(address, stream);
     atomic_fetch_add(&pending_calls_begun, 1);
+    uint32_t since = arena_expect_free(address);
     CUresult result = real(address, stream);
 
     struct stream_id id = stream_id_of(stream ? stream : stream0);
