@@ -25,8 +25,8 @@ STATED, EVERYTHING = "apvb", "apvrgclhxb"
 # A heap is known to be taken by its size, which another thread's growth can hide or mimic.
 NO_HEAPS = EVERYTHING.replace("h", "")
 
-# The card's figure counts up to this for each context, and a process's does not. Without NVML's process
-# list, only the card's is to be had.
+# The card's figure counts up to this for each context, and a process's does not. Without NVML's
+# process list, only the card's is to be had.
 DRIVER_BYTES = 9240576
 
 # Without that list, what calls side by side take is an estimate. This is how far it usually drifts.
