@@ -36,6 +36,11 @@ static inline uint64_t min_u64(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
+static inline uint64_t max_u64(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
 /* What `a` has beyond `b`, or 0. */
 static inline uint64_t excess_u64(uint64_t a, uint64_t b)
 {

@@ -11,8 +11,7 @@ struct account {
     int slot;             /* ours */
     uint64_t quota_bytes; /* 0 for none */
     uint32_t cap_ppm;     /* 0 for none */
-    uint64_t
-        stuck_bytes; /* others' claims that outlasted our patience, and have not changed since */
+    uint64_t stuck_bytes; /* others' claims that outlasted our patience, and still stand */
 };
 
 /* These use the presence, so the caller serialises them with all else that does. */

@@ -73,8 +73,8 @@ uint64_t spans_backed_bytes(const struct span *spans, size_t count)
     for (size_t i = 0; i < count; i++) {
         uint64_t start = chunk_start(spans[i].start);
         uint64_t end = chunk_end(spans[i].end);
-        bytes += excess_u64(end, start > reached ? start : reached);
-        reached += excess_u64(end, reached);
+        bytes += excess_u64(end, max_u64(start, reached));
+        reached = max_u64(reached, end);
     }
     return bytes;
 }
@@ -84,7 +84,7 @@ size_t spans_join(struct span *spans, size_t count)
     size_t joined = 0;
     for (size_t i = 0; i < count; i++) {
         if (joined && spans[i].start <= spans[joined - 1].end)
-            spans[joined - 1].end += excess_u64(spans[i].end, spans[joined - 1].end);
+            spans[joined - 1].end = max_u64(spans[joined - 1].end, spans[i].end);
         else
             spans[joined++] = spans[i];
     }

@@ -37,7 +37,7 @@ static void refresh(struct store *store, uint64_t least_bytes)
     if (driver.cuDeviceGetGraphMemAttribute(store->stock.charge.device->ordinal,
                                             CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT,
                                             &bytes) != CUDA_SUCCESS)
-        bytes = least_bytes + excess_u64(store->stock.charge.bytes, least_bytes);
+        bytes = max_u64(store->stock.charge.bytes, least_bytes);
     stock_set(&store->stock, bytes);
 }
 

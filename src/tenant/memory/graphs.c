@@ -223,7 +223,7 @@ static CUresult finish_change(struct change *change, CUresult result)
     }
     if (change->measure.place.device || heap_is_due(exec->context))
         exec->ready_in_epoch = 0;
-    exec->plan.stack_bytes += excess_u64(change->plan.stack_bytes, exec->plan.stack_bytes);
+    exec->plan.stack_bytes = max_u64(exec->plan.stack_bytes, change->plan.stack_bytes);
     plan_free(change->is_whole ? &exec->plan : &change->plan);
     if (change->is_whole)
         exec->plan = change->plan;

@@ -31,7 +31,7 @@ CUresult measure_begin(struct measure *measure, struct place place, struct forec
 {
     struct device *device = place.device;
     struct request request = {device, (uint64_t)max_i64(forecast.bytes, 0), forecast.purpose, 0};
-    request.bytes += excess_u64(forecast.least_room_bytes, request.bytes);
+    request.bytes = max_u64(request.bytes, forecast.least_room_bytes);
     *measure =
         (struct measure){.place = place, .forecast = forecast, .reserved_bytes = request.bytes};
     if (!device)

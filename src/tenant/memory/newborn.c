@@ -126,8 +126,7 @@ static uint64_t size_by_card(const struct newborn *newborn, struct place place)
     uint64_t least_bytes = account_context_bytes(&newborn->device->accounts[0])
                                ? 0
                                : min_u64(most_bytes, SMALL_CONTEXT_BYTES);
-    return believable ? bytes
-                      : newborn->expected_bytes + excess_u64(least_bytes, newborn->expected_bytes);
+    return believable ? bytes : max_u64(newborn->expected_bytes, least_bytes);
 }
 
 /* Returns what the context took. */

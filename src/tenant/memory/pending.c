@@ -73,7 +73,7 @@ static void drop(struct pending *entry)
     struct pending gone = take(entry);
     struct pending *heir = gone.shared_serial ? find_since(gone.device, gone.shared_serial) : NULL;
     if (heir)
-        heir->shared_serial += excess_u64(gone.shared_serial, heir->shared_serial);
+        heir->shared_serial = max_u64(heir->shared_serial, gone.shared_serial);
     for (int kind = 0; kind < MEMORY_KIND_COUNT; kind++) {
         if (heir)
             heir->shared_bytes[kind] += gone.shared_bytes[kind];
@@ -91,8 +91,8 @@ static void orphan(struct pending *entry)
         return;
     }
     into->first_serial = min_u64(into->first_serial, entry->first_serial);
-    into->last_serial += excess_u64(entry->last_serial, into->last_serial);
-    into->shared_serial += excess_u64(entry->shared_serial, into->shared_serial);
+    into->last_serial = max_u64(into->last_serial, entry->last_serial);
+    into->shared_serial = max_u64(into->shared_serial, entry->shared_serial);
     for (int kind = 0; kind < MEMORY_KIND_COUNT; kind++) {
         into->deferred_bytes[kind] += entry->deferred_bytes[kind];
         into->shared_bytes[kind] += entry->shared_bytes[kind];

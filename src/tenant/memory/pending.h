@@ -42,8 +42,7 @@ struct pending {
     CUcontext context;
     struct device *device;
     uint64_t first_serial, last_serial;
-    uint64_t
-        kept_serial; /* the frees up to this have finished, and the driver keeps their memory */
+    uint64_t kept_serial; /* see pending_kept */
     uint64_t deferred_bytes[MEMORY_KIND_COUNT];
     /* These wait for every free up to shared_serial, and pass to another stream that has one. */
     uint64_t shared_bytes[MEMORY_KIND_COUNT];

@@ -44,7 +44,7 @@ static void read_kernel(struct reader *reader, CUgraphNode node)
     else if (driver.cuGraphKernelNodeGetParams(node, &old) == CUDA_SUCCESS)
         params.func = old.func;
     uint64_t bytes = plan_kernel_stack_bytes(params.func, params.kern, reader->ordinal);
-    reader->plan->stack_bytes += excess_u64(bytes, reader->plan->stack_bytes);
+    reader->plan->stack_bytes = max_u64(reader->plan->stack_bytes, bytes);
 }
 
 static void note(struct reader *reader, CUdeviceptr address, uint64_t bytes, struct device *device)
@@ -90,7 +90,7 @@ static bool back(struct reader *reader, struct device *device, CUdeviceptr addre
     }
     if (*touched_bytes > footprint->bytes)
         footprint->bytes += align_up_u64(bytes, CHUNK_BYTES);
-    footprint->bytes += excess_u64(*touched_bytes, footprint->bytes);
+    footprint->bytes = max_u64(footprint->bytes, *touched_bytes);
     return true;
 }
 

@@ -106,7 +106,8 @@ static bool try_near_quota(struct attempt *attempt)
     uint64_t frees = frees_so_far(pool);
     bool finished = await_frees(attempt->device);
     book_lock();
-    pool->finished_frees += finished ? excess_u64(frees, pool->finished_frees) : 0;
+    if (finished)
+        pool->finished_frees = max_u64(pool->finished_frees, frees);
     book_unlock();
     pthread_mutex_lock(&tight_lock);
     attempt->tight = finished && reserve_by_survey(attempt, true);

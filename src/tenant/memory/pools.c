@@ -118,8 +118,7 @@ uint64_t pool_refresh(struct pool *pool)
     capture_restore(mode);
     /* In doubt, it holds at least what it has handed out. */
     if (result != CUDA_SUCCESS)
-        bytes = before_bytes +
-                excess_u64(align_up_u64(pool->arena.live_bytes, CHUNK_BYTES), before_bytes);
+        bytes = max_u64(before_bytes, align_up_u64(pool->arena.live_bytes, CHUNK_BYTES));
     if (bytes != before_bytes)
         set_reserve(pool, bytes);
     return excess_u64(bytes, before_bytes);
