@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "driver/driver.h"
+#include "driver/nvml_uuid.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -111,16 +112,9 @@ static bool look_up(const struct gauge *gauge, void *field, const char *symbol)
     return address != NULL;
 }
 
-static bool find_device(struct gauge *gauge, const char *prefix, const unsigned char uuid[16])
+static bool find_device(struct gauge *gauge, const unsigned char uuid[16], bool is_instance)
 {
-    char text[48];
-    size_t length = (size_t)snprintf(text, sizeof text, "%s", prefix);
-    for (int i = 0; i < 16; i++) {
-        bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
-        length += (size_t)snprintf(text + length, sizeof text - length, "%s%02x",
-                                   starts_group ? "-" : "", uuid[i]);
-    }
-    return gauge->find(text, &gauge->device) == NVML_SUCCESS;
+    return gauge->find(nvml_uuid_format(uuid, is_instance).text, &gauge->device) == NVML_SUCCESS;
 }
 
 static bool start(struct gauge *gauge, const unsigned char uuid[16])
@@ -134,7 +128,7 @@ static bool start(struct gauge *gauge, const unsigned char uuid[16])
     if (!look_up(gauge, (void *)&gauge->processes, "nvmlDeviceGetComputeRunningProcesses_v3"))
         look_up(gauge, (void *)&gauge->processes, "nvmlDeviceGetComputeRunningProcesses_v2");
     gauge->started = gauge->init() == NVML_SUCCESS;
-    return gauge->started && (find_device(gauge, "GPU", uuid) || find_device(gauge, "MIG", uuid));
+    return gauge->started && (find_device(gauge, uuid, false) || find_device(gauge, uuid, true));
 }
 
 struct gauge *gauge_open(const unsigned char uuid[16])

@@ -130,3 +130,9 @@ int64_t device_bill(struct device *device, struct interval work, int64_t now_ns)
     device->overlap = overlap_learn(device->overlap, work.busy_ns, billed_ns);
     return billed_ns;
 }
+
+bool device_is_absent(CUdevice ordinal)
+{
+    int count = 0;
+    return ordinal < 0 || (driver.cuDeviceGetCount(&count) == CUDA_SUCCESS && ordinal >= count);
+}

@@ -46,4 +46,7 @@ CUresult device_of_context(CUcontext context, CUdevice *ordinal);
 /* Adds work to every level's GPU time, and returns what our own tenant was billed. */
 int64_t device_bill(struct device *device, struct interval work, int64_t now_ns);
 
+/* Whether the driver says that there is no such device, so that a call on it is its to answer. */
+bool device_is_absent(CUdevice ordinal);
+
 #endif

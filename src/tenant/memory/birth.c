@@ -34,13 +34,10 @@ static void end_turn(const struct device *device, bool taken)
         atomic_store(&makers[device->ordinal], 0);
 }
 
-/* A device that does not exist is for the driver to answer. */
 static CUresult find_device(const void *out, CUdevice ordinal, struct device **device)
 {
-    int count = 0;
     *device = NULL;
-    if (!out || ordinal < 0 ||
-        (driver.cuDeviceGetCount(&count) == CUDA_SUCCESS && ordinal >= count))
+    if (!out || device_is_absent(ordinal))
         return CUDA_SUCCESS;
     *device = device_get(ordinal);
     return *device ? CUDA_SUCCESS : device_refusal();

@@ -126,9 +126,7 @@ static void name(CUmemGenericAllocationHandle handle, struct physical *physical)
 
 static CUresult reserve(struct charge *charge, const CUmemAllocationProp *prop, bool valid)
 {
-    int count = 0;
-    if (prop->location.type != CU_MEM_LOCATION_TYPE_DEVICE || prop->location.id < 0 ||
-        (driver.cuDeviceGetCount(&count) == CUDA_SUCCESS && prop->location.id >= count))
+    if (prop->location.type != CU_MEM_LOCATION_TYPE_DEVICE || device_is_absent(prop->location.id))
         return CUDA_SUCCESS;
     charge->device = device_get(prop->location.id);
     if (!charge->device)

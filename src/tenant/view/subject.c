@@ -31,11 +31,7 @@ static void add_limits_alone(struct subject *subject, const struct limits *limit
 /* A member's tenant is the one that it joined, whatever has become of its variables. */
 static void open_joined(struct subject *subject)
 {
-    bool has_quota = false;
-    for (int level = 0; level < session.levels; level++)
-        has_quota |= limits_have_quota(&session.limits[level]);
-
-    for (int level = 0; has_quota && level < session.levels; level++) {
+    for (int level = 0; session.has_quota && level < session.levels; level++) {
         struct error error;
         if (glance_open_held(&subject->glances[level], &session.presences[level].ledger, &error)) {
             subject->levels++;
