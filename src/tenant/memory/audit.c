@@ -18,13 +18,14 @@ static bool note_others(struct place place, uint64_t own_bytes)
     return read && others.low >= 0 && others.high <= as_signed(ALONE_BYTES);
 }
 
-/* The card is read first, so that what changes after NVML's answer shows at the next audit. */
+/* The card is read first, so that what changes after NVML's answer shows at the next audit. Once
+ * NVML is at hand, every audit asks it in any case. */
 static struct finding settle_by_witness(struct place place, struct gauge *gauge,
                                         uint64_t expected_bytes, uint64_t own_bytes)
 {
     struct range unknown = {0};
     bool card_read = false;
-    if (place.context) {
+    if (place.context && !witness_is_at_hand(place.device)) {
         card_read = tally_lock_with_card(place, own_bytes, &unknown);
         book_unlock();
     }
