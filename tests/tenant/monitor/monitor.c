@@ -231,6 +231,11 @@ static void ask_in_a_crowd(void)
     crowd.get_memory = function("nvmlDeviceGetMemoryInfo_v2");
     crowd.get_list = function("nvmlDeviceGetComputeRunningProcesses_v3");
 
+#ifdef __SANITIZE_ADDRESS__
+    /* Only the first query allocates, and this sanitizer's allocator, unlike glibc's, can be left
+     * locked in a child that is forked meanwhile. */
+    crowd.wrong_answers += !sees_what_is_expected();
+#endif
     pthread_t threads[CROWD_THREADS];
     pthread_attr_t small;
     pthread_attr_init(&small);
