@@ -9,22 +9,41 @@
 
 #define TENANT_NAME_BYTES 64 /* with the terminator */
 
+/* The values are stored in records. */
+enum priority {
+    PRIORITY_UNSET = 0, /* counts as normal */
+    PRIORITY_LOW = 1,
+    PRIORITY_NORMAL = 2,
+    PRIORITY_HIGH = 3
+};
+
 /* Zero means "not set". At most one of the two memory fields is set. */
 struct limits {
     uint64_t memory_bytes;
     uint32_t memory_ppm; /* of the total that CUDA reports for the bare card */
     uint32_t compute_ppm;
+    uint32_t guarantee_ppm;
+    enum priority priority;
 };
+
+static inline const char *priority_name(enum priority priority)
+{
+    if (priority == PRIORITY_LOW)
+        return "low";
+    return priority == PRIORITY_HIGH ? "high" : "normal";
+}
 
 static inline bool limits_any(const struct limits *limits)
 {
-    return limits->memory_bytes || limits->memory_ppm || limits->compute_ppm;
+    return limits->memory_bytes || limits->memory_ppm || limits->compute_ppm ||
+           limits->guarantee_ppm || limits->priority;
 }
 
 static inline bool limits_equal(const struct limits *a, const struct limits *b)
 {
     return a->memory_bytes == b->memory_bytes && a->memory_ppm == b->memory_ppm &&
-           a->compute_ppm == b->compute_ppm;
+           a->compute_ppm == b->compute_ppm && a->guarantee_ppm == b->guarantee_ppm &&
+           a->priority == b->priority;
 }
 
 /* The quota on a card of this size, or 0 when there is none. */

@@ -3,6 +3,8 @@
 #include "config/quantity.h"
 #include "config/text.h"
 
+#include <stdio.h>
+
 static bool parse_memory(const char *text, struct limits *limits, struct error *error)
 {
     struct size size;
@@ -36,6 +38,47 @@ static uint64_t amount_of_compute(const struct limits *limits, uint64_t card_byt
     return limits->compute_ppm;
 }
 
+static bool parse_guarantee(const char *text, struct limits *limits, struct error *error)
+{
+    return parse_share(text, &limits->guarantee_ppm, error);
+}
+
+static struct short_text format_guarantee(const struct limits *limits)
+{
+    return limits->guarantee_ppm ? format_percent(limits->guarantee_ppm) : (struct short_text){""};
+}
+
+static uint64_t amount_of_guarantee(const struct limits *limits, uint64_t card_bytes)
+{
+    (void)card_bytes;
+    return limits->guarantee_ppm;
+}
+
+static bool parse_priority(const char *text, struct limits *limits, struct error *error)
+{
+    for (enum priority priority = PRIORITY_LOW; priority <= PRIORITY_HIGH; priority++) {
+        if (span_is(span_trim(span_of(text)), priority_name(priority))) {
+            limits->priority = priority;
+            return true;
+        }
+    }
+    return fail(error, "is not a priority; use high, normal or low");
+}
+
+static struct short_text format_priority(const struct limits *limits)
+{
+    struct short_text out = {""};
+    if (limits->priority)
+        (void)snprintf(out.text, sizeof out.text, "%s", priority_name(limits->priority));
+    return out;
+}
+
+static uint64_t amount_of_priority(const struct limits *limits, uint64_t card_bytes)
+{
+    (void)card_bytes;
+    return limits->priority;
+}
+
 const struct limit_option limit_options[LIMIT_OPTION_COUNT] = {
     [LIMIT_MEMORY] = {"--memory", VARIABLE_PREFIX "MEMORY", "SIZE|N%",
                       "device memory on each GPU, such as 8G, 512M or 25%", parse_memory,
@@ -43,8 +86,12 @@ const struct limit_option limit_options[LIMIT_OPTION_COUNT] = {
     [LIMIT_COMPUTE] = {"--compute", VARIABLE_PREFIX "COMPUTE", "N[%]",
                        "ceiling on GPU time, even on an idle GPU, such as 33%", parse_compute,
                        format_compute, amount_of_compute},
-    [LIMIT_GUARANTEE] = {.flag = "--guarantee", .variable = VARIABLE_PREFIX "GUARANTEE"},
-    [LIMIT_PRIORITY] = {.flag = "--priority", .variable = VARIABLE_PREFIX "PRIORITY"},
+    [LIMIT_GUARANTEE] = {"--guarantee", VARIABLE_PREFIX "GUARANTEE", "N[%]",
+                         "floor on GPU time when tenants compete, such as 25%", parse_guarantee,
+                         format_guarantee, amount_of_guarantee},
+    [LIMIT_PRIORITY] = {"--priority", VARIABLE_PREFIX "PRIORITY", "LEVEL",
+                        "who goes first: high, normal or low", parse_priority, format_priority,
+                        amount_of_priority},
     [LIMIT_SMS] = {.flag = "--sms", .variable = VARIABLE_PREFIX "SMS"},
 };
 

@@ -1,6 +1,7 @@
 #include "ledger/account.h"
 
 #include "base/clock.h"
+#include "ledger/control.h"
 #include "ledger/record.h"
 #include "policy/budget.h"
 
@@ -29,16 +30,23 @@ bool account_open(struct account *account, struct presence *presence, const stru
     struct tenant_spec spec = ledger_spec(&presence->ledger);
     *account = (struct account){.presence = presence,
                                 .gpu = ledger_add_gpu(&presence->ledger, uuid, card_bytes, true),
-                                .quota_bytes = limits_quota_bytes(&spec.limits, card_bytes),
-                                .cap_ppm = spec.limits.compute_ppm};
-    /* All of the time is no cap, and must not make a tenant wait for a rounding error. */
-    if (account->cap_ppm == WHOLE_PPM)
-        account->cap_ppm = 0;
+                                .card_bytes = card_bytes};
     if (account->gpu < 0)
         return fail(error, "tenant '%s' already uses %d GPUs, which is the most", spec.name,
                     LEDGER_MOST_GPUS);
     account->slot = presence_add_slot(presence, account->gpu, error);
     return account->slot >= 0;
+}
+
+uint64_t account_quota_bytes(const struct account *account)
+{
+    struct limits limits = control_limits(&account->presence->ledger);
+    return limits_quota_bytes(&limits, account->card_bytes);
+}
+
+uint32_t account_cap_ppm(const struct account *account)
+{
+    return control_cap_ppm(&account->presence->ledger);
 }
 
 struct totals {
@@ -74,10 +82,10 @@ static struct totals add_up(const struct account *account)
 /* Everyone publishes a claim and then reads the others', so of two racers at least one sees the
  * other. If only claims are in the way, the earliest slot keeps its claim and the rest step back.
  * The claim of a stopped process is waited for only once. */
-static bool claim(struct account *account, uint64_t bytes)
+static bool claim(struct account *account, uint64_t bytes, uint64_t quota_bytes)
 {
     struct record_slot *slot = slot_of(account);
-    uint64_t room_bytes = account->quota_bytes - bytes;
+    uint64_t room_bytes = quota_bytes - bytes;
     int64_t give_up_ns = 0;
     for (int attempt = 0;; attempt++) {
         atomic_store(&slot->claimed_bytes, bytes);
@@ -114,12 +122,12 @@ static void adjust(_Atomic uint64_t *field, uint64_t plus, uint64_t minus)
     atomic_store_explicit(field, value + plus - minus, memory_order_release);
 }
 
+/* Reservations are kept with no quota too, since one may be set before they are cancelled. */
 bool account_reserve(struct account *account, uint64_t bytes)
 {
-    if (!account->quota_bytes)
-        return true;
     struct record_slot *slot = slot_of(account);
-    bool granted = bytes <= account->quota_bytes && claim(account, bytes);
+    uint64_t quota_bytes = account_quota_bytes(account);
+    bool granted = !quota_bytes || (bytes <= quota_bytes && claim(account, bytes, quota_bytes));
     if (granted)
         adjust(&slot->reserved_bytes, bytes, 0);
     atomic_store_explicit(&slot->claimed_bytes, 0, memory_order_release);
@@ -128,14 +136,12 @@ bool account_reserve(struct account *account, uint64_t bytes)
 
 void account_keep(struct account *account, uint64_t bytes)
 {
-    if (account->quota_bytes)
-        adjust(&slot_of(account)->reserved_bytes, bytes, 0);
+    adjust(&slot_of(account)->reserved_bytes, bytes, 0);
 }
 
 void account_cancel(struct account *account, uint64_t reserved_bytes)
 {
-    if (account->quota_bytes)
-        adjust(&slot_of(account)->reserved_bytes, 0, reserved_bytes);
+    adjust(&slot_of(account)->reserved_bytes, 0, reserved_bytes);
 }
 
 struct level {
@@ -246,13 +252,14 @@ static int64_t paid_until_of(int64_t stored_ns)
 
 int64_t account_charge(const struct account *account, int64_t gpu_ns, int64_t now_ns)
 {
-    if (!account->cap_ppm)
+    uint32_t cap_ppm = account_cap_ppm(account);
+    if (!cap_ppm)
         return now_ns;
     _Atomic int64_t *paid_until = &gpu_of(account)->paid_until_ns;
     int64_t before_ns = atomic_load(paid_until);
     int64_t after_ns = 0;
     do
-        after_ns = budget_charge(paid_until_of(before_ns), now_ns, gpu_ns, account->cap_ppm);
+        after_ns = budget_charge(paid_until_of(before_ns), now_ns, gpu_ns, cap_ppm);
     while (!atomic_compare_exchange_weak(paid_until, &before_ns, after_ns ? after_ns : 1));
     return before_ns;
 }
@@ -260,8 +267,8 @@ int64_t account_charge(const struct account *account, int64_t gpu_ns, int64_t no
 bool account_can_afford(const struct account *account, int64_t gpu_ns, int64_t now_ns)
 {
     int64_t paid_until_ns = paid_until_of(atomic_load(&gpu_of(account)->paid_until_ns));
-    return !account->cap_ppm ||
-           budget_charge(paid_until_ns, now_ns, gpu_ns, account->cap_ppm) <= now_ns;
+    uint32_t cap_ppm = account_cap_ppm(account);
+    return !cap_ppm || budget_charge(paid_until_ns, now_ns, gpu_ns, cap_ppm) <= now_ns;
 }
 
 void account_throttled(const struct account *account, int64_t from_ns, int64_t to_ns)

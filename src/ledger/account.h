@@ -7,10 +7,9 @@
 
 struct account {
     struct presence *presence;
-    int gpu;              /* index in the record */
-    int slot;             /* ours */
-    uint64_t quota_bytes; /* 0 for none */
-    uint32_t cap_ppm;     /* 0 for none */
+    int gpu;  /* index in the record */
+    int slot; /* ours */
+    uint64_t card_bytes;
     uint64_t stuck_bytes; /* others' claims that outlasted our patience, and still stand */
 };
 
@@ -40,6 +39,10 @@ struct holdings {
 struct holdings account_holdings(struct account *account);
 
 /* These may be called from any thread at any time. */
+
+/* The limits as they are now; 0 for none. */
+uint64_t account_quota_bytes(const struct account *account);
+uint32_t account_cap_ppm(const struct account *account);
 
 void account_count_refusal(const struct account *account);
 

@@ -142,7 +142,10 @@ static bool write_record(int fd, const struct tenant_spec *spec)
                                    .record_bytes = sizeof(struct record),
                                    .memory_bytes = spec->limits.memory_bytes,
                                    .memory_ppm = spec->limits.memory_ppm,
-                                   .compute_ppm = spec->limits.compute_ppm};
+                                   .compute_ppm = spec->limits.compute_ppm,
+                                   .guarantee_ppm = spec->limits.guarantee_ppm,
+                                   .priority = spec->limits.priority,
+                                   .controllable = 1};
     memcpy(header.name, spec->name, strnlen(spec->name, sizeof header.name - 1));
     memcpy(header.parent, spec->parent, strnlen(spec->parent, sizeof header.parent - 1));
 

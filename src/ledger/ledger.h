@@ -45,10 +45,24 @@ struct ledger {
     char path[PATH_MAX];
 };
 
+/* The values are stored in records. In all but the first, the tenant launches nothing. */
+enum run_state {
+    RUN_RUNNING = 0,
+    RUN_PAUSED = 1,
+    RUN_EVICTING = 2, /* some of its memory may be off the GPU, and all is still promised */
+    RUN_EVICTED = 3,  /* all of it is off, and it is promised nothing */
+    RUN_RESTORING = 4 /* promised again, and some may still be off */
+};
+
 struct tenant_spec {
     char name[TENANT_NAME_BYTES];
     char parent[TENANT_NAME_BYTES]; /* the tenant that it is nested in and counts against, or "" */
     struct limits limits;
+
+    /* Filled in from a record, and unused in making one. */
+    struct limits first_limits; /* those it started with, which its variables still say */
+    enum run_state run_state;
+    bool controllable; /* its processes heed a change of limits and a pause */
 };
 
 enum ledger_mode {
@@ -102,6 +116,9 @@ struct usage {
     uint64_t refused_allocations;
     uint64_t gpu_ns;
     uint64_t throttled_ns;
+    uint64_t waited_ns;    /* for turns */
+    uint64_t displaced_ns; /* others ran while it had work on the GPU */
+    int64_t short_ns;      /* when that last cost it part of its guarantee; 0 for never */
 };
 
 struct member {

@@ -44,6 +44,8 @@ static void fill_slot(struct record *record, int index, int gpu, int process)
     for (size_t kind = 0; kind < RECORD_MEMORY_KINDS; kind++)
         atomic_store(&slot->used_bytes[kind], 0);
     atomic_store(&slot->pool_in_use_bytes, 0);
+    for (size_t kind = 0; kind < RECORD_IMMOVABLE_KINDS; kind++)
+        atomic_store(&slot->immovables[kind], 0);
     atomic_store(&slot->pid, getpid());
     atomic_store(&slot->gpu, (uint16_t)(gpu + 1));
     atomic_store(&slot->process, (uint16_t)process);

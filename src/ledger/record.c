@@ -17,16 +17,44 @@ bool record_check(const struct record_header *header, int64_t file_bytes, const 
                     "that started the tenant",
                     path, header->version, RECORD_VERSION);
     if (header->record_bytes < sizeof(struct record) || file_bytes < header->record_bytes ||
-        header->compute_ppm > WHOLE_PPM || header->memory_ppm > WHOLE_PPM)
+        header->compute_ppm > WHOLE_PPM || header->memory_ppm > WHOLE_PPM ||
+        header->guarantee_ppm > WHOLE_PPM || header->priority > PRIORITY_HIGH)
         return fail(error, "%s is damaged; end that tenant's processes and start it again", path);
     return true;
 }
 
+static struct limits first_limits(const struct record_header *header)
+{
+    return (struct limits){.memory_bytes = header->memory_bytes,
+                           .memory_ppm = header->memory_ppm,
+                           .compute_ppm = header->compute_ppm,
+                           .guarantee_ppm = header->guarantee_ppm,
+                           .priority = header->priority};
+}
+
+struct limits record_limits(const struct record_header *header)
+{
+    struct limits limits = first_limits(header);
+    uint64_t memory = atomic_load(&header->changed[CHANGED_MEMORY]);
+    uint64_t amount = memory & (CHANGED_IS_PPM - 1);
+    if (memory) {
+        limits.memory_bytes = memory & CHANGED_IS_PPM ? 0 : amount;
+        limits.memory_ppm = memory & CHANGED_IS_PPM ? (uint32_t)min_u64(amount, WHOLE_PPM) : 0;
+    }
+    limits.compute_ppm = record_share(header, CHANGED_COMPUTE, limits.compute_ppm);
+    limits.guarantee_ppm = record_share(header, CHANGED_GUARANTEE, limits.guarantee_ppm);
+    uint64_t priority = atomic_load(&header->changed[CHANGED_PRIORITY]);
+    if (priority)
+        limits.priority = (enum priority)min_u64(priority & ~CHANGED_IS_SET, PRIORITY_HIGH);
+    return limits;
+}
+
 struct tenant_spec record_spec(const struct record_header *header)
 {
-    struct tenant_spec spec = {.limits = {.memory_bytes = header->memory_bytes,
-                                          .memory_ppm = header->memory_ppm,
-                                          .compute_ppm = header->compute_ppm}};
+    struct tenant_spec spec = {.limits = record_limits(header),
+                               .first_limits = first_limits(header),
+                               .run_state = record_run_state(header),
+                               .controllable = header->controllable != 0};
     memcpy(spec.name, header->name, sizeof spec.name - 1);
     memcpy(spec.parent, header->parent, sizeof spec.parent - 1);
     return spec;

@@ -6,7 +6,8 @@
  * so a process can die or stop anywhere. Locks are open-file-description locks on single bytes:
  *
  *   byte 0      the lease: read-locked by the tenant's processes, write-locked to remove the file
- *   byte 1 + i  write-locked by the process that owns slots[i] */
+ *   byte 1 + i  write-locked by the process that owns slots[i]
+ *   byte 4096   write-locked by a command while it changes the tenant */
 #ifndef TRANCHE_LEDGER_RECORD_H
 #define TRANCHE_LEDGER_RECORD_H
 
@@ -23,8 +24,20 @@
 enum {
     RECORD_VERSION = 1,
     RECORD_LEASE_BYTE = 0,
-    RECORD_FIRST_SLOT_BYTE = 1
+    RECORD_FIRST_SLOT_BYTE = 1,
+    RECORD_CONTROL_BYTE = 4096
 };
+
+/* A limit that was changed after the start: the value, under CHANGED_IS_SET. */
+enum changed_limit {
+    CHANGED_MEMORY,
+    CHANGED_COMPUTE,
+    CHANGED_GUARANTEE,
+    CHANGED_PRIORITY,
+    CHANGED_COUNT
+};
+#define CHANGED_IS_SET (UINT64_C(1) << 63)
+#define CHANGED_IS_PPM (UINT64_C(1) << 62) /* of memory, which is otherwise in bytes */
 
 struct record_header {
     /* Written before the file gets its name. */
@@ -40,12 +53,28 @@ struct record_header {
     _Atomic uint32_t slots_used; /* no slot from here on has ever been taken */
     uint32_t padding;
     _Atomic int64_t overdue_ns; /* when a process last saw work that should have finished */
-    uint8_t reserved[336];
+
+    /* These three are also written before the file gets its name. */
+    uint32_t guarantee_ppm;
+    uint32_t priority;
+    uint32_t controllable; /* 1 if the release that made it heeds the next three */
+
+    _Atomic uint32_t run_state;
+    _Atomic uint64_t changed[CHANGED_COUNT];
+    _Atomic uint32_t changes; /* a futex, raised after either of those changes */
+
+    /* For a tenant on several GPUs. Each moment carries the GPU's index in its lowest bits. */
+    uint32_t more_padding;
+    _Atomic int64_t resumed_ns; /* a process that its cap had held went on */
+    _Atomic int64_t called_ns;  /* one that had waited for a turn got it */
+    _Atomic int64_t stuck_ns;   /* one that is held back found its work late */
+    uint8_t reserved[256];
 };
 
 /* Indexed by enum memory_kind. A total is the sum of them all, known to this release or not. */
 enum {
-    RECORD_MEMORY_KINDS = 8
+    RECORD_MEMORY_KINDS = 8,
+    RECORD_IMMOVABLE_KINDS = 4 /* of memory that keeps a process from being evicted */
 };
 
 struct record_gpu {
@@ -64,7 +93,18 @@ struct record_gpu {
     _Atomic int64_t throttled_until_ns; /* waits before this are already in `throttled_ns` */
 
     _Atomic uint64_t kind_peak_bytes[RECORD_MEMORY_KINDS]; /* each reached at its own time */
-    uint8_t reserved[96];
+
+    /* Turns: see policy/turn.h. */
+    _Atomic uint64_t waited_ns;
+    _Atomic int64_t waited_until_ns;
+    _Atomic uint64_t held_ns;
+    _Atomic int64_t held_until_ns;
+    _Atomic uint64_t displaced_ns; /* others ran while it had work on the GPU */
+    _Atomic int64_t short_ns;      /* when that last cost it part of its guarantee */
+    _Atomic uint64_t virtual_ns;
+    _Atomic int64_t floor_ns;
+    _Atomic uint64_t charged_ns;
+    uint8_t reserved[24];
 };
 
 /* A process, or its use of one GPU. */
@@ -82,7 +122,8 @@ struct record_slot {
     _Atomic uint64_t reserved_bytes; /* granted, and the driver has not answered yet */
     _Atomic uint64_t used_bytes[RECORD_MEMORY_KINDS];
     _Atomic uint64_t pool_in_use_bytes; /* the part of MEMORY_POOLS that is handed out */
-    uint8_t reserved[24];
+    _Atomic uint32_t immovables[RECORD_IMMOVABLE_KINDS]; /* how many it has of each */
+    uint8_t reserved[8];
 };
 
 struct record {
@@ -115,6 +156,22 @@ static inline uint64_t slot_used_bytes(const struct record_slot *slot)
 bool record_check(const struct record_header *header, int64_t file_bytes, const char *path,
                   struct error *error);
 
+/* A share of GPU time, as it is now. */
+static inline uint32_t record_share(const struct record_header *header, enum changed_limit which,
+                                    uint32_t first_ppm)
+{
+    uint64_t word = atomic_load(&header->changed[which]);
+    return (uint32_t)min_u64(word ? word & ~CHANGED_IS_SET : first_ppm, WHOLE_PPM);
+}
+
+/* A state that this release does not know is some kind of pause. */
+static inline enum run_state record_run_state(const struct record_header *header)
+{
+    uint32_t state = atomic_load(&header->run_state);
+    return state <= RUN_RESTORING ? (enum run_state)state : RUN_PAUSED;
+}
+
+struct limits record_limits(const struct record_header *header);
 struct tenant_spec record_spec(const struct record_header *header);
 
 #endif

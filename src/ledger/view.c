@@ -34,7 +34,10 @@ static void view_gpus(const struct front *front, struct tenant_view *view, int *
                                 .peak_bytes = gpu->peak_bytes,
                                 .refused_allocations = gpu->refused_allocations,
                                 .gpu_ns = gpu->gpu_ns,
-                                .throttled_ns = gpu->throttled_ns};
+                                .throttled_ns = gpu->throttled_ns,
+                                .waited_ns = gpu->waited_ns,
+                                .displaced_ns = gpu->displaced_ns,
+                                .short_ns = gpu->short_ns};
         for (int kind = 0; kind < MEMORY_KIND_COUNT; kind++)
             usage->kind_peak_bytes[kind] = gpu->kind_peak_bytes[kind];
         uint64_t words[2] = {gpu->uuid[0], gpu->uuid[1]};

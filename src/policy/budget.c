@@ -16,3 +16,11 @@ int64_t budget_charge(int64_t paid_until_ns, int64_t now_ns, int64_t gpu_ns, uin
     int64_t from_ns = clamp_i64(paid_until_ns, fullest_ns, FOREVER_NS);
     return clamp_i64(from_ns + budget_wall_ns(gpu_ns, cap_ppm), fullest_ns, FOREVER_NS);
 }
+
+int64_t budget_convert(int64_t paid_until_ns, int64_t now_ns, uint32_t old_cap_ppm,
+                       uint32_t cap_ppm)
+{
+    int64_t debt_ns = clamp_i64(paid_until_ns, now_ns, FOREVER_NS) - now_ns;
+    int64_t gpu_ns = (int64_t)((double)debt_ns * old_cap_ppm / WHOLE_PPM);
+    return cap_ppm ? budget_charge(now_ns, now_ns, gpu_ns, cap_ppm) : now_ns;
+}

@@ -32,11 +32,11 @@ static bool open_accounts(struct device *device, const struct gpu_uuid *uuid, si
         struct account *account = &device->accounts[level];
         if (!account_open(account, &session.presences[level], uuid, card_bytes, error))
             return false;
-        device->capped |= account->cap_ppm != 0;
-        if (level == 0 && account->quota_bytes > card_bytes)
+        uint64_t quota_bytes = account_quota_bytes(account);
+        if (level == 0 && quota_bytes > card_bytes)
             log_line(LOG_WARN,
                      "the memory quota of %s is more than this GPU's %s, and holds nothing back",
-                     format_bytes(account->quota_bytes).text, format_bytes(card_bytes).text);
+                     format_bytes(quota_bytes).text, format_bytes(card_bytes).text);
     }
     device->levels = session.levels;
     purse_init(&device->purse, device->accounts, device->levels);
@@ -98,7 +98,7 @@ struct device *device_get(CUdevice ordinal)
     int saved_errno = errno;
     struct error error;
     if (!open_device(ordinal, &error) && !atomic_flag_test_and_set(&reported))
-        log_line(session.limited ? LOG_ERROR : LOG_WARN, "cannot keep accounts for GPU %d: %s",
+        log_line(session_is_limited() ? LOG_ERROR : LOG_WARN, "cannot keep accounts for GPU %d: %s",
                  ordinal, error.text);
     errno = saved_errno;
     return device_peek(ordinal);
@@ -106,7 +106,7 @@ struct device *device_get(CUdevice ordinal)
 
 CUresult device_refusal(void)
 {
-    return session.limited ? CUDA_ERROR_OPERATING_SYSTEM : CUDA_SUCCESS;
+    return session_is_limited() ? CUDA_ERROR_OPERATING_SYSTEM : CUDA_SUCCESS;
 }
 
 CUresult device_of_context(CUcontext context, CUdevice *ordinal)

@@ -17,7 +17,6 @@ struct device {
     uint64_t resident_threads; /* the most that it runs at once, each with a stack */
     int levels;
     struct account accounts[LEDGER_MOST_LEVELS];
-    bool capped;
     struct purse purse;
 
     /* Under meter_lock. */

@@ -103,7 +103,7 @@ static bool inherited_name(char name[TENANT_NAME_BYTES], const struct limits *li
     struct tenant_spec spec;
     for (int position = 0; ledger_next_inherited(&position, &spec);) {
         if (strncmp(spec.name, NAME_PREFIX, strlen(NAME_PREFIX)) == 0 &&
-            limits_equal(&spec.limits, limits)) {
+            limits_equal(&spec.first_limits, limits)) {
             memcpy(name, spec.name, sizeof spec.name);
             return true;
         }

@@ -127,7 +127,7 @@ static struct lane *make_lane(CUstream stream, CUresult *refusal)
         thread->lanes[thread->count++] = lane;
     }
     pthread_mutex_unlock(&meter_lock);
-    if (!lane && device->capped)
+    if (!lane && session_is_limited())
         *refusal = CUDA_ERROR_OUT_OF_MEMORY;
     return lane;
 }

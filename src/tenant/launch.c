@@ -110,7 +110,7 @@ CUresult launch_begin_slowly(struct launch *launch, struct work work, struct pro
     if (timed && capture_involves(stream))
         return CUDA_SUCCESS;
 
-    if ((timed || resting) && lane->context->device->capped && gate_pass(lane, hash, prediction)) {
+    if ((timed || resting) && session_has_cap() && gate_pass(lane, hash, prediction)) {
         /* Much may have been learned meanwhile, and a thread just woken is no fair sample. */
         prediction = launch_predict(hash);
         timed = prediction.chance == CHANCE_ALWAYS;
@@ -134,7 +134,7 @@ static void note_blind_launch(void)
 {
     static atomic_uint count;
     if (atomic_fetch_add(&count, 1) + 1 == BLIND_BEFORE_WARNING)
-        log_line(session.limited ? LOG_ERROR : LOG_WARN,
+        log_line(session_is_limited() ? LOG_ERROR : LOG_WARN,
                  "the driver will not time this program's launches, so GPU time is under-counted "
                  "and a cap on it may not hold");
 }

@@ -15,7 +15,8 @@ void memory_show_total(size_t *bytes)
 {
     uint64_t card_bytes = bytes ? *bytes : 0;
     for (int level = 0; bytes && level < session.levels; level++) {
-        uint64_t quota_bytes = limits_quota_bytes(&session.limits[level], card_bytes);
+        struct limits limits = session_limits(level);
+        uint64_t quota_bytes = limits_quota_bytes(&limits, card_bytes);
         if (quota_bytes)
             *bytes = min_u64(*bytes, quota_bytes);
     }

@@ -16,15 +16,53 @@ struct session session = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static CUresult refusal; /* set before the state becomes SESSION_REFUSED */
 
-static void give_up(const struct error *error, CUresult result)
+bool session_is_limited(void)
 {
-    if (session.limited) {
+    bool limited = false;
+    for (int level = 0; level < session.levels; level++) {
+        struct limits limits = session_limits(level);
+        limited |= limits_any(&limits);
+    }
+    return limited;
+}
+
+bool session_has_quota(void)
+{
+    bool has_quota = false;
+    for (int level = 0; level < session.levels; level++) {
+        struct limits limits = session_limits(level);
+        has_quota |= limits_have_quota(&limits);
+    }
+    return has_quota;
+}
+
+bool session_has_cap(void)
+{
+    bool has_cap = false;
+    for (int level = 0; level < session.levels; level++)
+        has_cap |= control_cap_ppm(&session.presences[level].ledger) != 0;
+    return has_cap;
+}
+
+enum run_state session_run_state(void)
+{
+    enum run_state highest = RUN_RUNNING;
+    for (int level = 0; level < session.levels; level++) {
+        enum run_state state = control_run_state(&session.presences[level].ledger);
+        highest = state > highest ? state : highest;
+    }
+    return highest;
+}
+
+static void give_up(const struct error *error, CUresult result, bool limited)
+{
+    if (limited) {
         log_line(LOG_ERROR, "%s", error->text);
         refusal = result;
     } else {
         log_line(LOG_WARN, "%s. No limit is set, so this program runs on unmetered", error->text);
     }
-    atomic_store(&session.state, session.limited ? SESSION_REFUSED : SESSION_UNMETERED);
+    atomic_store(&session.state, limited ? SESSION_REFUSED : SESSION_UNMETERED);
 }
 
 static void after_fork_in_child(void)
@@ -62,12 +100,14 @@ static bool open_ledgers(const char *directory, struct tenant_spec spec, struct 
             return absent;
 
         struct tenant_spec recorded = ledger_spec(ledger);
-        if (!is_parent && limits_any(&spec.limits) && !limits_equal(&spec.limits, &recorded.limits))
+        if (!is_parent && limits_any(&spec.limits) &&
+            !limits_equal(&spec.limits, &recorded.limits) &&
+            !limits_equal(&spec.limits, &recorded.first_limits))
             log_line(LOG_WARN,
                      "tenant '%s' is running with other limits than this process's "
                      "variables ask for; the tenant's limits apply",
                      spec.name);
-        session.limits[session.levels++] = recorded.limits;
+        session.levels++;
         memcpy(spec.name, recorded.parent, sizeof spec.name);
     }
     return true;
@@ -77,19 +117,18 @@ static void join(void)
 {
     struct config config;
     struct error error;
-    session.limited = true;
     if (!config_from_environment(&config, &error)) {
-        give_up(&error, CUDA_ERROR_INVALID_VALUE);
+        give_up(&error, CUDA_ERROR_INVALID_VALUE, true);
         return;
     }
     log_set_level(config.log_level);
     /* A named tenant may have limits on record that we cannot see yet. */
-    session.limited = limits_any(&config.limits) || config.name[0];
+    bool limited = limits_any(&config.limits) || config.name[0];
 
     const char *missing = driver_missing();
     if (missing) {
         fail(&error, "the CUDA driver lacks %s; Tranche needs one for CUDA 11.3 or newer", missing);
-        give_up(&error, CUDA_ERROR_NOT_SUPPORTED);
+        give_up(&error, CUDA_ERROR_NOT_SUPPORTED, limited);
         return;
     }
 
@@ -99,16 +138,10 @@ static void join(void)
     else
         identity_name(spec.name, &spec.limits);
     if (!open_ledgers(ledger_directory(config.state_dir), spec, &error)) {
-        give_up(&error, CUDA_ERROR_OPERATING_SYSTEM);
+        give_up(&error, CUDA_ERROR_OPERATING_SYSTEM, limited);
         return;
     }
 
-    session.limited = false;
-    for (int level = 0; level < session.levels; level++) {
-        const struct limits *limits = &session.limits[level];
-        session.limited |= limits_any(limits);
-        session.has_quota |= limits_have_quota(limits);
-    }
     const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
     session.launches_block = blocking && blocking[0] && strcmp(blocking, "0") != 0;
     atomic_store(&session.state, SESSION_JOINED);
@@ -119,7 +152,7 @@ static void attach(void)
     struct error error;
     for (int level = 0; level < session.levels; level++) {
         if (!presence_enter(&session.presences[level], &error)) {
-            give_up(&error, CUDA_ERROR_OPERATING_SYSTEM);
+            give_up(&error, CUDA_ERROR_OPERATING_SYSTEM, session_is_limited());
             return;
         }
     }

@@ -3,6 +3,7 @@
 #define TRANCHE_TENANT_SESSION_H
 
 #include "driver/driver.h"
+#include "ledger/control.h"
 #include "ledger/presence.h"
 
 #include <pthread.h>
@@ -27,9 +28,6 @@ struct session {
     /* Constant once attached. */
     int levels; /* our tenant, then those that it is nested in */
     struct presence presences[LEDGER_MOST_LEVELS];
-    struct limits limits[LEDGER_MOST_LEVELS];
-    bool limited;
-    bool has_quota;
     bool launches_block; /* CUDA_LAUNCH_BLOCKING */
 };
 
@@ -39,6 +37,17 @@ static inline bool session_attached(void)
 {
     return atomic_load_explicit(&session.state, memory_order_acquire) == SESSION_ATTACHED;
 }
+
+/* The limits can change at any moment, so these read the records. All but the first go over every
+ * level. */
+static inline struct limits session_limits(int level)
+{
+    return control_limits(&session.presences[level].ledger);
+}
+bool session_is_limited(void);
+bool session_has_quota(void);
+bool session_has_cap(void);
+enum run_state session_run_state(void); /* the highest */
 
 CUresult session_init(cuInit_fn real, unsigned flags);
 

@@ -237,8 +237,8 @@ static void a_bad_limit_variable_is_named(void **state)
     static const struct refusal cases[] = {
         {"TRANCHE_MEMORY=", "empty"},
         {"TRANCHE_COMPUTE=0.33", "33%"},
-        {"TRANCHE_GUARANTEE=20%", "not supported"},
-        {"TRANCHE_PRIORITY=high", "not supported"},
+        {"TRANCHE_GUARANTEE=120%", "120%"},
+        {"TRANCHE_PRIORITY=urgent", "use high, normal or low"},
         {"TRANCHE_SMS=", "not supported"},
         {"TRANCHE_MEMROY=4G", "did you mean TRANCHE_MEMORY?"},
         {"TRANCHE_MEMOY=4G", "did you mean TRANCHE_MEMORY?"},

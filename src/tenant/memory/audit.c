@@ -121,7 +121,7 @@ static void audit_in(struct place place)
 void audit(struct device *device, enum audit when)
 {
     struct place place = {0};
-    if (!(when == AUDIT_IF_CHEAP ? witness_is_at_hand(device) : session.has_quota) ||
+    if (!(when == AUDIT_IF_CHEAP ? witness_is_at_hand(device) : session_has_quota()) ||
         !is_due(tally_of(device), when))
         return;
     if (when != AUDIT_IF_CHEAP && place_of(NULL, &place) == CUDA_SUCCESS && place.device == device)

@@ -31,7 +31,7 @@ static bool card_stays_still(const struct measure *measure, int64_t least_ns)
 static void warn_once(uint64_t bytes)
 {
     static atomic_flag reported = ATOMIC_FLAG_INIT;
-    if (session.has_quota && !atomic_flag_test_and_set(&reported))
+    if (session_has_quota() && !atomic_flag_test_and_set(&reported))
         log_line(LOG_WARN,
                  "%s of GPU memory went while this program loaded code and another was "
                  "allocating. NVML does not say whose it is, so the quota does not count it",
@@ -67,7 +67,7 @@ bool belief_holds(const struct measure *measure, int64_t surprise_bytes)
     bool possible = returnable &&
                     bytes <= (surprise_bytes < 0 ? forecast->most_less_bytes
                                                  : forecast->most_more_bytes + measure->heap_bytes);
-    if (possible && ((alone && !large) || (!session.has_quota && !restless)))
+    if (possible && ((alone && !large) || (!session_has_quota() && !restless)))
         return true;
     if (possible && !restless &&
         card_stays_still(measure, large ? LEAST_LARGE_WATCH_NS : LEAST_WATCH_NS))

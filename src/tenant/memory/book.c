@@ -98,10 +98,11 @@ struct tightest book_tightest(struct device *device)
     struct tightest tightest = {.room_bytes = INT64_MAX};
     for (int level = 0; level < device->levels; level++) {
         struct account *account = &device->accounts[level];
-        if (!account->quota_bytes)
+        uint64_t quota_bytes = account_quota_bytes(account);
+        if (!quota_bytes)
             continue;
         struct holdings holdings = account_holdings(account);
-        int64_t room_bytes = (int64_t)min_u64(account->quota_bytes, INT64_MAX - 1) -
+        int64_t room_bytes = (int64_t)min_u64(quota_bytes, INT64_MAX - 1) -
                              (int64_t)min_u64(holdings.used_bytes, INT64_MAX);
         if (room_bytes < tightest.room_bytes)
             tightest = (struct tightest){account, holdings, room_bytes};

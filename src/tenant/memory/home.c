@@ -76,7 +76,7 @@ CUresult place_of(CUcontext context, struct place *place)
     if (!device)
         return device_refusal();
     if (!settle_in(place->context, device))
-        return session.has_quota ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
+        return session_has_quota() ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
     place->device = device;
     return CUDA_SUCCESS;
 }
@@ -84,9 +84,9 @@ CUresult place_of(CUcontext context, struct place *place)
 bool place_was_missed(void)
 {
     static atomic_flag reported = ATOMIC_FLAG_INIT;
-    if (session.has_quota && !atomic_flag_test_and_set(&reported))
+    if (session_has_quota() && !atomic_flag_test_and_set(&reported))
         log_line(LOG_WARN, "refused an allocation: the driver did not name its device");
-    return session.has_quota;
+    return session_has_quota();
 }
 
 void home_set_heap(struct home *home, uint64_t bytes)

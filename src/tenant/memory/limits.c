@@ -79,7 +79,7 @@ static struct forecast forecast_stack(struct place place, uint64_t stack_bytes)
 static bool take_turn(const struct device *device)
 {
     int64_t until_ns = clock_now_ns() + PATIENCE_NS;
-    for (; session.has_quota && clock_now_ns() < until_ns; clock_sleep_ns(NAP_NS)) {
+    for (; session_has_quota() && clock_now_ns() < until_ns; clock_sleep_ns(NAP_NS)) {
         if (!atomic_exchange(&tally_of(device)->stack_turn_taken, true))
             return true;
     }

@@ -89,7 +89,7 @@ static bool lock_with_range(const struct measure *measure, int64_t expected_byte
     int64_t guess = guess_bytes(device, expected_bytes);
     int64_t surprise_bytes = range_nearest(*range, guess) - guess;
     /* Other threads' calls can make the range wide enough to hide what this one took. */
-    bool vague = range->high - range->low > as_signed(TRUSTED_BYTES) && session.has_quota &&
+    bool vague = range->high - range->low > as_signed(TRUSTED_BYTES) && session_has_quota() &&
                  witness_is_known(device);
     if (read && surprise_bytes == 0 && !vague)
         return true;

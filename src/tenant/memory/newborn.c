@@ -44,7 +44,7 @@ CUresult newborn_refuse(struct device *device, uint64_t bytes, bool estimated)
              "its %s quota. A quota of %lluM would hold it; add what the program allocates",
              estimated ? "about " : "", format_bytes(bytes).text,
              ledger_spec(&tightest.account->presence->ledger).name, format_bytes(held_bytes).text,
-             format_bytes(tightest.account->quota_bytes).text,
+             format_bytes(account_quota_bytes(tightest.account)).text,
              (unsigned long long)(advice_bytes / MIB_BYTES));
     return CUDA_ERROR_OUT_OF_MEMORY;
 }

@@ -193,7 +193,7 @@ CUresult plan_read(struct plan *plan, CUgraph graph, CUdevice ordinal)
     if (reader.refusal != CUDA_SUCCESS)
         plan_free(plan);
     errno = saved_errno;
-    return session.limited ? reader.refusal : CUDA_SUCCESS;
+    return session_is_limited() ? reader.refusal : CUDA_SUCCESS;
 }
 
 void plan_free(struct plan *plan)

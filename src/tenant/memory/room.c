@@ -123,7 +123,7 @@ void room_report_excess(struct device *device)
                  "%s of its %s quota%s. It gets no more until it frees some",
                  ledger_spec(&tightest.account->presence->ledger).name,
                  format_bytes(tightest.holdings.used_bytes).text,
-                 format_bytes(tightest.account->quota_bytes).text,
+                 format_bytes(account_quota_bytes(tightest.account)).text,
                  describe(&tightest.holdings).text);
 }
 
@@ -139,7 +139,7 @@ CUresult room_refuse(struct request request)
                  request.purpose ? request.purpose : "",
                  ledger_spec(&tightest.account->presence->ledger).name,
                  format_bytes(tightest.holdings.used_bytes).text,
-                 format_bytes(tightest.account->quota_bytes).text,
+                 format_bytes(account_quota_bytes(tightest.account)).text,
                  describe(&tightest.holdings).text);
     return CUDA_ERROR_OUT_OF_MEMORY;
 }

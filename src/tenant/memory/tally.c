@@ -90,7 +90,7 @@ bool tally_lock_with_card(struct place place, uint64_t own_bytes, struct range *
         *unknown = less_known(place.device, used_bytes, &before, own_bytes);
         bool stale = is_stale(place.device, &before);
         bool wide =
-            !range_is_exact(*unknown) && session.has_quota && !witness_is_known(place.device);
+            !range_is_exact(*unknown) && session_has_quota() && !witness_is_known(place.device);
         if (!ok || !(stale || wide) || tries == MOST_TRIES)
             return ok && !stale;
         book_unlock();

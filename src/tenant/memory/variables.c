@@ -23,7 +23,7 @@ static unsigned architecture(void)
 
 uint64_t variables_bytes(const void *image, const char *path)
 {
-    if (!session.has_quota)
+    if (!session_has_quota())
         return 0;
     uint64_t bytes = path ? image_file_variable_bytes(path, architecture())
                           : image_variable_bytes(image, IMAGE_UNKNOWN_BYTES, architecture());

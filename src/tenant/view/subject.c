@@ -31,13 +31,15 @@ static void add_limits_alone(struct subject *subject, const struct limits *limit
 /* A member's tenant is the one that it joined, whatever has become of its variables. */
 static void open_joined(struct subject *subject)
 {
-    for (int level = 0; session.has_quota && level < session.levels; level++) {
+    int levels = session_has_quota() ? session.levels : 0;
+    for (int level = 0; level < levels; level++) {
         struct error error;
         if (glance_open_held(&subject->glances[level], &session.presences[level].ledger, &error)) {
             subject->levels++;
         } else {
             go_blind(subject, &error);
-            add_limits_alone(subject, &session.limits[level]);
+            struct limits limits = session_limits(level);
+            add_limits_alone(subject, &limits);
         }
     }
 }
