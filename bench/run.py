@@ -35,6 +35,7 @@ from harness.plan import plan_cases, plan_paired
 from harness.report import Report, plain
 from harness.rig import Rig, clean_environment
 from harness.shares import Durations, ShareBench
+from harness.sharing.bench import SharingBench, plan_sharing
 
 OURS = (TRANCHE, overhead.TRANCHE_RUN, overhead.BARE)
 
@@ -101,8 +102,10 @@ def measure_all(
         }
 
     cases = plan_cases(options.sections, options.loads, peers)
-    counter = ActivityCounter(nvml) if nvml and cases else None
-    bench = ShareBench(rig, counter, Durations(options.bare_seconds, options.seconds), scratch)
+    sharing = "sharing" in options.sections
+    counter = ActivityCounter(nvml) if nvml and (cases or sharing) else None
+    durations = Durations(options.bare_seconds, options.seconds)
+    bench = ShareBench(rig, counter, durations, scratch)
     yield from bench.measure([case for case in cases if not case.load.is_framework])
     if "launch" in options.sections:
         yield from overhead.measure_launch(rig, prefixes("launch"), options.launch_rounds)
@@ -116,6 +119,9 @@ def measure_all(
         yield from paired.measure(plan_paired(options.loads, peers))
     if "memory" in options.sections:
         yield from measure_memory(rig, nvml, options, peers, scratch)
+    if sharing:
+        plan = plan_sharing(options.sharing_cases, peers, with_driver=not options.skip_driver)
+        yield from SharingBench(rig, nvml, counter, durations, scratch).measure(plan)
 
 
 def benchmark(options: argparse.Namespace, peers: Sequence[Peer], scratch: Path) -> int:

@@ -3,7 +3,7 @@
 It imports the framework and waits for a line on stdin. It then warms up, reports a digest of what
 it computed, and then works for as many seconds as each further line says. So the slow starts of
 many loads can overlap while only one works on the GPU at any measured time. A second word on such a
-line names the CPU core to work on.
+line names the CPU core to work on. The line "steps N" has it do N steps and report a new digest.
 """
 
 import argparse
@@ -52,6 +52,19 @@ def run(workload: Workload, seconds: float) -> None:
     say(start=start, timelines=[ends])
 
 
+def digest_of(workload: Workload) -> str:
+    return hashlib.sha256(workload.result()).hexdigest()[:16]
+
+
+def run_steps(workload: Workload, count: int) -> None:
+    start = time.monotonic()
+    ends = []
+    for _ in range(count):
+        workload.step()
+        ends.append(time.monotonic())
+    say(start=start, timelines=[ends], digest=digest_of(workload))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=MODULES)
@@ -68,10 +81,13 @@ def main() -> None:
         return
     for _ in range(3):
         workload.step()
-    digest = hashlib.sha256(workload.result()).hexdigest()[:16]
+    digest = digest_of(workload)
     workload.release()
     say(ready=True, digest=digest, version=workload.version)
     for line in sys.stdin:
+        if line.startswith("steps "):
+            run_steps(workload, int(line.split()[1]))
+            continue
         seconds, *cpus = line.split()
         if cpus:
             # This thread only: those of the driver and of a limiter stay where they would be.

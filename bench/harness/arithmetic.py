@@ -60,6 +60,52 @@ def right_share(cap_percent: float | None, busy_percent: float) -> float:
     return 100 * cap_percent / busy_percent
 
 
+def jain_index(shares: Sequence[float]) -> float:
+    """1 where all are equal, and 1/n where one has everything."""
+    return sum(shares) ** 2 / (len(shares) * sum(share**2 for share in shares))
+
+
+def percentile(values: Sequence[float], percent: int) -> float:
+    """The least of the values that this percentage of them do not exceed."""
+    if not values:
+        raise ValueError("there is no value to take a percentile of")
+    return sorted(values)[math.ceil(len(values) * percent / 100) - 1]
+
+
+# Long enough to hold several turns of each tenant.
+_CHANGE_WINDOW_S = 0.1
+_CHANGE_RESOLUTION_S = 0.001
+
+
+def change_delay(
+    progress: Progress, old_rate: float, new_rate: float, from_s: float, to_s: float
+) -> float | None:
+    """Seconds after `from_s` from which the rate stays nearer to the new one than to the old.
+
+    The rate at a moment is taken over a window centred on it, so a sudden change reads as the time
+    at which it happened. None if the rate is still nearer to the old one as `to_s` comes.
+    """
+    half_s = _CHANGE_WINDOW_S / 2
+    last = math.floor((to_s - half_s - from_s) / _CHANGE_RESOLUTION_S - 1e-6)
+    if last < 0:
+        raise ValueError(f"the window from {from_s} to {to_s} s is too short to show a change")
+    for tick in range(last, -1, -1):
+        time_s = from_s + tick * _CHANGE_RESOLUTION_S
+        rate = progress.rate(max(time_s - half_s, 0), time_s + half_s)
+        if abs(rate - old_rate) <= abs(rate - new_rate):
+            return None if tick == last else (tick + 1) * _CHANGE_RESOLUTION_S
+    return 0.0
+
+
+def stop_delay(progress: Progress, step_s: float, from_s: float, to_s: float) -> float:
+    """The longest that work can have gone on after `from_s`, in a pause that lasts until `to_s`.
+
+    The step under way at the stop is unseen, so it is taken as all but finished.
+    """
+    ends = [end for line in progress.timelines for end in line if from_s <= end < to_s]
+    return max(ends, default=from_s) + step_s - from_s
+
+
 @dataclass(frozen=True)
 class Estimate:
     """A median, and the interval that holds the true one with 95% confidence."""

@@ -8,8 +8,11 @@ from pathlib import Path
 from .loads import SIDE_BY_SIDE
 
 TRANCHE = "Tranche"
-PEER_SECTIONS = ("launch", "startup", "memory")
+DRIVER = "Driver"
+PEER_SECTIONS = ("launch", "startup", "memory", "sharing")
 PEER_CASES = frozenset((*SIDE_BY_SIDE, *PEER_SECTIONS))
+PLACEHOLDERS = ("percent", "memory_mib", "scratch", "share", "priority", "rank", "shared")
+PRIORITIES = ("low", "normal", "high")
 
 
 @dataclass(frozen=True)
@@ -19,11 +22,25 @@ class Peer:
     settle_s: float = 5
     cases: frozenset[str] = PEER_CASES
 
-    def prefix(self, percent: float, memory_gib: int, scratch: Path) -> list[str]:
+    def prefix(
+        self,
+        percent: float,
+        memory_gib: int,
+        scratch: Path,
+        *,
+        share: float | None = None,
+        priority: str = "normal",
+        shared: Path | None = None,
+    ) -> list[str]:
+        """`shared` is the directory of all the tenants that run together."""
         values = {
             "percent": f"{percent:g}",
             "memory_mib": memory_gib * 1024,
             "scratch": tempfile.mkdtemp(dir=scratch),
+            "share": f"{share or percent:g}",
+            "priority": priority,
+            "rank": PRIORITIES.index(priority),
+            "shared": shared or tempfile.mkdtemp(dir=scratch),
         }
         return [word.format(**values) for word in shlex.split(self.template)]
 

@@ -7,11 +7,12 @@ import shlex
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from .limiters import PEER_SECTIONS, TRANCHE, Peer
+from .limiters import DRIVER, PEER_SECTIONS, PLACEHOLDERS, TRANCHE, Peer
 from .loads import LOADS
 from .memory_cases import MEMORY_CASES
 from .overhead import BARE, TRANCHE_RUN
 from .plan import SECTIONS
+from .sharing.cases import CASES
 
 DEFAULT_BUILD = Path(__file__).resolve().parents[2] / "build"
 
@@ -19,9 +20,16 @@ _EPILOG = f"""\
 sections: {", ".join(SECTIONS)}
 loads: {", ".join(LOADS)}
 memory cases: {", ".join(MEMORY_CASES)}
+sharing cases: {", ".join(CASES)}
 
-A peer's prefix may hold {{percent}}, {{memory_mib}} and {{scratch}}, a fresh directory:
+A peer is a command prefix with placeholders:
   --peer 'Other=env LD_PRELOAD=/opt/other.so LIMIT={{percent}} STATE={{scratch}}/state'
+  {{percent}}     the cap, or 100
+  {{share}}       the guarantee, or else the cap, or else 100
+  {{priority}}    low, normal or high; {{rank}} is the same as 0, 1 or 2
+  {{memory_mib}}  the quota
+  {{scratch}}     a fresh directory for each tenant
+  {{shared}}      a fresh directory for all the tenants of a sharing case
 
 Exit status: 0 if Tranche met every target, 1 if it missed one or a run failed, 2 for bad usage."""
 
@@ -62,7 +70,7 @@ def _named(parse: Callable[[str], object]) -> Callable[[str], tuple[str, object]
 def _template(text: str) -> str:
     try:
         for word in shlex.split(text):
-            word.format(percent="", memory_mib="", scratch="")
+            word.format(**dict.fromkeys(PLACEHOLDERS, ""))
     except (ValueError, LookupError, AttributeError) as error:
         raise argparse.ArgumentTypeError(
             f"cannot read the prefix ({error}); --help lists its placeholders"
@@ -91,15 +99,18 @@ def _parser() -> argparse.ArgumentParser:
     add("--memory-cases", type=_names_from(MEMORY_CASES), default=MEMORY_CASES, metavar="A,B")
     add("--memory-rounds", type=_count, default=3, help="timed processes for each limiter (3)")
     add("--memory-timeout", type=seconds, default=10, help="for a case (10); PyTorch gets 4 times")
+    add("--sharing-cases", type=_names_from(CASES), default=frozenset(CASES), metavar="A,B")
+    add("--skip-driver", action="store_true", help="run no sharing case on the bare driver")
     add("--time-limit", type=seconds, help="begin no case after this many seconds")
     for flag, parse, value, text in (
         ("--peer", _template, "PREFIX", "a limiter to run beside Tranche"),
         ("--peer-settle", seconds, "SECONDS", "its settling time (5)"),
         (
             "--peer-cases",
-            _names_from((*LOADS, *PEER_SECTIONS)),
+            _names_from((*LOADS, *PEER_SECTIONS, *CASES)),
             "A,B",
-            "its loads, and launch, startup or memory (default: ten loads and all three)",
+            "its loads and sharing cases, and launch, startup, memory or sharing"
+            " (default: ten loads and those four sections)",
         ),
     ):
         add(
@@ -121,7 +132,7 @@ def parse_options() -> tuple[argparse.Namespace, list[Peer]]:
         parser.error("--pairs must be at least 2, or the uncertainty is unknown")
     peers: dict[str, Peer] = {}
     for name, template in options.peer:
-        if name in (*peers, TRANCHE, TRANCHE_RUN, BARE):
+        if name in (*peers, TRANCHE, TRANCHE_RUN, BARE, DRIVER):
             parser.error(f"the peer name {name!r} is taken")
         peers[name] = Peer(name, template)
     for field, settings in (("settle_s", options.peer_settle), ("cases", options.peer_cases)):

@@ -17,6 +17,7 @@ SECTIONS = (
     "frameworks",
     "paired",
     "memory",
+    "sharing",
 )
 MAIN_CAP = 33
 OTHER_CAPS = (5, 10, 75, 90)

@@ -10,6 +10,7 @@ from .limiters import TRANCHE
 from .loads import LOADS
 from .memory_cases import CEILING_MIB, FLOOR_MIB, PATHS, QUOTA_GIB
 from .plan import MAIN_CAP
+from .sharing.cases import CASES
 
 _SHARE_TITLES = {
     "busy": f"Busy loads under a {MAIN_CAP}% cap",
@@ -65,6 +66,13 @@ def _ending(row: Message) -> str:
     return f"{text}; then {row['training_error']}" if "training_error" in row else f"{text}"
 
 
+def _reading(figure: Message) -> str:
+    """One figure of a sharing case."""
+    if figure["value"] is None:
+        return "never"
+    return f"{figure['value']:.{figure['digits']}f} {figure['unit']}".strip()
+
+
 def progress_line(row: Message) -> str:
     subject = next(row[key] for key in ("load", "path", "case", "section") if key in row)
     name = f"{subject:17} {row.get('limiter', 'bare'):9} {_cap(row):3}"
@@ -79,6 +87,11 @@ def progress_line(row: Message) -> str:
         figures = f"{row['paired_percent']:5.1f} ({_interval(row)}) in turns"
         if row["throttled_percent"] is not None:
             figures += f", throttled {row['throttled_percent']:.1f}"
+    elif "figures" in row:
+        figures = "".join(
+            f"{figure['what']}: {_reading(figure)}{' (!)' * (figure['met'] is False)}; "
+            for figure in row["figures"]
+        ).rstrip()
     elif "held_mib" in row:
         figures = (
             f"peak {row['peak_mib']:4.0f} held {row['held_mib']:4.0f} MiB, {row['pieces']} pieces,"
@@ -195,6 +208,26 @@ def _memory_table(rows: Sequence[Message]) -> list[str]:
     return _table(f"Memory under a {QUOTA_GIB} GiB quota", head, body)
 
 
+def _sharing_cell(row: Message | None, what: str) -> str:
+    for figure in row.get("figures", ()) if row else ():
+        if figure["what"] == what:
+            return f"**{_reading(figure)}**" if figure["met"] is False else _reading(figure)
+    return ""
+
+
+def _sharing_table(rows: Sequence[Message]) -> list[str]:
+    cells = {(row["case"], row["limiter"]): row for row in rows}
+    limiters = list(dict.fromkeys(limiter for _, limiter in cells))
+    body = []
+    for case in dict.fromkeys(case for case, _ in cells):
+        line = [cells.get((case, limiter)) for limiter in limiters]
+        body.append([CASES[case].title, "", "", *(_verdict(row) if row else "" for row in line)])
+        targets = {f["what"]: f["target"] for row in line if row for f in row.get("figures", ())}
+        for what, target in targets.items():
+            body.append(["", what, target, *(_sharing_cell(row, what) for row in line)])
+    return _table("Several tenants on one GPU", ("Case", "Figure", "Target", *limiters), body)
+
+
 def _overhead_table(title: str, rows: Sequence[Message]) -> list[str]:
     body = [
         [
@@ -213,7 +246,7 @@ def _overhead_table(title: str, rows: Sequence[Message]) -> list[str]:
     return _table(title, head, body)
 
 
-def _bare_table(rows: Sequence[Message]) -> list[str]:
+def _bare_table(title: str, rows: Sequence[Message]) -> list[str]:
     body = [
         [
             LOADS[row["load"]].title + (f" ({row['version']})" if row.get("version") else ""),
@@ -223,7 +256,7 @@ def _bare_table(rows: Sequence[Message]) -> list[str]:
         ]
         for row in rows
     ]
-    return _table("Bare runs", ("Load", "Steps a second", "GPU busy, %", "Source"), body)
+    return _table(title, ("Load", "Steps a second", "GPU busy, %", "Source"), body)
 
 
 def markdown(hardware: Message, rows: Sequence[Message]) -> str:
@@ -245,7 +278,9 @@ def markdown(hardware: Message, rows: Sequence[Message]) -> str:
     lines += _memory_table(section("memory"))
     for name, title in _OVERHEAD_TITLES.items():
         lines += _overhead_table(title, section(name))
-    return "\n".join(lines + _bare_table(section("bare")))
+    lines += _sharing_table(section("sharing"))
+    lines += _bare_table("Bare runs", section("bare"))
+    return "\n".join(lines + _bare_table("Bare runs for several tenants", section("sharing-bare")))
 
 
 class Report:

@@ -24,9 +24,15 @@ class Run:
     progress: Progress
     seconds: float
     activity: Activity
+    # The load's own report, with its times on the monotonic clock.
+    report: Message
 
     def bare_rate(self) -> float:
         return self.progress.rate(_BARE_SKIPPED_FRACTION * self.seconds, self.seconds)
+
+
+def progress_of(report: Message, origin_s: float) -> Progress:
+    return Progress([[round(end - origin_s, 6) for end in line] for line in report["timelines"]])
 
 
 class Trial:
@@ -69,9 +75,15 @@ class Trial:
             activity = counter.watch(from_s, start_s + seconds - 0.05)
         result = self._job.receive(seconds + 20)
         self._job.close(patience_s=3)
-        ends = [[round(end - result["start"], 6) for end in line] for line in result["timelines"]]
         # Times are rounded to the microsecond, so the last end may fall that far short.
-        return Run(Progress(ends), seconds - 2e-6, activity)
+        return Run(progress_of(result, result["start"]), seconds - 2e-6, activity, result)
+
+    def begin(self, order: str) -> None:
+        """Sets a ready load to work, without waiting. `report` gives what it did."""
+        self._job.send(order)
+
+    def report(self, timeout_s: float) -> Message:
+        return self._job.receive(timeout_s)
 
     def take_turn(self, seconds: float, cpu: int) -> list[float]:
         """Has a framework work on this core and then wait. Returns when each step ended."""

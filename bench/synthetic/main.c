@@ -7,7 +7,8 @@
 static const char usage[] =
     "usage: load SHAPE ITERATIONS_PER_US [SECONDS]\n"
     "           repeat a step and print when each ended; without SECONDS, warm up,\n"
-    "           report ready and read the seconds from stdin\n"
+    "           report ready and read the seconds from stdin; after \"SECONDS more\",\n"
+    "           stay idle and read another line\n"
     "       load calibrate        print the card and its iterations per microsecond\n"
     "       load launches PAIRS   time blocks of empty launches, intercepted and direct\n"
     "       load startup          time the first allocation and read resident memory\n"

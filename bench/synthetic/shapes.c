@@ -100,7 +100,10 @@ static void step_request(Worker *worker)
         worker->random = (worker->random * 1664525U) + 1013904223U;
     unsigned offset_us = (worker->random >> 8) % 10000;
     idle_us(first_of_pair ? 15000 + offset_us : 25000 - offset_us);
+    int64_t arrival_ns = clock_now_ns();
     step_plain(worker);
+    if (worker->timeline->count < MAX_STEPS)
+        worker->timeline->latencies_ns[worker->timeline->count] = clock_now_ns() - arrival_ns;
 }
 
 static void step_sync_each(Worker *worker)
@@ -377,7 +380,7 @@ const Shape shapes[] = {
     {"host-copies", prepare_buffers, step_host_copies, .launches = 15, .kernel_us = 500},
     {"light-50us", .step = step_paced, .launches = 40, .kernel_us = 50, .pace_us = 250},
     {"light-2us", .step = step_paced, .launches = 500, .kernel_us = 2, .pace_us = 15},
-    {"request", .step = step_request, .launches = 40, .kernel_us = 100},
+    {"request", .step = step_request, .launches = 40, .kernel_us = 100, .serves_requests = 1},
     {"bursts", .step = step_plain, .launches = 100, .kernel_us = 500, .gap_us = 350000},
 };
 // clang-format on

@@ -18,6 +18,7 @@ enum {
 typedef struct {
     size_t count;
     int64_t ends_ns[MAX_STEPS];
+    int64_t latencies_ns[MAX_STEPS]; /* for a shape that serves requests */
 } Timeline;
 
 typedef struct Shape Shape;
@@ -52,6 +53,7 @@ struct Shape {
     unsigned gap_us;  /* idle time before each step */
     unsigned threads; /* 0: one */
     unsigned extra_processes;
+    int serves_requests;
 };
 
 extern const Shape shapes[];

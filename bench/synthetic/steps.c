@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* A thread or process beside the main one. It sends a byte when ready and receives the deadline. */
+/* A thread or process beside the main one. It sends a byte when idle and receives a deadline. */
 typedef struct {
     Worker worker;
     int parent_end;
@@ -35,8 +35,8 @@ static void *helper_main(void *argument)
     int64_t deadline_ns = 0;
     CHECK(cu.cuCtxSetCurrent(helper->worker.client.context));
     worker_prepare(&helper->worker);
-    if (write(helper->own_end, "r", 1) == 1 &&
-        read(helper->own_end, &deadline_ns, sizeof deadline_ns) == sizeof deadline_ns)
+    while (write(helper->own_end, "r", 1) == 1 &&
+           read(helper->own_end, &deadline_ns, sizeof deadline_ns) == sizeof deadline_ns)
         worker_run(&helper->worker, deadline_ns);
     return NULL;
 }
@@ -66,32 +66,80 @@ static void start_process(Helper *helper)
 static void join_helper(const Helper *helper)
 {
     int status = 0;
+    shutdown(helper->parent_end, SHUT_WR);
     if (helper->pid)
         require(waitpid(helper->pid, &status, 0) > 0 && status == 0, "a worker process failed");
     else
         pthread_join(helper->thread, NULL);
 }
 
-static double await_duration_s(void)
+static void await_idle(const Helper *helpers, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        char idle = 0;
+        require(read(helpers[i].parent_end, &idle, 1) == 1, "a worker failed");
+    }
+}
+
+static double await_duration_s(int *more_follow)
 {
     char line[64];
-    puts("{\"ready\": true}");
-    fflush(stdout);
     require(fgets(line, sizeof line, stdin) != NULL, "stdin ended before it gave a duration");
     line[strcspn(line, "\n")] = '\0';
+    char *space = strchr(line, ' ');
+    *more_follow = space && strcmp(space, " more") == 0;
+    if (*more_follow)
+        *space = '\0';
     return positive_number("the duration on stdin", line, 3600);
 }
 
-static void print_timelines(int64_t start_ns, const Timeline *timelines, unsigned count)
+static int64_t process_cpu_ns(void)
 {
-    printf("{\"start\": %.6f, \"timelines\": [", (double)start_ns / SECOND_NS);
-    for (unsigned i = 0; i < count; i++) {
-        printf("%s[", i ? ", " : "");
-        for (size_t step = 0; step < timelines[i].count; step++)
-            printf("%s%.6f", step ? ", " : "", (double)timelines[i].ends_ns[step] / SECOND_NS);
-        printf("]");
+    struct timespec used = {0};
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    return (used.tv_sec * SECOND_NS) + used.tv_nsec;
+}
+
+static void print_seconds(const int64_t *times_ns, size_t count)
+{
+    printf("[");
+    for (size_t i = 0; i < count; i++)
+        printf("%s%.6f", i ? ", " : "", (double)times_ns[i] / SECOND_NS);
+    printf("]");
+}
+
+/* The workers' timelines lie side by side, the main one first. */
+static void print_run(const Worker *worker, unsigned workers, int64_t start_ns, int64_t cpu_ns)
+{
+    const Timeline *timelines = worker->timeline;
+    printf("{\"start\": %.6f, \"cpu\": %.6f, \"timelines\": [", (double)start_ns / SECOND_NS,
+           (double)cpu_ns / SECOND_NS);
+    for (unsigned i = 0; i < workers; i++) {
+        printf("%s", i ? ", " : "");
+        print_seconds(timelines[i].ends_ns, timelines[i].count);
     }
-    puts("]}");
+    printf("]");
+    if (worker->shape->serves_requests) {
+        printf(", \"latencies\": ");
+        print_seconds(timelines->latencies_ns, timelines->count);
+    }
+    puts("}");
+    fflush(stdout);
+}
+
+static void run_all(Worker *worker, const Helper *helpers, unsigned count, double duration_s)
+{
+    for (unsigned i = 0; i <= count; i++)
+        worker->timeline[i].count = 0;
+    int64_t cpu_before_ns = process_cpu_ns();
+    int64_t start_ns = clock_now_ns();
+    int64_t deadline_ns = start_ns + (int64_t)(duration_s * SECOND_NS);
+    for (unsigned i = 0; i < count; i++)
+        require(write(helpers[i].parent_end, &deadline_ns, sizeof deadline_ns) > 0,
+                "a worker ended early");
+    worker_run(worker, deadline_ns);
+    await_idle(helpers, count);
+    print_run(worker, count + 1, start_ns, process_cpu_ns() - cpu_before_ns);
 }
 
 void mode_shape(const Shape *shape, double iterations_per_us, double duration_s)
@@ -115,20 +163,16 @@ void mode_shape(const Shape *shape, double iterations_per_us, double duration_s)
                 "cannot start a thread");
     }
     worker_prepare(&worker);
-    for (unsigned i = 0; i < count; i++) {
-        char ready = 0;
-        require(read(helpers[i].parent_end, &ready, 1) == 1, "a worker failed to start");
-    }
+    await_idle(helpers, count);
 
-    if (duration_s <= 0)
-        duration_s = await_duration_s();
-    int64_t start_ns = clock_now_ns();
-    int64_t deadline_ns = start_ns + (int64_t)(duration_s * SECOND_NS);
-    for (unsigned i = 0; i < count; i++)
-        require(write(helpers[i].parent_end, &deadline_ns, sizeof deadline_ns) > 0,
-                "a worker ended early");
-    worker_run(&worker, deadline_ns);
+    if (duration_s > 0) {
+        run_all(&worker, helpers, count, duration_s);
+    } else {
+        puts("{\"ready\": true}");
+        fflush(stdout);
+        for (int more_follow = 1; more_follow;)
+            run_all(&worker, helpers, count, await_duration_s(&more_follow));
+    }
     for (unsigned i = 0; i < count; i++)
         join_helper(&helpers[i]);
-    print_timelines(start_ns, timelines, count + 1);
 }

@@ -140,7 +140,7 @@ def test_turns_find_a_limiter_that_slows_a_load(machine):
         (["--seconds", "0"], "not above 0"),
         (["--pairs", "1"], "at least 2"),
         (["--peer", "env"], "NAME=VALUE"),
-        (["--peer", "A=env X={share}"], "share"),
+        (["--peer", "A=env X={portion}"], "portion"),
         (["--peer-settle", "A=1"], "no --peer is named 'A'"),
         (["--sections", "light", "--loads", "graph"], "none of these loads"),
     ],

@@ -1,0 +1,1 @@
+"""The benchmark of several tenants on one GPU."""
