@@ -1,5 +1,6 @@
 #include "cuda/call.h"
 
+#include "cuda/checkpoint.h"
 #include "cuda/code/library.h"
 #include "cuda/context.h"
 #include "cuda/device.h"
@@ -56,6 +57,7 @@ CUresult call_enter(const struct export *function)
         settings_good = settings_load(&settings_error) && check_failing_function(&settings_error);
         settings_read = true;
     }
+    checkpoint_enter_call(function->base);
     physical_check_descriptors();
     TRY(planned_failure(function));
     return call_check(function->needs);
@@ -89,8 +91,10 @@ bool call_enter_uncounted(void)
 
 CUresult call_leave(CUresult result)
 {
-    if (!forked)
-        driver_unlock();
+    if (forked)
+        return result;
+    checkpoint_leave_call();
+    driver_unlock();
     return result;
 }
 
@@ -122,6 +126,7 @@ CUresult call_init(unsigned flags)
     pthread_atfork(NULL, NULL, enter_child);
     library_read_loading_mode();
     engine_start();
+    checkpoint_start();
     initialised = true;
     return CUDA_SUCCESS;
 }

@@ -1,5 +1,6 @@
 #include "cuda/exports.h"
 
+#include "cuda/checkpoint.h"
 #include "cuda/code/library.h"
 #include "cuda/device.h"
 #include "cuda/event.h"

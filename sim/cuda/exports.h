@@ -214,6 +214,18 @@
         (CUfunction f, int width, int height, CUstream stream), \
         ON(stream, launch_grid(on, f, width, height)))
 
+#define EXPORTS_CHECKPOINT(X) \
+    ONE(X, cuCheckpointProcessGetState, , 12080, INIT, (int pid, CUprocessState *state), \
+        checkpoint_get_state(pid, state)) \
+    ONE(X, cuCheckpointProcessLock, , 12080, INIT, (int pid, CUcheckpointLockArgs *args), \
+        checkpoint_ask(pid, ACTION_LOCK, args ? args->timeoutMs : 0)) \
+    ONE(X, cuCheckpointProcessCheckpoint, , 12080, INIT, \
+        (int pid, CUcheckpointCheckpointArgs *args), checkpoint_ask(pid, ACTION_CHECKPOINT, 0)) \
+    ONE(X, cuCheckpointProcessRestore, , 12080, INIT, (int pid, CUcheckpointRestoreArgs *args), \
+        args && args->gpuPairsCount ? UNMODELLED : checkpoint_ask(pid, ACTION_RESTORE, 0)) \
+    ONE(X, cuCheckpointProcessUnlock, , 12080, INIT, (int pid, CUcheckpointUnlockArgs *args), \
+        checkpoint_ask(pid, ACTION_UNLOCK, 0))
+
 #include "cuda/exports_code.h"
 #include "cuda/exports_graph.h"
 #include "cuda/exports_memory.h"
@@ -222,7 +234,7 @@
     EXPORTS_ENTRY(X) EXPORTS_DEVICE(X) EXPORTS_CONTEXT(X) EXPORTS_STREAM(X) EXPORTS_EVENT(X) \
     EXPORTS_CAPTURE(X) EXPORTS_GRAPH(X) EXPORTS_EXECUTABLE(X) EXPORTS_MODULE(X) EXPORTS_LIBRARY(X) \
     EXPORTS_FUNCTION(X) EXPORTS_LAUNCH(X) EXPORTS_MEMORY(X) EXPORTS_ARRAY(X) EXPORTS_VIRTUAL(X) \
-    EXPORTS_POOL(X) \
+    EXPORTS_POOL(X) EXPORTS_CHECKPOINT(X) \
     EXPORTS_32_BIT(X) EXPORTS_FILL(X, 8, unsigned char) EXPORTS_FILL(X, 16, unsigned short) \
     EXPORTS_FILL(X, 32, unsigned) EXPORTS_COPY(X)
 

@@ -115,6 +115,12 @@
     ONE(X, cuMemPoolCreate, , 11020, INIT, (CUmemoryPool *pool, const CUmemPoolProps *props), \
         pool_create(pool, props)) \
     ONE(X, cuMemPoolDestroy, , 11020, INIT, (CUmemoryPool pool), pool_destroy(pool)) \
+    ONE(X, cuMemPoolExportToShareableHandle, , 11020, INIT, \
+        (void *descriptor, CUmemoryPool pool, unsigned type, unsigned long long flags), \
+        pool_export(descriptor, pool, type, flags)) \
+    ONE(X, cuMemPoolImportFromShareableHandle, , 11020, INIT, \
+        (CUmemoryPool *pool, void *descriptor, unsigned type, unsigned long long flags), \
+        pool_import(pool, descriptor, type, flags)) \
     ONE(X, cuMemPoolTrimTo, , 11020, INIT, (CUmemoryPool pool, size_t keep), \
         pool_trim(pool, keep)) \
     ONE(X, cuMemPoolGetAttribute, , 11020, INIT, (CUmemoryPool pool, int attribute, void *value), \

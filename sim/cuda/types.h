@@ -2,6 +2,7 @@
 #ifndef TRANCHE_SIM_CUDA_TYPES_H
 #define TRANCHE_SIM_CUDA_TYPES_H
 
+#include "driver/cuda_checkpoint_types.h"
 #include "driver/cuda_memory_types.h"
 
 #define CUDA_ERROR_UNSUPPORTED_LIMIT ((CUresult)215)
@@ -21,10 +22,6 @@
 enum {
     LAST_HOST_LOCATION = 4
 };
-
-typedef struct {
-    char reserved[64];
-} CUipcMemHandle;
 
 struct CUmemAccessDesc_st {
     CUmemLocation location;

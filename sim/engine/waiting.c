@@ -56,6 +56,22 @@ static void sleep_until(int64_t time_ns)
     driver_lock();
 }
 
+void driver_start_thread(void *(*run)(void *))
+{
+    sigset_t all;
+    sigset_t before;
+    pthread_t thread;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    if (pthread_create(&thread, NULL, run, NULL) != 0) {
+        complain("cannot start a thread");
+        abort();
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_setname_np(thread, "simulated-gpu");
+    pthread_detach(thread);
+}
+
 static void wake(struct worker *worker)
 {
     if (worker->parked) {
@@ -63,20 +79,8 @@ static void wake(struct worker *worker)
         worker->wakes++;
         futex_wake_all(&worker->wakes);
     }
-    if (worker->started)
-        return;
-    sigset_t all;
-    sigset_t before;
-    pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (pthread_create(&thread, NULL, worker->run, NULL) != 0) {
-        complain("cannot start a thread");
-        abort();
-    }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_setname_np(thread, "simulated-gpu");
-    pthread_detach(thread);
+    if (!worker->started)
+        driver_start_thread(worker->run);
     worker->started = true;
 }
 

@@ -8,6 +8,9 @@
 void driver_lock(void);
 void driver_unlock(void);
 
+/* One of the driver's own, which takes no signals and never ends. */
+void driver_start_thread(void *(*run)(void *));
+
 /* Takes over the reference. */
 void wait_for_mark(struct mark *mark);
 

@@ -99,6 +99,7 @@ bool machine_join(struct error *error)
         for (int card = 0; card < MAX_CARDS; card++)
             machine->cards[card].used_bytes[slot] = machine->cards[card].contexts[slot] = 0;
         shares_forget(slot);
+        mailbox_open(slot);
         machine->pids[slot] = getpid();
         own_slot = slot;
         return true;
@@ -116,6 +117,19 @@ bool machine_is_alive(int slot)
 {
     struct flock lock = lock_of(slot);
     return slot == own_slot || fcntl(lock_fd, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
+}
+
+bool machine_take_mailbox(int slot)
+{
+    struct flock lock = lock_of(SLOT_COUNT + slot);
+    return fcntl(lock_fd, F_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
+}
+
+void machine_leave_mailbox(int slot)
+{
+    struct flock lock = lock_of(SLOT_COUNT + slot);
+    lock.l_type = F_UNLCK;
+    fcntl(lock_fd, F_OFD_SETLK, &lock);
 }
 
 uint64_t machine_process_bytes(int card, int slot)
@@ -203,6 +217,22 @@ bool machine_add_context(int card)
 
 void machine_remove_context(int card, uint64_t bytes)
 {
-    machine->cards[card].contexts[own_slot]--;
-    machine_return_bytes(card, bytes);
+    machine_return_holding(card, (struct holding){bytes, 1});
+}
+
+struct holding machine_holding(int card)
+{
+    const struct shared_card *shared = &machine->cards[card];
+    return (struct holding){shared->used_bytes[own_slot], shared->contexts[own_slot]};
+}
+
+bool machine_take_holding(int card, struct holding holding)
+{
+    return holding.bytes == 0 || take(card, holding.bytes, holding.contexts);
+}
+
+void machine_return_holding(int card, struct holding holding)
+{
+    machine->cards[card].contexts[own_slot] -= holding.contexts;
+    machine_return_bytes(card, holding.bytes);
 }

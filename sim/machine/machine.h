@@ -1,8 +1,10 @@
 /* The file that the processes of one simulated machine share. All zeros is an idle machine. No
- * process ever waits for another here, so any may be killed or stopped at any instruction. */
+ * process waits for another here but at a mailbox, so any may be killed or stopped at any
+ * instruction. */
 #ifndef TRANCHE_SIM_MACHINE_MACHINE_H
 #define TRANCHE_SIM_MACHINE_MACHINE_H
 
+#include "machine/mailbox.h"
 #include "machine/schedule.h"
 #include "machine/settings.h"
 #include "machine/shares.h"
@@ -27,6 +29,7 @@ struct shared_card {
 
 struct machine {
     atomic_int pids[SLOT_COUNT];
+    struct mailbox mailboxes[SLOT_COUNT];
     struct shared_card cards[MAX_CARDS];
     _Atomic uint64_t shares_in_use; /* no later entry ever was */
     struct share shares[SHARE_COUNT];
@@ -45,6 +48,10 @@ void machine_close(void);
 
 bool machine_is_alive(int slot);
 
+/* The right to ask at a slot's mailbox, which ends with the process. The first does not wait. */
+bool machine_take_mailbox(int slot);
+void machine_leave_mailbox(int slot);
+
 /* NVML's figure for a process, which is 0 if it has no context there. A dead one holds nothing. */
 uint64_t machine_process_bytes(int card, int slot);
 
@@ -60,6 +67,14 @@ void machine_return_bytes(int card, uint64_t bytes);
 /* A context takes its model's bytes, and gives back what it has come to hold. */
 bool machine_add_context(int card);
 void machine_remove_context(int card, uint64_t bytes);
+
+/* All that this process has taken from a card. */
+struct holding {
+    uint64_t bytes, contexts;
+};
+struct holding machine_holding(int card);
+bool machine_take_holding(int card, struct holding holding);
+void machine_return_holding(int card, struct holding holding);
 
 static inline void raise_to(_Atomic uint64_t *highest, uint64_t value)
 {

@@ -74,6 +74,15 @@ void share_set_hold(const struct share_name *name, enum hold hold)
         machine->shares[name->index].holds[own_slot] = (unsigned char)hold;
 }
 
+bool shares_any_held(void)
+{
+    for (uint64_t index = 0; index < machine->shares_in_use; index++) {
+        if (machine->shares[index].holds[own_slot] != HOLD_NONE)
+            return true;
+    }
+    return false;
+}
+
 void shares_forget(int slot)
 {
     for (uint64_t index = 0; index < machine->shares_in_use; index++)

@@ -40,6 +40,9 @@ bool share_join(const struct share_name *name);
 
 void share_set_hold(const struct share_name *name, enum hold hold);
 
+/* Whether this process has a hold of any kind. */
+bool shares_any_held(void);
+
 /* Drops what the slot's last process left. */
 void shares_forget(int slot);
 

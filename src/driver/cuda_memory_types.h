@@ -162,6 +162,10 @@ typedef struct {
 } CUDA_KERNEL_NODE_PARAMS_v2;
 
 typedef struct {
+    char reserved[64];
+} CUipcMemHandle;
+
+typedef struct {
     CUgraph graph;
     unsigned ownership;
 } CUDA_CHILD_GRAPH_NODE_PARAMS;

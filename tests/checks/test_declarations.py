@@ -134,7 +134,7 @@ def nvml_functions_that_report_memory(folder):
     return {name for name, params in declared if of_memory.search(params)}
 
 
-@pytest.mark.parametrize("name", ["cuda_types.h", "cuda_memory_types.h"])
+@pytest.mark.parametrize("name", ["cuda_types.h", "cuda_memory_types.h", "cuda_checkpoint_types.h"])
 def test_cuda_types(cuda, tmp_path, name):
     header = (SOURCE / "driver" / name).read_text()
     assert type_problems(header, CUDA, cuda, tmp_path) == []
@@ -147,6 +147,10 @@ def test_nvml_types(nvml, tmp_path):
 
 def test_cuda_signatures(cuda):
     calls = table_rows("driver/hooks.h", "CALLS", "need, symbol, params", ["symbol", "params"])
+    fields = ["symbol", "params"]
+    calls += table_rows(
+        "driver/cuda_checkpoint_types.h", "CHECKPOINT_CALLS", ", ".join(fields), fields
+    )
     functions = [("CUresult", hook.symbol, hook.params) for hook in hooks()]
     functions += [("CUresult", symbol, params) for symbol, params in calls]
     assert signature_problems(functions, CUDA, cuda) == []

@@ -34,6 +34,17 @@ void allocation_remove_owned(const struct context *context)
     }
 }
 
+bool allocation_any_managed(void)
+{
+    const struct range *range = NULL;
+    for (uint64_t address = 0; (range = ranges_next(&allocations, address));) {
+        if (((const struct allocation *)range->owner)->managed)
+            return true;
+        address = range->start + range->bytes;
+    }
+    return false;
+}
+
 struct allocation *allocation_overlapping(uint64_t address, uint64_t bytes)
 {
     return ranges_find(&allocations, address, bytes);

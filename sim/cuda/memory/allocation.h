@@ -34,6 +34,8 @@ void allocation_add(struct allocation fields);
 void allocation_remove(struct allocation *allocation);
 void allocation_remove_owned(const struct context *context);
 
+bool allocation_any_managed(void);
+
 /* These return NULL if there is none. */
 struct allocation *allocation_at(uint64_t address);
 struct allocation *allocation_starting_at(uint64_t address, enum memory_kind kind);

@@ -8,6 +8,8 @@
 #include "machine/machine.h"
 
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* The first three are switches, of type int. */
 enum attribute {
@@ -31,6 +33,7 @@ struct pool {
     struct home *home;
     CUdevice device;
     bool managed, on_host;
+    bool shareable, shared;
     bool destroyed; /* but still has allocations */
     struct heap heap;
     uint64_t values[ATTRIBUTE_COUNT];
@@ -135,6 +138,7 @@ CUresult pool_create(CUmemoryPool *handle, const CUmemPoolProps *props)
         return CUDA_ERROR_INVALID_VALUE;
     TRY(find_home(&props->location, props->allocType, &home));
     struct pool *pool = new_pool(home, &props->location, props->allocType);
+    pool->shareable = props->handleTypes & CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
     if (props->maxSize)
         pool->heap.most_bytes =
             round_up(min_u64(props->maxSize, pool->heap.most_bytes), CHUNK_BYTES);
@@ -229,6 +233,49 @@ CUresult pool_set_attribute(CUmemoryPool handle, int attribute, const void *valu
     pool->values[attribute] = number;
     update_values(pool);
     return CUDA_SUCCESS;
+}
+
+CUresult pool_export(void *descriptor, CUmemoryPool handle, unsigned type, unsigned long long flags)
+{
+    struct pool *pool = NULL;
+    TRY(find_pool(handle, &pool));
+    if (!descriptor || flags || type != CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR ||
+        !pool->shareable)
+        return CUDA_ERROR_INVALID_VALUE;
+    int card = device_card(pool->device);
+    int fd = memfd_create("simulated-pool", MFD_CLOEXEC);
+    if (write(fd, &card, sizeof card) != sizeof card) {
+        close(fd);
+        return CUDA_ERROR_OPERATING_SYSTEM;
+    }
+    memcpy(descriptor, &fd, sizeof fd);
+    pool->shared = true;
+    return CUDA_SUCCESS;
+}
+
+CUresult pool_import(CUmemoryPool *handle, void *descriptor, unsigned type,
+                     unsigned long long flags)
+{
+    int card = 0;
+    CUdevice device = 0;
+    if (!handle || flags || type != CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR ||
+        pread((int)(intptr_t)descriptor, &card, sizeof card, 0) != sizeof card)
+        return CUDA_ERROR_INVALID_VALUE;
+    TRY(device_of_card(card, &device));
+    struct home *home = NULL;
+    TRY(find_home(PINNED_ON(device), &home));
+    struct pool *pool = new_pool(home, PINNED_ON(device));
+    pool->shared = true;
+    *handle = pool->object.handle;
+    return CUDA_SUCCESS;
+}
+
+bool pool_any_shared(void)
+{
+    const struct pool *pool = pools;
+    while (pool && !pool->shared)
+        pool = pool->next;
+    return pool != NULL;
 }
 
 static CUresult allocate(struct stream *stream, CUdeviceptr *address, size_t bytes,

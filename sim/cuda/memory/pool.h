@@ -18,6 +18,13 @@ CUresult pool_trim(CUmemoryPool handle, size_t keep_bytes);
 CUresult pool_get_attribute(CUmemoryPool handle, int attribute, void *value);
 CUresult pool_set_attribute(CUmemoryPool handle, int attribute, const void *value);
 
+/* A pool can be passed to another process, and its allocations cannot. */
+CUresult pool_export(void *descriptor, CUmemoryPool handle, unsigned type,
+                     unsigned long long flags);
+CUresult pool_import(CUmemoryPool *handle, void *descriptor, unsigned type,
+                     unsigned long long flags);
+bool pool_any_shared(void);
+
 CUresult pool_allocate(struct stream *stream, CUdeviceptr *address, size_t bytes);
 CUresult pool_allocate_from(struct stream *stream, CUdeviceptr *address, size_t bytes,
                             CUmemoryPool handle);
