@@ -72,6 +72,26 @@
         (CUmemGenericAllocationHandle *handle, void *shared, CUmemAllocationHandleType type), \
         (handle, shared, type), virtual_imported(*handle, shared, type))
 
+#define HOOKS_IPC_OPEN(X, suffix, since) \
+    HOOK_ONE(X, CALL, cuIpcOpenMemHandle, suffix, since, \
+        (CUdeviceptr *address, CUipcMemHandle handle, unsigned flags), (address, handle, flags), \
+        immovable_open)
+
+/* These take no memory, and tie it to the card. */
+#define HOOKS_SHARING(X) \
+    HOOK_ONE(X, CALL, cuIpcGetMemHandle, , 4010, (CUipcMemHandle *handle, CUdeviceptr address), \
+        (handle, address), immovable_export) \
+    HOOKS_IPC_OPEN(X, , 4010) HOOKS_IPC_OPEN(X, _v2, 11000) \
+    HOOK_ONE(X, NOTE, cuIpcCloseMemHandle, , 4010, (CUdeviceptr address), (address), \
+        immovable_closed(address)) \
+    HOOK_ONE(X, CALL, cuMemPoolExportToShareableHandle, , 11020, \
+        (void *out, CUmemoryPool pool, CUmemAllocationHandleType type, unsigned long long flags), \
+        (out, pool, type, flags), immovable_export_pool) \
+    HOOK_ONE(X, CALL, cuMemPoolImportFromShareableHandle, , 11020, \
+        (CUmemoryPool *pool, void *shared, CUmemAllocationHandleType type, \
+         unsigned long long flags), \
+        (pool, shared, type, flags), immovable_import_pool)
+
 #define HOOKS_ARRAYS(X) \
     HOOK_ONE(X, CALL, cuArrayCreate, _v2, 3020, \
         (CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape), (array, shape), arrays_create) \
@@ -191,7 +211,7 @@
 
 #define HOOKS_MEMORY(X) \
     HOOKS_PLAIN(X) HOOKS_POOLS(X) HOOKS_VIRTUAL(X) HOOKS_ARRAYS(X) HOOKS_GRAPHS(X) \
-    HOOKS_NODES(X) HOOKS_CODE(X)
+    HOOKS_NODES(X) HOOKS_CODE(X) HOOKS_SHARING(X)
 
 /* Those for graph memory are called only once a graph has nodes that allocate. */
 #define CALLS_MEMORY(X) \

@@ -9,6 +9,7 @@
 #include "tenant/memory/birth.h"
 #include "tenant/memory/frees.h"
 #include "tenant/memory/graphs.h"
+#include "tenant/memory/immovable.h"
 #include "tenant/memory/intake.h"
 #include "tenant/memory/limits.h"
 #include "tenant/memory/plain.h"

@@ -1,6 +1,8 @@
 #include "tenant/memory/arena.h"
 
 #include "base/alloc.h"
+#include "tenant/memory/immovable.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
@@ -21,8 +23,17 @@ static void note_pool_use(const struct arena *arena, uint64_t plus, uint64_t min
         book_set_pool_use(device, book_of(device)->pool_in_use_bytes + plus - minus);
 }
 
+/* Of an arena's memory, only the managed kind is left out of the driver's figure. */
+static void note_managed(const struct arena *arena, int change)
+{
+    if (arena->backing.unseen)
+        immovable_count(IMMOVABLE_MANAGED, change);
+}
+
 void arena_close(struct arena *arena)
 {
+    note_managed(arena, -(int)arena->live_count);
+    immovable_forget_in(arena);
     if (arena->live_count)
         note_pool_use(arena, 0, map_take_all(&blocks, arena));
     map_clear(&arena->shared_units);
@@ -75,6 +86,8 @@ struct block arena_take(CUdeviceptr address)
     arena->backing.bytes -= unbacked_bytes;
     arena->live_bytes -= entry.number;
     arena->live_count--;
+    note_managed(arena, -1);
+    immovable_forget(address);
     note_pool_use(arena, 0, entry.number);
     block.freed.bytes = arena->charged ? unbacked_bytes : 0;
     return block;
@@ -101,6 +114,7 @@ struct charge arena_enter(struct arena *arena, CUdeviceptr address, uint64_t byt
         atomic_store_explicit(&table_capacity, blocks.capacity, memory_order_relaxed);
         arena->live_bytes += bytes;
         arena->live_count++;
+        note_managed(arena, 1);
         note_pool_use(arena, bytes, 0);
     }
     struct charge added = arena->backing;
@@ -165,6 +179,19 @@ const struct arena *arena_at(CUdeviceptr address)
 {
     const struct map_entry *entry = map_get(&blocks, address);
     return entry ? entry->pointer : NULL;
+}
+
+struct block arena_around(CUdeviceptr address)
+{
+    const struct map_entry *entry = map_get(&blocks, address);
+    size_t position = 0;
+    if (!entry) {
+        do
+            entry = map_next(&blocks, &position);
+        while (entry && address - entry->key >= entry->number);
+    }
+    return entry ? (struct block){.arena = entry->pointer, .span = span_of(entry)}
+                 : (struct block){0};
 }
 
 static const struct map_entry *next_of(const struct arena *arena, size_t *position)

@@ -59,6 +59,9 @@ uint64_t arena_freeing_bytes(const struct device *device);
 
 const struct arena *arena_at(CUdeviceptr address);
 
+/* The allocation that an address lies in. Slow unless that is its start. */
+struct block arena_around(CUdeviceptr address);
+
 /* Starts counting the units of the allocations that it already has. */
 void arena_count_units(struct arena *arena, uint64_t unit_bytes);
 

@@ -1,6 +1,7 @@
 #include "tenant/memory/audit.h"
 
 #include "base/clock.h"
+#include "tenant/memory/eviction.h"
 #include "tenant/memory/room.h"
 #include "tenant/memory/witness.h"
 
@@ -122,7 +123,7 @@ void audit(struct device *device, enum audit when)
 {
     struct place place = {0};
     if (!(when == AUDIT_IF_CHEAP ? witness_is_at_hand(device) : session_has_quota()) ||
-        !is_due(tally_of(device), when))
+        eviction_is_on() || !is_due(tally_of(device), when))
         return;
     if (when != AUDIT_IF_CHEAP && place_of(NULL, &place) == CUDA_SUCCESS && place.device == device)
         audit_in(place);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "tenant/context.h"
+#include "tenant/memory/eviction.h"
 #include "tenant/memory/measure.h"
 #include "tenant/memory/newborn.h"
 
@@ -22,6 +23,8 @@ static bool take_turn(const struct device *device)
         uintptr_t maker = 0;
         if (atomic_compare_exchange_strong(&makers[device->ordinal], &maker, self))
             return true;
+        if (maker != self && eviction_wait())
+            until_ns = clock_now_ns() + TURN_PATIENCE_NS;
         if (maker == self || clock_now_ns() > until_ns)
             return false;
         clock_sleep_ns(TURN_NAP_NS);

@@ -69,12 +69,14 @@ void book_remove(struct charge charge)
 
 void book_begin_freeing(struct charge charge)
 {
-    book_of(charge.device)->freeing_bytes += charge.unseen ? 0 : charge.bytes;
+    if (!charge.unseen)
+        book_of(charge.device)->freeing_bytes += charge.bytes;
 }
 
 void book_end_freeing(struct charge charge)
 {
-    book_of(charge.device)->freeing_bytes -= charge.unseen ? 0 : charge.bytes;
+    if (!charge.unseen)
+        book_of(charge.device)->freeing_bytes -= charge.bytes;
 }
 
 void book_set_measured(struct device *device, uint64_t bytes)

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "tenant/context.h"
+#include "tenant/memory/immovable.h"
 
 #include <stdlib.h>
 
@@ -101,6 +102,7 @@ void home_set_heap(struct home *home, uint64_t bytes)
 
 void home_end(CUcontext handle)
 {
+    immovable_forget_in(handle);
     struct home **link = &homes;
     while (*link && (*link)->handle != handle)
         link = &(*link)->next;

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "tenant/capture.h"
 #include "tenant/memory/audit.h"
+#include "tenant/memory/eviction.h"
 #include "tenant/memory/room.h"
 #include "tenant/memory/variables.h"
 #include "tenant/memory/witness.h"
@@ -65,6 +66,8 @@ static CUresult reserve(struct newborn *newborn)
     bool spent = atomic_exchange(&waited_in_vain[device->ordinal], false);
     int64_t until_ns = clock_now_ns() + (spent ? SPENT_PATIENCE_NS : SIBLING_PATIENCE_NS);
     for (;; clock_sleep_ns(SIBLING_NAP_NS)) {
+        if (eviction_wait())
+            until_ns = clock_now_ns() + SIBLING_PATIENCE_NS;
         uint64_t known_bytes = account_context_bytes(&device->accounts[0]);
         newborn->expected_bytes =
             newborn->variable_bytes + (known_bytes ? known_bytes : 2 * stack_bytes(device));

@@ -2,6 +2,7 @@
 
 #include "tenant/memory/audit.h"
 #include "tenant/memory/home.h"
+#include "tenant/memory/immovable.h"
 #include "tenant/memory/room.h"
 
 struct attempt {
@@ -88,7 +89,10 @@ CUresult plain_alloc_managed(cuMemAllocManaged_fn real, CUdeviceptr *address, si
     CUresult result = begin(&attempt, valid ? bytes : 0);
     if (result != CUDA_SUCCESS)
         return refuse(address, result);
-    return finish(&attempt, address, bytes, real(address, bytes, flags));
+    immovable_count(IMMOVABLE_MANAGED, 1);
+    result = finish(&attempt, address, bytes, real(address, bytes, flags));
+    immovable_count(IMMOVABLE_MANAGED, -1);
+    return result;
 }
 
 /* The guess of the pitch wraps at huge sizes just as the driver's own arithmetic does. */

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "tenant/capture.h"
 #include "tenant/memory/home.h"
+#include "tenant/memory/immovable.h"
 #include "tenant/memory/pending.h"
 
 #include <stdlib.h>
@@ -186,17 +187,19 @@ CUresult pools_destroy(cuMemPoolDestroy_fn real, CUmemoryPool handle)
         book_begin_freeing(reserve);
     book_unlock();
     CUresult result = real(handle);
-    if (!pool)
-        return result;
 
     book_lock();
+    if (result == CUDA_SUCCESS)
+        immovable_forget((uintptr_t)handle);
     if (reserve.device)
         book_end_freeing(reserve);
-    pool->callers--;
-    pool->destroyed = result == CUDA_SUCCESS;
-    if (pool->destroyed)
-        bury(pool);
-    pools_refresh();
+    if (pool) {
+        pool->callers--;
+        pool->destroyed = result == CUDA_SUCCESS;
+        if (pool->destroyed)
+            bury(pool);
+        pools_refresh();
+    }
     book_unlock();
     return result;
 }

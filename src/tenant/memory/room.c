@@ -7,6 +7,7 @@
 #include "tenant/memory/audit.h"
 #include "tenant/memory/await.h"
 #include "tenant/memory/book.h"
+#include "tenant/memory/eviction.h"
 #include "tenant/memory/measure.h"
 #include "tenant/memory/pools.h"
 
@@ -48,7 +49,7 @@ bool room_is_within_reach(struct device *device, uint64_t bytes)
     return excess_u64(bytes, spare_bytes) <= (uint64_t)max_i64(room_bytes, 0);
 }
 
-bool room_find(struct device *device, uint64_t bytes)
+static bool find(struct device *device, uint64_t bytes)
 {
     if (room_try(device, bytes))
         return true;
@@ -60,6 +61,17 @@ bool room_find(struct device *device, uint64_t bytes)
     await_frees(device);
     pools_trim(device);
     return room_try(device, bytes);
+}
+
+bool room_find(struct device *device, uint64_t bytes)
+{
+    for (;;) {
+        eviction_wait();
+        bool granted = find(device, bytes);
+        if (!granted || !eviction_overtook())
+            return granted;
+        room_release(device, bytes);
+    }
 }
 
 bool room_reserve(struct request request)

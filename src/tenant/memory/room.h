@@ -22,7 +22,7 @@ void room_release(struct device *device, uint64_t bytes);
 bool room_is_within_reach(struct device *device, uint64_t bytes);
 
 /* Reserves the bytes. If it must, it first waits for queued frees and trims pools, as the driver
- * does on a full card. */
+ * does on a full card. While the tenant is evicted, it waits for the resume. */
 bool room_find(struct device *device, uint64_t bytes);
 
 /* room_find, and room_refuse if that fails. */

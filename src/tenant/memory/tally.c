@@ -4,6 +4,7 @@
 #include "tenant/capture.h"
 #include "tenant/context.h"
 #include "tenant/lane.h"
+#include "tenant/memory/eviction.h"
 #include "tenant/memory/graph_memory.h"
 #include "tenant/memory/pending.h"
 #include "tenant/memory/pools.h"
@@ -98,17 +99,28 @@ bool tally_lock_with_card(struct place place, uint64_t own_bytes, struct range *
     }
 }
 
+/* The driver does not lock NVML with the process, and its figure then covers only what happens to
+ * be on the card. *doubtful says that a second reading may do. */
+static bool ask_witness(struct device *device, struct gauge *gauge, uint64_t *bytes, bool *doubtful)
+{
+    uint32_t began = eviction_clock();
+    bool ok = !eviction_is_on() && witness_read(device, gauge, bytes) && !eviction_is_on();
+    *doubtful = eviction_clock() != began;
+    return ok;
+}
+
 bool tally_lock_with_witness(struct device *device, struct gauge *gauge, uint64_t own_bytes,
                              struct range *measured)
 {
     struct book before;
     uint64_t bytes = 0;
     bool ok = false;
+    bool doubtful = false;
     for (int tries = 1;; tries++) {
         before = copy_book(device);
-        ok = witness_read(device, gauge, &bytes);
+        ok = ask_witness(device, gauge, &bytes, &doubtful);
         book_lock();
-        if (!ok || !is_stale(device, &before) || tries == MOST_TRIES)
+        if (!ok || !(doubtful || is_stale(device, &before)) || tries == MOST_TRIES)
             break;
         book_unlock();
     }
@@ -117,7 +129,7 @@ bool tally_lock_with_witness(struct device *device, struct gauge *gauge, uint64_
     measured->high +=
         as_signed(now->deferred_bytes + excess_u64(now->exported_bytes, before.exported_bytes));
     measured->low -= as_signed(excess_u64(before.exported_bytes, now->exported_bytes));
-    ok = ok && !is_stale(device, &before);
+    ok = ok && !doubtful && !is_stale(device, &before);
     if (ok)
         tally_of(device)->trusted_bytes = 0;
     tally_of(device)->in_doubt = ok ? !range_is_exact(*measured) : witness_is_known(device);

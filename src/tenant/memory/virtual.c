@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "tenant/memory/arrays.h"
 #include "tenant/memory/audit.h"
+#include "tenant/memory/immovable.h"
 #include "tenant/memory/room.h"
 
 #include <errno.h>
@@ -13,10 +14,11 @@
 /* Everything here is under session.lock. Where the host has no memory to note a reference, it is
  * never dropped, and the memory stays charged until the process ends. */
 struct physical {
-    struct charge charge;
+    struct charge charge; /* with no device and unseen, if it is imported or on the host */
     CUmemGenericAllocationHandle handle;
     int references; /* handles, ties, descriptors, and calls under way */
     int descriptors;
+    bool exported, imported;
     bool aliased;   /* imported again under another handle */
     bool lingering; /* only descriptors hold it, and NVML no longer counts it as ours */
 };
@@ -49,8 +51,9 @@ static void set_lingering(struct physical *physical)
         return;
     physical->lingering = lingering;
     lingering_count += lingering ? 1 : -1;
-    struct book *book = book_of(physical->charge.device);
-    book->exported_bytes += lingering ? physical->charge.bytes : -physical->charge.bytes;
+    struct charge charge = physical->charge;
+    if (charge.device)
+        book_of(charge.device)->exported_bytes += lingering ? charge.bytes : -charge.bytes;
 }
 
 static struct physical *hold(struct physical *physical)
@@ -74,6 +77,8 @@ static void drop(struct physical *physical)
     else if (physical_of(&handles, physical->handle) == physical)
         map_take(&handles, physical->handle, &entry);
     book_remove(physical->charge);
+    if (physical->exported || physical->imported)
+        immovable_count(physical->imported ? IMMOVABLE_IMPORTED : IMMOVABLE_EXPORTED, -1);
     free(physical);
 }
 
@@ -124,6 +129,15 @@ static void name(CUmemGenericAllocationHandle handle, struct physical *physical)
         map_put(&handles, (struct map_entry){.key = handle, .number = 1, .pointer = physical});
 }
 
+/* It is followed only to know how long it is shared. */
+static struct physical *new_uncharged(CUmemGenericAllocationHandle handle)
+{
+    struct physical *physical = alloc_zeroed(1, sizeof *physical);
+    if (physical)
+        *physical = (struct physical){.charge.unseen = true, .handle = handle};
+    return physical;
+}
+
 static CUresult reserve(struct charge *charge, const CUmemAllocationProp *prop, bool valid)
 {
     if (prop->location.type != CU_MEM_LOCATION_TYPE_DEVICE || device_is_absent(prop->location.id))
@@ -159,7 +173,7 @@ CUresult virtual_create(cuMemCreate_fn real, CUmemGenericAllocationHandle *handl
     if (physical)
         *physical = (struct physical){.charge = charge, .handle = *handle};
     if (result == CUDA_SUCCESS)
-        name(*handle, physical);
+        name(*handle, charge.device ? physical : new_uncharged(*handle));
     if (made && reserved) // NOLINT(clang-analyzer-unix.Malloc): no handle is 0, so it has a name
         book_add(charge);
     if (reserved)
@@ -343,14 +357,9 @@ void virtual_mapped_arrays(const CUarrayMapInfo *list, unsigned count)
     book_unlock();
 }
 
-void virtual_exported(CUmemGenericAllocationHandle handle, const void *out,
-                      CUmemAllocationHandleType type)
+static void add_descriptor(int fd, CUmemGenericAllocationHandle handle)
 {
-    if (type != CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)
-        return;
-    int fd = *(const int *)out;
     struct map_entry entry = {.key = (uint64_t)fd + 1};
-    book_lock();
     if (map_take(&descriptors, entry.key, &entry))
         drop_descriptor(entry.pointer);
     struct physical *physical = physical_of(&handles, handle);
@@ -359,6 +368,20 @@ void virtual_exported(CUmemGenericAllocationHandle handle, const void *out,
         physical->descriptors++;
         hold(physical);
     }
+}
+
+void virtual_exported(CUmemGenericAllocationHandle handle, const void *out,
+                      CUmemAllocationHandleType type)
+{
+    immovable_count(IMMOVABLE_EXPORTED, 1);
+    book_lock();
+    if (type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)
+        add_descriptor(*(const int *)out, handle);
+    struct physical *physical = physical_of(&handles, handle);
+    if (physical && (physical->exported || physical->imported))
+        immovable_count(IMMOVABLE_EXPORTED, -1);
+    else if (physical)
+        physical->exported = true;
     book_unlock();
 }
 
@@ -367,17 +390,26 @@ void virtual_imported(CUmemGenericAllocationHandle handle, const void *shared,
                       CUmemAllocationHandleType type)
 {
     int fd = (int)(intptr_t)shared;
+    immovable_count(IMMOVABLE_IMPORTED, 1);
     book_lock();
     struct physical *physical = type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
                                     ? physical_of(&descriptors, (uint64_t)fd + 1)
                                     : NULL;
     if (physical && !is_marked(fd))
         physical = NULL;
-    if (physical)
+    /* Another process's memory may come under one handle each time. */
+    struct physical *known = physical_of(&handles, handle);
+    if (!physical && known && known->imported && map_get(&handles, handle)->number > 0)
+        physical = known;
+    if (physical) {
         physical->aliased = true;
+        immovable_count(IMMOVABLE_IMPORTED, -1);
+    } else if ((physical = new_uncharged(handle))) {
+        physical->imported = true;
+    }
     if (physical && physical_of(&handles, handle) == physical)
         hold(count_handle(handle, 1));
     else
         name(handle, physical);
-    book_unlock();
+    book_unlock(); // NOLINT(clang-analyzer-unix.Malloc): no handle is 0, so it has a name
 }
