@@ -1,0 +1,181 @@
+#include "cli/control/target.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "cli/commands.h"
+#include "cli/control/owner.h"
+#include "cli/state_dir.h"
+#include "config/config.h"
+#include "config/text.h"
+#include "ledger/file.h"
+#include "ledger/record.h"
+#include "report/label.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#define RETRY_NS (2 * MILLISECOND_NS)
+#define PATIENCE_NS (2 * SECOND_NS)
+
+static void on_cut_short(int number)
+{
+    static const char line[] = "tranche: the tenant's record was cut short; end that tenant's "
+                               "processes and start it again\n";
+    (void)number;
+    (void)!write(STDERR_FILENO, line, sizeof line - 1);
+    _exit(EXIT_OWN_FAILURE);
+}
+
+static bool take_owners_ids(const struct target *target)
+{
+    return setegid(target->borrowed_gid) == 0 && seteuid(target->uid) == 0;
+}
+
+static bool take_callers_ids(const struct target *target)
+{
+    return seteuid(0) == 0 && setegid(target->callers_gid) == 0;
+}
+
+/* Both changes have worked before, and going on as the wrong user is never safe. */
+static void insist(bool changed)
+{
+    if (changed)
+        return;
+    log_line(LOG_ERROR, "cannot change between root and the tenant's owner: %s", strerror(errno));
+    _exit(EXIT_OWN_FAILURE);
+}
+
+void target_become_caller(const struct target *target)
+{
+    if (target->borrowed)
+        insist(take_callers_ids(target));
+}
+
+void target_become_owner(const struct target *target)
+{
+    if (target->borrowed && geteuid() != target->uid)
+        insist(take_owners_ids(target));
+}
+
+/* The group is the directory's, which may be what lets the owner in. */
+static bool borrow_owner(struct target *target, struct error *error)
+{
+    struct stat directory;
+    if (target->uid == geteuid())
+        return true;
+    target->callers_gid = getegid();
+    target->borrowed_gid = stat(target->directory, &directory) == 0 ? directory.st_gid : getegid();
+    target->borrowed = take_owners_ids(target);
+    if (target->borrowed)
+        return true;
+    return fail(error, "cannot act as user %s: %m; run the command as that user",
+                label_of_user(target->uid).text);
+}
+
+/* Anybody who can read the record can hold a read lock on it, and must not lock the owner out. */
+static bool lock_control(struct target *target, const char *name, struct error *error)
+{
+    target->control_fd = file_reopen(&target->ledger);
+    if (target->control_fd < 0)
+        return fail(error, "cannot open %s: %m", target->ledger.path);
+    for (int64_t waited_ns = 0; waited_ns < PATIENCE_NS; waited_ns += RETRY_NS) {
+        if (file_lock(target->control_fd, RECORD_CONTROL_BYTE, F_WRLCK) ||
+            file_is_locked(target->control_fd, RECORD_CONTROL_BYTE, F_RDLCK))
+            return true;
+        clock_sleep_ns(RETRY_NS);
+    }
+    return fail(error, "another command is changing tenant %s; try again when it has finished",
+                quote(name).text);
+}
+
+static bool hold(struct target *target, const char *name, bool *absent, struct error *error)
+{
+    struct tenant_spec spec = {0};
+    memcpy(spec.name, name, strnlen(name, sizeof spec.name - 1));
+    if (!ledger_open(&target->ledger, target->directory, &spec, LEDGER_JOIN, absent, error))
+        return false;
+    /* A command that is slow or stopped must not keep the tenant's promises alive. */
+    file_lock(target->ledger.lease_fd, RECORD_LEASE_BYTE, F_UNLCK);
+    fcntl(target->ledger.lease_fd, F_SETFD, FD_CLOEXEC);
+
+    if (!ledger_spec(&target->ledger).controllable)
+        return fail(error,
+                    "tenant %s was started by an older release of Tranche, and would not heed a "
+                    "change; start it again with this one",
+                    quote(name).text);
+    if (!lock_control(target, name, error))
+        return false;
+    *absent = !target_is_alive(target);
+    return !*absent || fail(error, "tenant %s has ended", quote(name).text);
+}
+
+bool target_open(struct target *target, const char *name, const char *user, struct error *error)
+{
+    char checked[TENANT_NAME_BYTES];
+    struct roster roster = {0};
+    bool absent = false;
+    *target = (struct target){.control_fd = -1};
+    if (!name[0])
+        return fail(error, "the tenant's name is empty; 'tranche status' lists the tenants");
+    /* The record is mapped, and its owner can truncate it. */
+    (void)signal(SIGBUS, on_cut_short);
+    bool opened = config_parse_name("the tenant's name", name, checked, error) &&
+                  state_dir_resolve(target->directory, error) &&
+                  roster_take(&roster, target->directory, error) &&
+                  owner_find(&roster, name, user, &target->uid, error) &&
+                  borrow_owner(target, error) && hold(target, name, &absent, error);
+    if (!opened)
+        target_close(target);
+    if (absent && !roster_find(&roster, target->uid, name))
+        owner_refuse_unknown(&roster, name, target->uid, !user && geteuid() == 0, error);
+    roster_free(&roster);
+    return opened;
+}
+
+bool target_open_nested(struct target *nested, const struct target *outer, const char *name,
+                        bool *absent, struct error *error)
+{
+    *nested = (struct target){.uid = outer->uid, .control_fd = -1};
+    memcpy(nested->directory, outer->directory, sizeof nested->directory);
+    if (hold(nested, name, absent, error))
+        return true;
+    target_close(nested);
+    return false;
+}
+
+void target_close(struct target *target)
+{
+    target_become_owner(target);
+    if (target->ledger.record && target->control_fd >= 0)
+        close(target->control_fd);
+    target->control_fd = -1;
+    ledger_close(&target->ledger);
+    target_become_caller(target);
+    target->borrowed = false;
+}
+
+bool target_is_alive(const struct target *target)
+{
+    return file_is_locked(target->ledger.lease_fd, RECORD_LEASE_BYTE, F_RDLCK);
+}
+
+bool target_list_nested(const struct target *target, struct roster *nested, struct error *error)
+{
+    if (!roster_take(nested, target->directory, error))
+        return false;
+    roster_keep_nested(nested, target->uid, ledger_spec(&target->ledger).name);
+    return true;
+}
+
+bool target_list_enclosing(const struct target *target, struct roster *enclosing,
+                           struct error *error)
+{
+    struct tenant_spec spec = ledger_spec(&target->ledger);
+    if (!roster_take(enclosing, target->directory, error))
+        return false;
+    roster_keep_enclosing(enclosing, target->uid, &spec);
+    return true;
+}
