@@ -11,8 +11,18 @@ struct holding {
     uint32_t uid;
     struct gpu_uuid uuid;
     uint64_t card_bytes; /* as its record has it */
-    uint64_t used_bytes;
+    uint64_t charged_bytes;
+    bool unrecorded; /* so far only a granted ticket gives it this card */
+
+    /* What a granted ticket raises the promises to, for it and those nested in it together. */
+    uint64_t granted_bytes;
+    uint32_t granted_ppm;
+
+    /* These follow from the holdings of its parents and children. */
+    uint64_t used_bytes; /* what is charged, less what has been evicted */
+    bool evicted;        /* it or a tenant that it is nested in; then it is promised nothing */
     bool covered; /* a tenant that it is nested in has a quota here, and counts its use too */
+    bool guarantee_covered; /* such a tenant has a guarantee here */
 };
 
 /* Zero it first. */
@@ -32,9 +42,22 @@ bool census_take(struct census *census, const char *directory, const struct tick
 
 void census_free(struct census *census);
 
+/* Copies the holdings alone, into a zeroed census. */
+bool census_copy(struct census *copy, const struct census *census, struct error *error);
+
+/* Makes the census what it would be if this user's tenant had those limits and that run state. */
+void census_suppose(struct census *census, uint32_t uid, const struct tenant_spec *spec);
+
 /* The promises on a card. `outside_bytes` is left at 0. */
 struct room census_room(const struct census *census, const struct gpu_uuid *uuid,
                         uint64_t usable_bytes);
+
+/* The sum of the guarantees promised on a card. It can exceed WHOLE_PPM. */
+uint64_t census_guaranteed_ppm(const struct census *census, const struct gpu_uuid *uuid);
+
+/* The part of a card's promises that is made to this holding and to those nested in it. */
+struct room census_family_room(const struct census *census, const struct holding *head,
+                               uint64_t usable_bytes);
 
 /* The room that one holding takes of such a card. */
 struct room holding_room(const struct holding *holding, uint64_t usable_bytes);

@@ -87,7 +87,8 @@ struct visit {
 static bool counts(const struct ticket_body *body, int64_t before_ns)
 {
     if (body->magic != TICKET_MAGIC || body->card_count > TICKET_MOST_CARDS ||
-        body->memory_ppm > WHOLE_PPM || body->compute_ppm > WHOLE_PPM)
+        body->memory_ppm > WHOLE_PPM || body->compute_ppm > WHOLE_PPM ||
+        body->guarantee_ppm > WHOLE_PPM || body->priority > PRIORITY_HIGH)
         return false;
     if (body->stage == TICKET_GRANTED)
         return true;
@@ -109,6 +110,7 @@ static void visit_ticket(const char *path, int fd, void *data)
         !counts(&view.body, before_ns) || !file_stat(fd, &status))
         return;
     view.body.name[sizeof view.body.name - 1] = '\0';
+    view.body.guarantor[sizeof view.body.guarantor - 1] = '\0';
     view.uid = status.st_uid;
     view.inode = status.st_ino;
     visit->visitor(&view, visit->data);
@@ -141,12 +143,19 @@ struct limits ticket_limits(const struct ticket_body *body)
 {
     return (struct limits){.memory_bytes = body->memory_bytes,
                            .memory_ppm = body->memory_ppm,
-                           .compute_ppm = body->compute_ppm};
+                           .compute_ppm = body->compute_ppm,
+                           .guarantee_ppm = body->guarantee_ppm,
+                           .priority = body->priority};
 }
 
 bool ticket_is_ours(const struct ticket_view *view, const char *name)
 {
     return view->uid == geteuid() && strcmp(view->body.name, name) == 0;
+}
+
+bool ticket_guarantee_is_ours(const struct ticket_view *view, const char *guarantor)
+{
+    return view->uid == geteuid() && strcmp(view->body.guarantor, guarantor) == 0;
 }
 
 struct ticket_view ticket_as_seen(const struct ticket *ticket)

@@ -1,4 +1,4 @@
-/* A run that is asking for memory: the file <uid>.<unique>.ticket in the state directory.
+/* A command that is asking for room: the file <uid>.<unique>.ticket in the state directory.
  *
  * Like a record, it is an ABI, is written only by its owner, and lives while byte 0 is locked.
  * Until it is granted it also lapses unless it is renewed, so a stopped run is in nobody's way. */
@@ -35,8 +35,14 @@ struct ticket_body {
     uint64_t memory_bytes;
     uint32_t memory_ppm;
     uint32_t compute_ppm;
-    uint8_t reserved[72];
-    char name[TENANT_NAME_BYTES]; /* of the tenant that would hold the promise */
+    uint32_t guarantee_ppm;
+    uint8_t priority;
+    /* The tenant has the cards already. The memory and the guarantee are what it and those nested
+     * in it would be promised in all, so they count once also when its record says the same. */
+    uint8_t grows;
+    uint8_t reserved[2];
+    char guarantor[TENANT_NAME_BYTES]; /* the tenant that would hold the guarantee */
+    char name[TENANT_NAME_BYTES];      /* the one that would hold the quota, and has the rest */
     struct gpu_uuid cards[TICKET_MOST_CARDS];
 };
 
@@ -78,8 +84,9 @@ bool ticket_is_for(const struct ticket_body *body, const struct gpu_uuid *uuid);
 
 struct limits ticket_limits(const struct ticket_body *body);
 
-/* Whether it asks for our own tenant of that name. */
+/* Whether it asks for our own tenant of that name: for its quota, or for its guarantee. */
 bool ticket_is_ours(const struct ticket_view *view, const char *name);
+bool ticket_guarantee_is_ours(const struct ticket_view *view, const char *guarantor);
 
 /* Our ticket as others see it. */
 struct ticket_view ticket_as_seen(const struct ticket *ticket);

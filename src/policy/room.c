@@ -43,6 +43,11 @@ uint64_t room_left_bytes(const struct room *room)
     return beyond(room->usable_bytes, room->promised_bytes + room->outside_bytes);
 }
 
+uint32_t room_left_ppm(const struct room *room)
+{
+    return (uint32_t)beyond(WHOLE_PPM, room->guaranteed_ppm);
+}
+
 uint64_t room_excess_bytes(const struct room *room)
 {
     return beyond(room->promised_bytes, room->usable_bytes);
@@ -54,9 +59,26 @@ uint64_t room_taken_bytes(const struct room *room)
     return min_u64(beyond(room->outside_bytes, unpromised_bytes), room->promised_bytes);
 }
 
-bool offer_fits(const struct offer *offer)
+bool offer_memory_fits(const struct offer *offer)
 {
     return offer->quota_bytes <= room_left_bytes(&offer->room);
+}
+
+static uint64_t shortfall_ppm(const struct offer *offer)
+{
+    if (!offer->guarantee_ppm)
+        return 0;
+    return beyond(offer->room.guaranteed_ppm + offer->guarantee_ppm, WHOLE_PPM);
+}
+
+bool offer_guarantee_fits(const struct offer *offer)
+{
+    return shortfall_ppm(offer) == 0;
+}
+
+bool offer_fits(const struct offer *offer)
+{
+    return offer_memory_fits(offer) && offer_guarantee_fits(offer);
 }
 
 /* Negative when the card falls short. */
@@ -67,7 +89,7 @@ static int64_t spare_bytes(const struct offer *offer)
            (int64_t)(room->promised_bytes + room->outside_bytes + bounded(offer->quota_bytes));
 }
 
-/* Higher is better, among offers that all fit or all do not. */
+/* Higher is better, among offers whose quotas all fit or all do not. */
 static int64_t merit(const struct offer *offer)
 {
     int64_t spare = spare_bytes(offer);
@@ -78,8 +100,10 @@ static int64_t merit(const struct offer *offer)
 
 static bool is_better(const struct offer *a, const struct offer *b)
 {
-    if (offer_fits(a) != offer_fits(b))
-        return offer_fits(a);
+    if (offer_memory_fits(a) != offer_memory_fits(b))
+        return offer_memory_fits(a);
+    if (shortfall_ppm(a) != shortfall_ppm(b))
+        return shortfall_ppm(a) < shortfall_ppm(b);
     if (merit(a) != merit(b))
         return merit(a) > merit(b);
     return a->room.tenants < b->room.tenants;

@@ -1,4 +1,4 @@
-/* How much of a card's memory can still be promised, and which card suits a request. */
+/* How much of a card's memory and time can still be promised, and which card suits a request. */
 #ifndef TRANCHE_POLICY_ROOM_H
 #define TRANCHE_POLICY_ROOM_H
 
@@ -14,6 +14,7 @@ struct room {
     uint64_t promised_bytes;     /* each quota, or its tenant's use where that is more */
     uint64_t promised_use_bytes; /* what those tenants use now */
     uint64_t outside_bytes;      /* used by unmanaged processes and tenants with no quota */
+    uint64_t guaranteed_ppm;
     size_t tenants;
     size_t sharers; /* the tenants with no quota */
 };
@@ -29,24 +30,31 @@ uint64_t room_outside_bytes(const struct room *room, uint64_t card_used_bytes,
 /* The largest quota that the card can still keep. */
 uint64_t room_left_bytes(const struct room *room);
 
+/* The largest guarantee that it can still keep. */
+uint32_t room_left_ppm(const struct room *room);
+
 /* How far the promises exceed the card. */
 uint64_t room_excess_bytes(const struct room *room);
 
 /* How much promised memory is held by those who were promised none. */
 uint64_t room_taken_bytes(const struct room *room);
 
-/* One card, and the quota that a request comes to on it: 0 for none. */
+/* One card, and what a request would add to its promises: 0 for nothing. */
 struct offer {
     struct room room;
     uint64_t quota_bytes;
+    uint32_t guarantee_ppm;
 };
 
+bool offer_memory_fits(const struct offer *offer);
+bool offer_guarantee_fits(const struct offer *offer);
 bool offer_fits(const struct offer *offer);
 
-/* The index of the best of one or more offers, whether it fits or not. A quota takes the tightest
- * card that fits it, which keeps large rooms for large requests, and else the one that falls least
- * short. A request with no quota takes the largest equal share of what is left. Ties go to the card
- * with fewest tenants, and then to the first. */
+/* The index of the best of one or more offers, whether it fits or not. A card with room for the
+ * quota comes first, and then one on which the guarantee falls least short. Among those, a quota
+ * takes the tightest card that fits it, which keeps large rooms for large requests, and else the
+ * one that falls least short. A request with no quota takes the largest equal share of what is
+ * left. Ties go to the card with fewest tenants, and then to the first. */
 size_t offer_best(const struct offer *offers, size_t count);
 
 #endif

@@ -19,8 +19,8 @@ static void every_byte_is_promised_outside_or_left(void)
     struct room room = any_room();
     uint64_t kept_bytes = room.promised_bytes - room_excess_bytes(&room) - room_taken_bytes(&room);
     EXPECT_EQUAL(kept_bytes + room.outside_bytes + room_left_bytes(&room), room.usable_bytes);
-    EXPECT(offer_fits(&(struct offer){room, room_left_bytes(&room)}));
-    EXPECT(!offer_fits(&(struct offer){room, room_left_bytes(&room) + 1}));
+    EXPECT(offer_fits(&(struct offer){room, room_left_bytes(&room), 0}));
+    EXPECT(!offer_fits(&(struct offer){room, room_left_bytes(&room) + 1, 0}));
 }
 
 static void no_figure_gives_room_back(void)
@@ -53,7 +53,7 @@ static void the_best_offer_is_the_tightest_that_fits(void)
     struct offer offers[6];
     uint64_t quota_bytes = (uint64_t)any_magnitude(MIB, 100 * GIB);
     for (size_t i = 0; i < COUNT_OF(offers); i++)
-        offers[i] = (struct offer){any_room(), quota_bytes};
+        offers[i] = (struct offer){any_room(), quota_bytes, 0};
     const struct offer *best = &offers[offer_best(offers, COUNT_OF(offers))];
     for (size_t i = 0; i < COUNT_OF(offers); i++) {
         if (offer_fits(&offers[i]))

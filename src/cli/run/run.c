@@ -1,6 +1,6 @@
 #include "base/clock.h"
 #include "cli/commands.h"
-#include "cli/run/admission/admission.h"
+#include "cli/run/admission.h"
 #include "cli/run/child.h"
 #include "cli/run/library.h"
 #include "cli/run/program.h"

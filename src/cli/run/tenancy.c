@@ -4,7 +4,7 @@
 #include "cli/run/terms.h"
 #include "config/options.h"
 #include "config/text.h"
-#include "ledger/ticket.h"
+#include "ledger/control.h"
 #include "report/uuid.h"
 
 #include <dirent.h>
@@ -230,11 +230,20 @@ const struct ledger *tenancy_promisee(const struct tenancy *tenancy)
     return &tenancy->own;
 }
 
-bool tenancy_has_gpus(const struct tenancy *tenancy, const struct gpu_choice *gpus)
+const struct ledger *tenancy_guarantor(const struct tenancy *tenancy)
+{
+    for (size_t i = tenancy->outer_count; i-- > 0;) {
+        if (control_limits(&tenancy->outer[i]).guarantee_ppm)
+            return &tenancy->outer[i];
+    }
+    return &tenancy->own;
+}
+
+static bool has_gpus(const struct ledger *ledger, const struct gpu_choice *gpus)
 {
     struct tenant_view view;
     struct error unreadable;
-    bool has_all = ledger_view(tenancy_promisee(tenancy), &view, &unreadable);
+    bool has_all = ledger_view(ledger, &view, &unreadable);
     for (size_t i = 0; has_all && i < gpus->count; i++) {
         struct gpu_uuid uuid = uuid_of_card(gpus->cards[i]);
         has_all = false;
@@ -242,6 +251,15 @@ bool tenancy_has_gpus(const struct tenancy *tenancy, const struct gpu_choice *gp
             has_all |= gpu_uuid_equal(&view.gpus[j].uuid, &uuid);
     }
     return has_all;
+}
+
+bool tenancy_adds_promises(const struct tenancy *tenancy, const struct gpu_choice *gpus)
+{
+    const struct ledger *promisee = tenancy_promisee(tenancy);
+    const struct ledger *guarantor = tenancy_guarantor(tenancy);
+    struct limits limits = control_limits(promisee);
+    return (limits_have_quota(&limits) && !has_gpus(promisee, gpus)) ||
+           (control_limits(guarantor).guarantee_ppm && !has_gpus(guarantor, gpus));
 }
 
 static bool set_or_unset(const char *variable, const char *value, struct error *error)

@@ -2,7 +2,7 @@
 #ifndef TRANCHE_CLI_RUN_TENANCY_H
 #define TRANCHE_CLI_RUN_TENANCY_H
 
-#include "cli/run/gpus.h"
+#include "cli/admission/gpus.h"
 #include "cli/run/request.h"
 #include "ledger/ledger.h"
 
@@ -28,8 +28,11 @@ void tenancy_step_out(struct tenancy *tenancy, const struct request *request);
 /* The tenant whose quota a card must keep: the outermost that has one, or else our own. */
 const struct ledger *tenancy_promisee(const struct tenancy *tenancy);
 
-/* Whether that tenant has all the chosen GPUs already. */
-bool tenancy_has_gpus(const struct tenancy *tenancy, const struct gpu_choice *gpus);
+/* The same for the guarantee. */
+const struct ledger *tenancy_guarantor(const struct tenancy *tenancy);
+
+/* Whether a quota or a guarantee would be new to one of the chosen GPUs. */
+bool tenancy_adds_promises(const struct tenancy *tenancy, const struct gpu_choice *gpus);
 
 /* Enters the chosen GPUs in the records of the tenant and of those that it is nested in. */
 bool tenancy_add_gpus(struct tenancy *tenancy, const struct gpu_choice *gpus, struct error *error);

@@ -2,7 +2,7 @@
 #ifndef TRANCHE_CLI_RUN_TERMS_H
 #define TRANCHE_CLI_RUN_TERMS_H
 
-#include "cli/run/gpus.h"
+#include "cli/admission/gpus.h"
 #include "cli/run/request.h"
 #include "config/options.h"
 #include "ledger/ledger.h"

@@ -1,6 +1,6 @@
 /* A waiter is not yet a tenant, so nothing else keeps its name from being taken on other terms. */
-#ifndef TRANCHE_CLI_RUN_ADMISSION_NAMESAKE_H
-#define TRANCHE_CLI_RUN_ADMISSION_NAMESAKE_H
+#ifndef TRANCHE_CLI_RUN_NAMESAKE_H
+#define TRANCHE_CLI_RUN_NAMESAKE_H
 
 #include "cli/run/request.h"
 

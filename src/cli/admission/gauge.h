@@ -1,7 +1,7 @@
 /* Reading the cards' memory again and again. Starting NVML can take seconds, so it is kept started
  * between readings; and it pins the driver, so it is let go as soon as none is due. */
-#ifndef TRANCHE_CLI_RUN_ADMISSION_GAUGE_H
-#define TRANCHE_CLI_RUN_ADMISSION_GAUGE_H
+#ifndef TRANCHE_CLI_ADMISSION_GAUGE_H
+#define TRANCHE_CLI_ADMISSION_GAUGE_H
 
 #include "driver/nvml.h"
 

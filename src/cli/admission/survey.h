@@ -1,9 +1,17 @@
 /* The cards as one request sees them: their room, and the rivals for it. */
-#ifndef TRANCHE_CLI_RUN_ADMISSION_SURVEY_H
-#define TRANCHE_CLI_RUN_ADMISSION_SURVEY_H
+#ifndef TRANCHE_CLI_ADMISSION_SURVEY_H
+#define TRANCHE_CLI_ADMISSION_SURVEY_H
 
-#include "cli/run/gpus.h"
+#include "cli/admission/gpus.h"
 #include "ledger/census.h"
+
+#define SURVEY_POLL_NS (100 * MILLISECOND_NS)
+
+/* NVML counts a tenant's memory a moment before its record does, and a moment after. So memory
+ * outside any quota refuses a request only if it is still there after this many looks. */
+enum {
+    SURVEY_SETTLING_POLLS = 7
+};
 
 /* Who is counted beside the promises already made. Each includes those before it. */
 enum rivals {
@@ -13,12 +21,20 @@ enum rivals {
     RIVALS_ALL      /* every claim */
 };
 
-/* Set the first four fields and zero the rest. */
+/* What a change to a running tenant would add to the promises on a card that it has. */
+struct increase {
+    uint64_t bytes;
+    uint32_t guarantee_ppm;
+    uint64_t absorbed_bytes; /* in use outside any quota now, and inside one afterwards */
+};
+
+/* Set the first five fields and zero the rest. */
 struct survey {
     const struct gpu_choice *gpus;
     const char *directory;
     bool queues;
     bool oversubscribes;
+    const struct increase *increases; /* by the card's index; NULL for a run */
 
     struct tenant_spec promisee;
     struct ticket ticket; /* its cards are those of `candidates` */
@@ -30,8 +46,10 @@ struct survey {
     uint64_t outside_bytes[NVML_MOST_CARDS]; /* by the card's index */
 };
 
-/* Says whose quota is asked for, and so which of the chosen cards have to be looked at. */
-void survey_aim(struct survey *survey, const struct tenant_spec *promisee);
+/* Says whose quota and whose guarantee are asked for, and so which of the chosen cards have to be
+ * looked at. */
+void survey_aim(struct survey *survey, const struct tenant_spec *promisee,
+                const struct tenant_spec *guarantor);
 
 /* Reads the records and tickets again. The first call also does as survey_measure, with the figures
  * that the cards were chosen by. */
@@ -41,12 +59,13 @@ bool survey_take(struct survey *survey, struct error *error);
  * or a tenant's own memory would be taken for a stranger's. */
 void survey_measure(struct survey *survey, const struct card_list *reading);
 
-/* The card's room and our quota there. The quota is 0 where the tenant has the card already. */
+/* The card's room, and what we would add to its promises. A run adds nothing for a tenant that has
+ * the card already. */
 struct offer survey_offer(const struct survey *survey, const struct card *card, enum rivals rivals);
 
-/* Whether this ticket is counted against us on the card. */
-bool survey_is_rival(const struct survey *survey, size_t ticket, const struct gpu_uuid *uuid,
-                     enum rivals rivals);
+/* How many others' tickets are counted against us on the card. */
+size_t survey_count_rivals(const struct survey *survey, const struct card *card,
+                           enum rivals rivals);
 
 #define SURVEY_EVERY_CARD UINT64_MAX
 
@@ -54,7 +73,7 @@ struct placement {
     uint64_t cards;              /* bit i: candidates[i] */
     bool fits;                   /* on all of them */
     bool held;                   /* the tenant has them all already */
-    const struct card *tightest; /* the one with least left, of those that it lacks */
+    const struct card *tightest; /* of those that it lacks, one that falls short if any does */
 };
 
 /* Where the request would go. */

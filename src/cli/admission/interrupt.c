@@ -1,6 +1,5 @@
-#include "cli/run/admission/interrupt.h"
+#include "cli/admission/interrupt.h"
 
-#include <signal.h>
 #include <unistd.h>
 
 enum {
@@ -47,13 +46,18 @@ void interrupt_unwatch(void)
     interrupt_allow();
 }
 
-void interrupt_defer(void)
+void interrupt_block(sigset_t *before)
 {
     sigset_t deferred;
     sigemptyset(&deferred);
     for (size_t i = 0; i < COUNT_OF(watched); i++)
         sigaddset(&deferred, watched[i]);
-    sigprocmask(SIG_BLOCK, &deferred, NULL);
+    sigprocmask(SIG_BLOCK, &deferred, before);
+}
+
+void interrupt_defer(void)
+{
+    interrupt_block(NULL);
 }
 
 void interrupt_allow(void)

@@ -1,4 +1,4 @@
-#include "cli/run/admission/claim.h"
+#include "cli/admission/claim.h"
 
 #include "base/clock.h"
 

@@ -1,4 +1,4 @@
-#include "cli/run/gpus.h"
+#include "cli/admission/gpus.h"
 
 #include "base/format.h"
 #include "base/log.h"

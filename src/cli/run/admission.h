@@ -1,6 +1,6 @@
-/* Letting a run onto its cards only with a quota that they can keep. */
-#ifndef TRANCHE_CLI_RUN_ADMISSION_ADMISSION_H
-#define TRANCHE_CLI_RUN_ADMISSION_ADMISSION_H
+/* Letting a run onto its cards only with a quota and a guarantee that they can keep. */
+#ifndef TRANCHE_CLI_RUN_ADMISSION_H
+#define TRANCHE_CLI_RUN_ADMISSION_H
 
 #include "cli/run/tenancy.h"
 

@@ -1,23 +1,18 @@
-#include "cli/run/admission/admission.h"
+#include "cli/run/admission.h"
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "cli/run/admission/claim.h"
-#include "cli/run/admission/gauge.h"
-#include "cli/run/admission/interrupt.h"
-#include "cli/run/admission/namesake.h"
-#include "cli/run/admission/shortage.h"
+#include "cli/admission/claim.h"
+#include "cli/admission/gauge.h"
+#include "cli/admission/interrupt.h"
+#include "cli/admission/shortage.h"
+#include "cli/run/namesake.h"
 #include "cli/run/terms.h"
 
 #include <string.h>
 #include <unistd.h>
 
-#define POLL_NS (100 * MILLISECOND_NS)
-
 enum {
-    /* NVML counts a tenant's memory a moment before its record does, and a moment after. So memory
-     * outside any quota refuses a run only if it is still there after this many looks. */
-    SETTLING_POLLS = 7,
     MOST_FAILED_READINGS = 20
 };
 
@@ -28,23 +23,25 @@ struct admission {
     struct survey survey;
     struct gauge gauge;
     int failed_readings;
-    const char *source; /* of the quota; NULL if it is a running tenant's */
+    struct sources sources;
 };
 
-/* A quota on a card that cannot be told or measured is still enforced, but not admitted. */
+/* A promise on a card that cannot be told or measured is still enforced, but not admitted. */
 static bool check_blind_spots(const struct admission *admission, struct error *error)
 {
     const struct gpu_choice *gpus = admission->gpus;
+    const struct sources *sources = &admission->sources;
     struct error cause = gpus->doubt;
     if (!gpus->automatic && admission->survey.ticket.body.card_count < gpus->count)
         fail(&cause, "NVML does not give the GPU's memory");
-    if (!cause.text[0] || admission->request->oversubscribe || !admission->source)
+    if (!cause.text[0] || admission->request->oversubscribe ||
+        !(sources->quota || sources->guarantee))
         return true;
     if (admission->request->wait)
         return fail(error, "--wait cannot tell when there is room: %s", cause.text);
     if (!gpus->no_driver)
-        log_line(LOG_WARN, "warning: the quota is not checked against other tenants': %s",
-                 cause.text);
+        log_line(LOG_WARN, "warning: the %s is not checked against other tenants': %s",
+                 sources->quota ? "quota" : "guarantee", cause.text);
     return true;
 }
 
@@ -59,12 +56,14 @@ static bool enter_tenant(struct admission *admission, struct error *error)
             shortage_add_room(survey, card, error);
         return false;
     }
+    const struct ledger *own = &admission->tenancy->own;
     const struct ledger *promisee = tenancy_promisee(admission->tenancy);
-    struct tenant_spec spec = ledger_spec(promisee);
-    admission->source = promisee == &admission->tenancy->own && promisee->created
-                            ? terms.sources[LIMIT_MEMORY]
-                            : NULL;
-    survey_aim(survey, &spec);
+    const struct ledger *guarantor = tenancy_guarantor(admission->tenancy);
+    admission->sources =
+        (struct sources){promisee == own && own->created ? terms.sources[LIMIT_MEMORY] : NULL,
+                         guarantor == own && own->created ? terms.sources[LIMIT_GUARANTEE] : NULL};
+    struct tenant_spec specs[] = {ledger_spec(promisee), ledger_spec(guarantor)};
+    survey_aim(survey, &specs[0], &specs[1]);
     return true;
 }
 
@@ -74,8 +73,7 @@ static bool needs_room(const struct admission *admission)
     if (survey->ticket.body.card_count == 0)
         return false;
     return admission->gpus->automatic ||
-           (limits_have_quota(&survey->promisee.limits) && !survey->oversubscribes &&
-            !tenancy_has_gpus(admission->tenancy, admission->gpus));
+           (!survey->oversubscribes && tenancy_adds_promises(admission->tenancy, admission->gpus));
 }
 
 /* The tenant exists first and then gains its cards, so making, joining and nesting are one case. */
@@ -139,7 +137,7 @@ static bool measure(struct admission *admission, struct error *error)
 static bool look_again(struct admission *admission, struct error *error)
 {
     struct survey *survey = &admission->survey;
-    clock_sleep_ns(POLL_NS);
+    clock_sleep_ns(SURVEY_POLL_NS);
     if (!renew(survey, TICKET_LIFE_NS, error) || !survey_take(survey, error))
         return false;
     if (survey_fits_on_paper(survey))
@@ -152,19 +150,18 @@ static bool admit(struct admission *admission, struct error *error)
 {
     struct survey *survey = &admission->survey;
     bool announced = false;
-    for (int polls = 0;; polls += polls < SETTLING_POLLS) {
+    for (int polls = 0;; polls += polls < SURVEY_SETTLING_POLLS) {
         if (polls == 0 || survey_place(survey, RIVALS_QUEUE).fits) {
             interrupt_defer();
             enum claim_result result = attempt(admission, error);
             if (result == CLAIM_WON || result == CLAIM_FAILED)
                 return result == CLAIM_WON;
             if (result == CLAIM_CONTESTED && !survey->queues)
-                return fail(error, "other runs keep claiming the room and never take it; try "
-                                   "again, or use --wait");
+                return fail(error, CLAIM_CONTESTED_TEXT ", or use --wait");
             interrupt_allow();
         }
-        if (!survey->queues && (polls == SETTLING_POLLS || !survey_fits_on_paper(survey)))
-            return shortage_refuse(survey, admission->source, error);
+        if (!survey->queues && (polls == SURVEY_SETTLING_POLLS || !survey_fits_on_paper(survey)))
+            return shortage_refuse(survey, admission->sources, error);
         if (survey->queues && !announced)
             shortage_announce(survey);
         announced = true;

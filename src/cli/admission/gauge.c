@@ -1,4 +1,4 @@
-#include "cli/run/admission/gauge.h"
+#include "cli/admission/gauge.h"
 
 #include "driver/nvml_types.h"
 

@@ -1,4 +1,4 @@
-#include "cli/run/admission/namesake.h"
+#include "cli/run/namesake.h"
 
 #include "cli/run/terms.h"
 #include "config/options.h"

@@ -1,6 +1,6 @@
 /* Which GPUs a run starts on. */
-#ifndef TRANCHE_CLI_RUN_GPUS_H
-#define TRANCHE_CLI_RUN_GPUS_H
+#ifndef TRANCHE_CLI_ADMISSION_GPUS_H
+#define TRANCHE_CLI_ADMISSION_GPUS_H
 
 #include "base/limits.h"
 #include "driver/nvml.h"
