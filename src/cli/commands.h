@@ -21,6 +21,7 @@ struct command {
 };
 
 extern const struct command command_run;
+extern const struct command command_set;
 extern const struct command command_status;
 
 #endif

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct command *const commands[] = {&command_run, &command_status};
+static const struct command *const commands[] = {&command_run, &command_set, &command_status};
 
 static void print_help(FILE *out)
 {
@@ -30,6 +30,7 @@ static void print_help(FILE *out)
                 "Examples:\n"
                 "  tranche run --memory 8G --compute 33% -- python train.py\n"
                 "  tranche run --gpu 1 --name eval --report -- ./evaluate\n"
+                "  tranche set eval --compute 20% --priority low\n"
                 "  tranche status --json\n",
                 out);
 }

@@ -157,9 +157,17 @@ static bool read_log_level(enum log_level *level, struct error *error)
                 quote(text).text);
 }
 
-bool config_from_environment(struct config *config, struct error *error)
+bool config_read_variables(struct config *config, struct error *error)
 {
     *config = (struct config){.log_level = LOG_WARN};
     return read_log_level(&config->log_level, error) && read_limits(&config->limits, error) &&
            read_name(config->name, error) && read_state_dir(&config->state_dir, error);
+}
+
+bool config_from_environment(struct config *config, struct error *error)
+{
+    return config_read_variables(config, error) &&
+           limits_check_guarantee(
+               config->limits.guarantee_ppm, limit_options[LIMIT_GUARANTEE].variable,
+               config->limits.compute_ppm, limit_options[LIMIT_COMPUTE].variable, error);
 }

@@ -4,6 +4,7 @@
 #include "config/text.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static bool parse_memory(const char *text, struct limits *limits, struct error *error)
 {
@@ -22,6 +23,12 @@ static struct short_text format_memory(const struct limits *limits)
     return limits->memory_bytes ? format_exact_size(limits->memory_bytes) : (struct short_text){""};
 }
 
+static void copy_memory(struct limits *to, const struct limits *from)
+{
+    to->memory_bytes = from->memory_bytes;
+    to->memory_ppm = from->memory_ppm;
+}
+
 static bool parse_compute(const char *text, struct limits *limits, struct error *error)
 {
     return parse_share(text, &limits->compute_ppm, error);
@@ -38,6 +45,11 @@ static uint64_t amount_of_compute(const struct limits *limits, uint64_t card_byt
     return limits->compute_ppm;
 }
 
+static void copy_compute(struct limits *to, const struct limits *from)
+{
+    to->compute_ppm = from->compute_ppm;
+}
+
 static bool parse_guarantee(const char *text, struct limits *limits, struct error *error)
 {
     return parse_share(text, &limits->guarantee_ppm, error);
@@ -52,6 +64,11 @@ static uint64_t amount_of_guarantee(const struct limits *limits, uint64_t card_b
 {
     (void)card_bytes;
     return limits->guarantee_ppm;
+}
+
+static void copy_guarantee(struct limits *to, const struct limits *from)
+{
+    to->guarantee_ppm = from->guarantee_ppm;
 }
 
 static bool parse_priority(const char *text, struct limits *limits, struct error *error)
@@ -79,19 +96,24 @@ static uint64_t amount_of_priority(const struct limits *limits, uint64_t card_by
     return limits->priority;
 }
 
+static void copy_priority(struct limits *to, const struct limits *from)
+{
+    to->priority = from->priority;
+}
+
 const struct limit_option limit_options[LIMIT_OPTION_COUNT] = {
     [LIMIT_MEMORY] = {"--memory", VARIABLE_PREFIX "MEMORY", "SIZE|N%",
-                      "device memory on each GPU, such as 8G, 512M or 25%", parse_memory,
-                      format_memory, limits_quota_bytes},
+                      "device memory on each GPU, such as 8G, 512M or 25%", "no limit",
+                      parse_memory, format_memory, limits_quota_bytes, copy_memory},
     [LIMIT_COMPUTE] = {"--compute", VARIABLE_PREFIX "COMPUTE", "N[%]",
-                       "ceiling on GPU time, even on an idle GPU, such as 33%", parse_compute,
-                       format_compute, amount_of_compute},
+                       "ceiling on GPU time, even on an idle GPU, such as 33%", "no limit",
+                       parse_compute, format_compute, amount_of_compute, copy_compute},
     [LIMIT_GUARANTEE] = {"--guarantee", VARIABLE_PREFIX "GUARANTEE", "N[%]",
-                         "floor on GPU time when tenants compete, such as 25%", parse_guarantee,
-                         format_guarantee, amount_of_guarantee},
+                         "floor on GPU time when tenants compete, such as 25%", "no floor",
+                         parse_guarantee, format_guarantee, amount_of_guarantee, copy_guarantee},
     [LIMIT_PRIORITY] = {"--priority", VARIABLE_PREFIX "PRIORITY", "LEVEL",
-                        "who goes first: high, normal or low", parse_priority, format_priority,
-                        amount_of_priority},
+                        "who goes first: high, normal or low", "normal", parse_priority,
+                        format_priority, amount_of_priority, copy_priority},
     [LIMIT_SMS] = {.flag = "--sms", .variable = VARIABLE_PREFIX "SMS"},
 };
 
@@ -111,13 +133,45 @@ struct short_text limit_format(const struct limit_option *option, const struct l
     return option->format ? option->format(limits) : (struct short_text){""};
 }
 
+struct short_text limit_describe(const struct limit_option *option, const struct limits *limits)
+{
+    return limit_is_set(option, limits) ? option->format(limits) : (struct short_text){"none"};
+}
+
+bool limit_is_set(const struct limit_option *option, const struct limits *limits)
+{
+    return limit_format(option, limits).text[0] != '\0';
+}
+
+bool limit_equal(const struct limit_option *option, const struct limits *a, const struct limits *b)
+{
+    return strcmp(limit_format(option, a).text, limit_format(option, b).text) == 0;
+}
+
+struct limits limits_spelt_out(const struct limits *limits)
+{
+    struct limits plain = *limits;
+    if (!plain.priority)
+        plain.priority = PRIORITY_NORMAL;
+    return plain;
+}
+
 void limits_inherit(struct limits *limits, const struct limits *defaults)
 {
     for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
         const struct limit_option *option = &limit_options[i];
-        struct short_text inherited = limit_format(option, defaults);
-        struct error unused;
-        if (inherited.text[0] && !limit_format(option, limits).text[0])
-            option->parse(inherited.text, limits, &unused);
+        if (limit_is_set(option, defaults) && !limit_is_set(option, limits))
+            option->copy(limits, defaults);
     }
+}
+
+bool limits_check_guarantee(uint32_t guarantee_ppm, const char *guarantee_source, uint32_t cap_ppm,
+                            const char *cap_source, struct error *error)
+{
+    return !cap_ppm || guarantee_ppm <= cap_ppm ||
+           fail(error,
+                "the guarantee of %s (%s) is above the cap of %s (%s), and could never be met; "
+                "lower the guarantee or raise the cap",
+                format_percent(guarantee_ppm).text, guarantee_source, format_percent(cap_ppm).text,
+                cap_source);
 }

@@ -17,6 +17,7 @@ struct limit_option {
     const char *variable;
     const char *argument;
     const char *help;
+    const char *unset; /* what it means to give none */
 
     /* Sets this limit alone. The error gives the cause and the fix, but not the source. */
     bool (*parse)(const char *text, struct limits *limits, struct error *error);
@@ -26,6 +27,9 @@ struct limit_option {
 
     /* What the limit allows on a card of this size, to compare by; 0 when it is not set. */
     uint64_t (*amount)(const struct limits *limits, uint64_t card_bytes);
+
+    /* Copies this limit alone, set or not. */
+    void (*copy)(struct limits *to, const struct limits *from);
 };
 
 enum {
@@ -46,7 +50,20 @@ bool limit_parse(const struct limit_option *option, const char *source, const ch
 /* As option->format, for any row. */
 struct short_text limit_format(const struct limit_option *option, const struct limits *limits);
 
+/* The same, with "none" for a limit that is not set. */
+struct short_text limit_describe(const struct limit_option *option, const struct limits *limits);
+
+bool limit_is_set(const struct limit_option *option, const struct limits *limits);
+bool limit_equal(const struct limit_option *option, const struct limits *a, const struct limits *b);
+
+/* The limits with "normal" for a priority that is not set, to compare by what they mean. */
+struct limits limits_spelt_out(const struct limits *limits);
+
 /* Gives `limits` each limit of `defaults` that it lacks. */
 void limits_inherit(struct limits *limits, const struct limits *defaults);
+
+/* Refuses a guarantee above a cap. The sources say where each came from. */
+bool limits_check_guarantee(uint32_t guarantee_ppm, const char *guarantee_source, uint32_t cap_ppm,
+                            const char *cap_source, struct error *error);
 
 #endif

@@ -8,7 +8,6 @@
 
 #define SIZE_ADVICE "write a size such as 8G or 512M, or a share of the card such as 25%"
 #define SHARE_ADVICE "write a percentage such as 33%"
-#define NO_LIMIT_ADVICE ", or leave it out for no limit"
 
 #define KIB UINT64_C(1024)
 

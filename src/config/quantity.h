@@ -9,6 +9,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Ends the errors about values that may have been meant as "no limit". */
+#define NO_LIMIT_ADVICE ", or leave it out for no limit"
+
 /* Exactly one field is set. */
 struct size {
     uint64_t bytes;

@@ -129,6 +129,7 @@ static bool refuse(const struct survey *survey, struct growth *growth, struct er
 {
     const struct card *card = survey_place(survey, RIVALS_NONE).tightest;
     struct offer offer = survey_offer(survey, card, RIVALS_NONE);
+    growth->card_bytes = card->usable_bytes;
     fail(error, "tenant %s needs ", quote(survey->promisee.name).text);
     if (offer_guarantee_fits(&offer)) {
         growth->short_bytes = offer.quota_bytes - room_left_bytes(&offer.room);

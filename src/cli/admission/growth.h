@@ -18,6 +18,7 @@ struct growth {
      */
     uint64_t short_bytes;
     uint32_t short_ppm;
+    uint64_t card_bytes; /* its size */
 };
 
 /* Claims what the promises would grow by if the target, and tenants nested in it, were as in

@@ -7,7 +7,6 @@
 #include "cli/admission/interrupt.h"
 #include "cli/admission/shortage.h"
 #include "cli/run/namesake.h"
-#include "cli/run/terms.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -48,7 +47,7 @@ static bool check_blind_spots(const struct admission *admission, struct error *e
 static bool enter_tenant(struct admission *admission, struct error *error)
 {
     struct survey *survey = &admission->survey;
-    struct terms terms = terms_of(admission->request, NULL);
+    struct terms terms = request_terms(admission->request, NULL);
     if (!tenancy_enter(admission->tenancy, admission->request, admission->gpus, error)) {
         const struct card *card = admission->tenancy->too_small;
         struct error ignored;
@@ -173,7 +172,8 @@ static bool admit(struct admission *admission, struct error *error)
 bool admission_enter(struct tenancy *tenancy, const struct request *request,
                      struct gpu_choice *gpus, struct error *error)
 {
-    if (!namesake_check(request, error))
+    struct limits limits = tenancy_new_limits(tenancy, request);
+    if (!namesake_check(request, &limits, error))
         return false;
     struct admission admission = {
         .tenancy = tenancy,
@@ -190,7 +190,9 @@ bool admission_enter(struct tenancy *tenancy, const struct request *request,
     interrupt_watch(&admission.survey.ticket);
     bool admitted = admit(&admission, error);
     ticket_withdraw(&admission.survey.ticket);
-    if (!admitted)
+    if (admitted)
+        tenancy_warn_of_pause(tenancy);
+    else
         tenancy_leave(tenancy);
     interrupt_unwatch();
     gauge_rest(&admission.gauge);

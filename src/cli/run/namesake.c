@@ -1,6 +1,5 @@
 #include "cli/run/namesake.h"
 
-#include "cli/run/terms.h"
 #include "config/options.h"
 #include "ledger/glance.h"
 #include "ledger/ticket.h"
@@ -18,7 +17,11 @@ struct search {
 static void compare(const struct ticket_view *ticket, void *data)
 {
     struct search *search = data;
-    struct limits limits = ticket_limits(&ticket->body);
+    struct limits asked = ticket_limits(&ticket->body);
+    struct limits limits = limits_spelt_out(&asked);
+    /* The guarantee on a nested waiter's ticket can be that of a tenant around it. */
+    if (strcmp(ticket->body.guarantor, ticket->body.name) != 0)
+        limits.guarantee_ppm = search->limits.guarantee_ppm;
     if (ticket->body.stage == TICKET_WAITING && ticket_is_ours(ticket, search->name) &&
         !limits_equal(&limits, &search->limits)) {
         search->found = true;
@@ -36,21 +39,21 @@ static bool is_absent(const char *directory, const char *name)
     return absent;
 }
 
-bool namesake_check(const struct request *request, struct error *error)
+bool namesake_check(const struct request *request, const struct limits *limits, struct error *error)
 {
     struct search search = {.name = request->name[0] ? request->name : request->name_variable,
-                            .limits = terms_of(request, NULL).limits};
+                            .limits = limits_spelt_out(limits)};
     /* A directory that cannot be read gets its error when the tenant is made. */
     struct error ignored;
     if (!search.name[0] || !is_absent(request->state_dir, search.name) ||
         !ticket_visit(request->state_dir, NULL, compare, &search, &ignored) || !search.found)
         return true;
 
-    struct limits limits = ticket_limits(&search.waiter);
+    struct limits theirs = ticket_limits(&search.waiter);
     char flags[2 * sizeof(struct short_text) * LIMIT_OPTION_COUNT] = "";
     size_t used = 0;
     for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
-        struct short_text value = limit_format(&limit_options[i], &limits);
+        struct short_text value = limit_format(&limit_options[i], &theirs);
         if (value.text[0])
             used += (size_t)snprintf(flags + used, sizeof flags - used, "%s %s ",
                                      limit_options[i].flag, value.text);

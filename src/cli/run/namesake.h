@@ -6,6 +6,7 @@
 
 /* Refuses to make a tenant that a run of this user waits to make with different limits. That run
  * would lose its wait, and one that meant to join it would start without its limits. */
-bool namesake_check(const struct request *request, struct error *error);
+bool namesake_check(const struct request *request, const struct limits *limits,
+                    struct error *error);
 
 #endif

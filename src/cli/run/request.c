@@ -1,57 +1,28 @@
 #include "cli/run/request.h"
 
-#include "cli/flags.h"
+#include "cli/limit_flags.h"
 #include "cli/state_dir.h"
-#include "config/options.h"
 #include "config/text.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    FLAG_NAME = FLAG_FIRST_OWN,
+    FLAG_NAME = FLAG_AFTER_LIMITS,
     FLAG_GPU,
     FLAG_REPORT,
     FLAG_WAIT,
     FLAG_OVERSUBSCRIBE,
-    FLAG_CONCURRENT,
-    FLAG_FIRST_LIMIT
+    FLAG_CONCURRENT
 };
 
-static const struct option plain_flags[] = {
-    {"name", required_argument, NULL, FLAG_NAME},
-    {"gpu", required_argument, NULL, FLAG_GPU},
-    {"report", no_argument, NULL, FLAG_REPORT},
-    {"help", no_argument, NULL, FLAG_HELP},
-    {"wait", no_argument, NULL, FLAG_WAIT},
-    {"oversubscribe", no_argument, NULL, FLAG_OVERSUBSCRIBE},
-    {"concurrent", optional_argument, NULL, FLAG_CONCURRENT},
-};
-
-enum {
-    FLAG_COUNT = LIMIT_OPTION_COUNT + COUNT_OF(plain_flags)
-};
-
-static void list_flags(struct option flags[FLAG_COUNT + 1])
+static bool apply(struct request *request, const struct limit_flags *reader, struct error *error)
 {
-    for (int i = 0; i < LIMIT_OPTION_COUNT; i++) {
-        const struct limit_option *limit = &limit_options[i];
-        flags[i] = (struct option){limit->flag + strlen("--"),
-                                   limit->parse ? required_argument : optional_argument, NULL,
-                                   FLAG_FIRST_LIMIT + i};
-    }
-    memcpy(flags + LIMIT_OPTION_COUNT, plain_flags, sizeof plain_flags);
-    flags[FLAG_COUNT] = (struct option){0};
-}
-
-static bool apply(struct request *request, const struct option *flag, const char *value,
-                  struct error *error)
-{
-    if (flag->val >= FLAG_FIRST_LIMIT) {
-        const struct limit_option *limit = &limit_options[flag->val - FLAG_FIRST_LIMIT];
+    const struct limit_option *limit = limit_flags_option(reader);
+    const char *value = reader->value;
+    if (limit)
         return limit_parse(limit, limit->flag, value, &request->flags, error);
-    }
-    switch (flag->val) {
+    switch (reader->flag->val) {
     case FLAG_NAME:
         return config_parse_name("--name", value, request->name, error);
     case FLAG_GPU:
@@ -68,7 +39,7 @@ static bool apply(struct request *request, const struct option *flag, const char
         return true;
     default:
         return fail(error, "--%s is not supported by this version of Tranche; remove it",
-                    flag->name);
+                    reader->flag->name);
     }
 }
 
@@ -90,27 +61,26 @@ static bool refuse_late_limits(char **command, struct error *error)
 
 static bool read_flags(struct request *request, int argc, char **argv, struct error *error)
 {
-    struct option flags[FLAG_COUNT + 1];
-    const char *seen[FLAG_COUNT] = {0};
-    list_flags(flags);
-    for (int id; (id = flags_next(argc, argv, flags, error)) != FLAGS_END;) {
+    struct limit_flags reader = {
+        .flags = {
+            [LIMIT_OPTION_COUNT] = {"name", required_argument, NULL, FLAG_NAME},
+            {"gpu", required_argument, NULL, FLAG_GPU},
+            {"report", no_argument, NULL, FLAG_REPORT},
+            {"help", no_argument, NULL, FLAG_HELP},
+            {"wait", no_argument, NULL, FLAG_WAIT},
+            {"oversubscribe", no_argument, NULL, FLAG_OVERSUBSCRIBE},
+            {"concurrent", optional_argument, NULL, FLAG_CONCURRENT},
+        }};
+    for (int id; (id = limit_flags_next(&reader, argc, argv, error)) != FLAGS_END;) {
         request->help = id == FLAG_HELP;
         if (id == FLAG_REFUSED || request->help)
             return request->help;
-        size_t i = 0;
-        while (flags[i].val != id)
-            i++;
-        const char *value = optarg ? optarg : "";
-        if (seen[i] && strcmp(seen[i], value) != 0)
-            return fail(error, "--%s is given twice, as %s and %s; keep one", flags[i].name,
-                        quote(seen[i]).text, quote(value).text);
-        seen[i] = value;
-        if (!apply(request, &flags[i], value, error))
+        if (!apply(request, &reader, error))
             return false;
     }
     if (request->wait && request->oversubscribe)
-        return fail(error, "--wait queues until the quota fits, and --oversubscribe starts at once "
-                           "although it does not; keep one");
+        return fail(error, "--wait queues until there is room, and --oversubscribe starts at once "
+                           "although there is none; keep one");
     if (optind == argc)
         return fail(error, "no command to run; give one after --, as in "
                            "'tranche run --memory 8G -- python train.py'");
@@ -125,7 +95,7 @@ static bool read_variables(struct request *request, struct error *error)
         return false;
     if (setenv(VARIABLE_STATE_DIR, request->state_dir, 1) != 0)
         return fail(error, "cannot set " VARIABLE_STATE_DIR ": %m");
-    if (!config_from_environment(&config, error))
+    if (!config_read_variables(&config, error))
         return false;
     log_set_level(config.log_level);
     request->variables = config.limits;
@@ -138,4 +108,27 @@ bool request_read(struct request *request, int argc, char **argv, struct error *
     *request = (struct request){0};
     return read_flags(request, argc, argv, error) &&
            (request->help || read_variables(request, error));
+}
+
+static bool repeats(const struct limit_option *option, const struct limits *variables,
+                    const struct tenant_spec *enclosing)
+{
+    return enclosing && (limit_equal(option, variables, &enclosing->limits) ||
+                         limit_equal(option, variables, &enclosing->first_limits));
+}
+
+struct terms request_terms(const struct request *request, const struct tenant_spec *enclosing)
+{
+    struct terms terms = {.limits = request->flags};
+    for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
+        const struct limit_option *option = &limit_options[i];
+        if (limit_is_set(option, &request->flags)) {
+            terms.sources[i] = option->flag;
+        } else if (limit_is_set(option, &request->variables) &&
+                   !repeats(option, &request->variables, enclosing)) {
+            terms.sources[i] = option->variable;
+            option->copy(&terms.limits, &request->variables);
+        }
+    }
+    return terms;
 }

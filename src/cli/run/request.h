@@ -2,6 +2,7 @@
 #ifndef TRANCHE_CLI_RUN_REQUEST_H
 #define TRANCHE_CLI_RUN_REQUEST_H
 
+#include "cli/admission/terms.h"
 #include "config/config.h"
 
 #include <limits.h>
@@ -22,5 +23,9 @@ struct request {
 
 /* Also sets the log level, and TRANCHE_STATE_DIR to its absolute form. */
 bool request_read(struct request *request, int argc, char **argv, struct error *error);
+
+/* Flags, then variables. `enclosing` is NULL unless the run is nested; a variable that only repeats
+ * one of its limits, as it is or as it started, was set by the outer run and asks for nothing. */
+struct terms request_terms(const struct request *request, const struct tenant_spec *enclosing);
 
 #endif

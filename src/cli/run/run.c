@@ -1,11 +1,11 @@
 #include "base/clock.h"
 #include "cli/commands.h"
+#include "cli/limit_flags.h"
 #include "cli/run/admission.h"
 #include "cli/run/child.h"
 #include "cli/run/library.h"
 #include "cli/run/program.h"
 #include "cli/run/tenancy.h"
-#include "config/options.h"
 #include "report/render.h"
 
 #include <errno.h>
@@ -20,19 +20,6 @@ struct run {
     struct tenancy tenancy;
 };
 
-static void print_limits(void)
-{
-    for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
-        const struct limit_option *option = &limit_options[i];
-        char usage[64];
-        if (!option->parse)
-            continue;
-        (void)snprintf(usage, sizeof usage, "%s %s", option->flag, option->argument);
-        printf("  %-18s%s\n  %-18s(default: $%s, else no limit)\n", usage, option->help, "",
-               option->variable);
-    }
-}
-
 static void print_help(void)
 {
     puts("Usage: tranche run [LIMITS] [OPTIONS] -- CMD [ARG...]\n"
@@ -40,19 +27,20 @@ static void print_help(void)
          "Run CMD as a tenant: it and every process it starts share one set of limits.\n"
          "\n"
          "Limits:");
-    print_limits();
+    limit_flags_print_help(true);
     puts("\n"
          "Options:\n"
          "  --name NAME       name the tenant, or join the running tenant of that name\n"
          "  --gpu LIST        show CMD only these GPUs: indices or UUIDs, with commas\n"
          "  --gpu auto        pick one visible GPU: the fullest that the quota fits on,\n"
          "                    or with no quota the one with most memory to spare\n"
-         "  --wait            if the quota does not fit yet, queue until it does\n"
-         "  --oversubscribe   start even if the quota does not fit\n"
+         "  --wait            if the quota or guarantee does not fit, queue until it does\n"
+         "  --oversubscribe   start even if the quota or guarantee does not fit\n"
          "  --report          at the end, print GPU time, time throttled and memory\n"
          "  -h, --help        show this help\n"
          "\n"
-         "A quota is refused if the GPU cannot keep it beside those already promised.\n"
+         "A quota is refused if the GPU cannot keep it beside those already promised, and\n"
+         "a guarantee if it is above the cap or takes the GPU's guarantees past 100%.\n"
          "Sizes are binary: 4G, 4GB, 4GiB and 4096M are equal.\n"
          "The exit code is CMD's own, or 125 if Tranche fails, 126 if CMD cannot be run,\n"
          "and 127 if CMD is not found.\n"
@@ -61,6 +49,7 @@ static void print_help(void)
          "  tranche run --memory 8G --compute 33% -- python train.py\n"
          "  tranche run --memory 25% --gpu 0,1 --report -- torchrun train.py\n"
          "  tranche run --memory 40G --gpu auto --wait -- python sweep.py\n"
+         "  tranche run --guarantee 25% --priority high -- python serve.py\n"
          "  tranche run --name lab --compute 50 -- jupyter lab\n"
          "  tranche run --name lab -- python eval.py     # shares lab's 50%");
 }

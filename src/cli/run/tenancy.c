@@ -1,7 +1,7 @@
 #include "cli/run/tenancy.h"
 
+#include "base/log.h"
 #include "cli/run/library.h"
-#include "cli/run/terms.h"
 #include "config/options.h"
 #include "config/text.h"
 #include "ledger/control.h"
@@ -140,13 +140,29 @@ static bool check_fit(struct tenancy *tenancy, const struct terms *terms,
     return false;
 }
 
+static struct lineage lineage_of(const struct tenancy *tenancy)
+{
+    struct lineage lineage = {.count = tenancy->outer_count};
+    for (size_t i = 0; i < lineage.count; i++)
+        lineage.outer[i] = ledger_spec(&tenancy->outer[i]);
+    return lineage;
+}
+
+struct limits tenancy_new_limits(const struct tenancy *tenancy, const struct request *request)
+{
+    struct lineage lineage = lineage_of(tenancy);
+    struct terms terms = request_terms(request, lineage.count ? &lineage.outer[0] : NULL);
+    return terms_inherit(&terms.limits, &lineage);
+}
+
 static bool enter_alone(struct tenancy *tenancy, const struct request *request,
                         const struct gpu_choice *gpus, struct error *error)
 {
-    struct terms terms = terms_of(request, NULL);
+    struct terms terms = request_terms(request, NULL);
     struct tenant_spec spec = {.limits = terms.limits};
     copy_name(spec.name, request->name[0] ? request->name : request->name_variable);
-    if (!check_fit(tenancy, &terms, gpus, error) || !open_own(tenancy, request, &spec, error))
+    if (!terms_check_guarantee(&terms, spec.name, &(struct lineage){0}, error) ||
+        !check_fit(tenancy, &terms, gpus, error) || !open_own(tenancy, request, &spec, error))
         return false;
     struct tenant_spec recorded = ledger_spec(&tenancy->own);
     return terms_check_same(&terms, &recorded, error) &&
@@ -156,10 +172,10 @@ static bool enter_alone(struct tenancy *tenancy, const struct request *request,
 static bool enter_nested(struct tenancy *tenancy, const struct request *request,
                          const struct gpu_choice *gpus, struct error *error)
 {
-    struct tenant_spec enclosing = ledger_spec(&tenancy->outer[0]);
-    struct terms terms = terms_of(request, &enclosing.limits);
-    struct tenant_spec spec = {.limits = terms.limits};
-    limits_inherit(&spec.limits, &enclosing.limits);
+    struct lineage lineage = lineage_of(tenancy);
+    struct tenant_spec enclosing = lineage.outer[0];
+    struct terms terms = request_terms(request, &enclosing);
+    struct tenant_spec spec = {.limits = terms_inherit(&terms.limits, &lineage)};
     copy_name(spec.name, request->name);
     copy_name(spec.parent, enclosing.name);
 
@@ -169,7 +185,8 @@ static bool enter_nested(struct tenancy *tenancy, const struct request *request,
                     "tenants nest at most %d deep, and %s is at that depth; run the command "
                     "directly, under that tenant's limits",
                     LEDGER_MOST_LEVELS, quote(enclosing.name).text);
-    if (!terms_check_tighter(&terms, &enclosing, gpus, error) ||
+    if (!terms_check_tighter(&terms, &lineage, gpus, error) ||
+        !terms_check_guarantee(&terms, spec.name, &lineage, error) ||
         !check_fit(tenancy, &terms, gpus, error) || !open_own(tenancy, request, &spec, error))
         return false;
 
@@ -214,7 +231,7 @@ bool tenancy_enter(struct tenancy *tenancy, const struct request *request,
 void tenancy_step_out(struct tenancy *tenancy, const struct request *request)
 {
     struct tenant_spec recorded = ledger_spec(&tenancy->own);
-    struct terms asked = terms_of(request, NULL);
+    struct terms asked = request_terms(request, NULL);
     if (tenancy->own.created ||
         (!recorded.parent[0] && limits_equal(&recorded.limits, &asked.limits)))
         ledger_close(&tenancy->own);
@@ -262,6 +279,21 @@ bool tenancy_adds_promises(const struct tenancy *tenancy, const struct gpu_choic
            (control_limits(guarantor).guarantee_ppm && !has_gpus(guarantor, gpus));
 }
 
+void tenancy_warn_of_pause(const struct tenancy *tenancy)
+{
+    for (size_t i = tenancy->outer_count + 1; i-- > 0;) {
+        struct tenant_spec spec = ledger_spec(i ? &tenancy->outer[i - 1] : &tenancy->own);
+        if (spec.run_state == RUN_RUNNING)
+            continue;
+        log_line(LOG_WARN,
+                 "tenant %s is %s, so the command's GPU work waits until 'tranche resume' is run "
+                 "for it",
+                 quote(spec.name).text,
+                 spec.run_state == RUN_PAUSED ? "paused" : "paused and evicted");
+        return;
+    }
+}
+
 static bool set_or_unset(const char *variable, const char *value, struct error *error)
 {
     return (value[0] ? setenv(variable, value, 1) : unsetenv(variable)) == 0 ||
@@ -273,7 +305,7 @@ bool tenancy_export(const struct tenancy *tenancy, struct error *error)
     struct tenant_spec spec = ledger_spec(&tenancy->own);
     for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
         const struct limit_option *option = &limit_options[i];
-        if (!set_or_unset(option->variable, limit_format(option, &spec.limits).text, error))
+        if (!set_or_unset(option->variable, limit_format(option, &spec.first_limits).text, error))
             return false;
     }
     return set_or_unset(VARIABLE_NAME, spec.name, error);

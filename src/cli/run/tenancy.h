@@ -18,6 +18,9 @@ struct tenancy {
 bool tenancy_find_enclosing(struct tenancy *tenancy, const struct request *request,
                             struct error *error);
 
+/* The limits of the tenant, if this run makes it. */
+struct limits tenancy_new_limits(const struct tenancy *tenancy, const struct request *request);
+
 /* Makes or joins the tenant. That promises it nothing until it has GPUs. */
 bool tenancy_enter(struct tenancy *tenancy, const struct request *request,
                    const struct gpu_choice *gpus, struct error *error);
@@ -37,7 +40,11 @@ bool tenancy_adds_promises(const struct tenancy *tenancy, const struct gpu_choic
 /* Enters the chosen GPUs in the records of the tenant and of those that it is nested in. */
 bool tenancy_add_gpus(struct tenancy *tenancy, const struct gpu_choice *gpus, struct error *error);
 
-/* Sets the variables from which the library finds the tenant, or makes it again. */
+/* Says so if the tenant, or one that it is nested in, is paused. */
+void tenancy_warn_of_pause(const struct tenancy *tenancy);
+
+/* Sets the variables from which the library finds the tenant, or makes it again. They give the
+ * limits that it started with, which unlike any later ones can always be told from a request. */
 bool tenancy_export(const struct tenancy *tenancy, struct error *error);
 
 /* Gives up every lease that was taken, also after a failure above. */

@@ -1,0 +1,147 @@
+#include "cli/admission/terms.h"
+
+#include "config/text.h"
+
+#include <stdio.h>
+
+#define TINY_CARD_BYTES (UINT64_C(1) << 20)
+#define HUGE_CARD_BYTES (UINT64_C(1) << 50)
+
+static uint32_t within_cap(uint32_t ppm, const struct limits *limits)
+{
+    return limits->compute_ppm && limits->compute_ppm < ppm ? limits->compute_ppm : ppm;
+}
+
+static uint32_t inherited_guarantee(const struct limits *limits, const struct lineage *lineage)
+{
+    uint32_t ppm = within_cap(lineage->outer[0].limits.guarantee_ppm, limits);
+    for (size_t i = 0; i < lineage->count; i++)
+        ppm = within_cap(ppm, &lineage->outer[i].limits);
+    return ppm;
+}
+
+struct limits terms_inherit(const struct limits *own, const struct lineage *lineage)
+{
+    struct limits limits = *own;
+    if (lineage->count == 0)
+        return limits;
+    limits_inherit(&limits, &lineage->outer[0].limits);
+    if (!own->guarantee_ppm)
+        limits.guarantee_ppm = inherited_guarantee(&limits, lineage);
+    return limits;
+}
+
+struct limits terms_own(const struct limits *limits, const struct lineage *lineage)
+{
+    struct limits own = *limits;
+    if (lineage->count == 0)
+        return own;
+    struct limits inherited = lineage->outer[0].limits;
+    inherited.guarantee_ppm = inherited_guarantee(limits, lineage);
+    for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
+        const struct limit_option *option = &limit_options[i];
+        if (option->copy && limit_equal(option, limits, &inherited))
+            option->copy(&own, &(struct limits){0});
+    }
+    return own;
+}
+
+bool terms_check_fit(const struct terms *terms, const struct gpu_choice *gpus, struct error *error)
+{
+    const char *source = terms->sources[LIMIT_MEMORY];
+    return !source || gpus_check_quota(gpus, &terms->limits, source, error);
+}
+
+bool terms_check_same(const struct terms *terms, const struct tenant_spec *tenant,
+                      struct error *error)
+{
+    struct limits recorded = limits_spelt_out(&tenant->limits);
+    for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
+        const struct limit_option *option = &limit_options[i];
+        if (!terms->sources[i] || limit_equal(option, &terms->limits, &recorded))
+            continue;
+        return fail(error,
+                    "%s: tenant %s is running with different limits (%s, not %s); leave it out to "
+                    "join the tenant as it is, or choose another name",
+                    terms->sources[i], quote(tenant->name).text,
+                    limit_describe(option, &recorded).text,
+                    limit_format(option, &terms->limits).text);
+    }
+    return true;
+}
+
+static bool looser_on(const struct limit_option *option, const struct limits *inner,
+                      const struct limits *outer, uint64_t card_bytes)
+{
+    return option->amount(inner, card_bytes) > option->amount(outer, card_bytes);
+}
+
+/* With no card to tell, a size and a percentage cannot be compared. Letting them pass is safe,
+ * because the library charges the enclosing tenant as well. */
+static bool looser(const struct limit_option *option, const struct limits *inner,
+                   const struct limits *outer, const struct gpu_choice *gpus)
+{
+    for (size_t i = 0; i < gpus->count; i++) {
+        uint64_t card_bytes = gpus->cards[i]->usable_bytes;
+        if (card_bytes && looser_on(option, inner, outer, card_bytes))
+            return true;
+    }
+    return looser_on(option, inner, outer, TINY_CARD_BYTES) &&
+           looser_on(option, inner, outer, HUGE_CARD_BYTES);
+}
+
+static bool check_tighter(const struct terms *terms, const struct tenant_spec *enclosing,
+                          const struct gpu_choice *gpus, struct error *error)
+{
+    for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
+        const struct limit_option *option = &limit_options[i];
+        if (terms->sources[i] && limit_is_set(option, &enclosing->limits) &&
+            looser(option, &terms->limits, &enclosing->limits, gpus))
+            return fail(
+                error,
+                "%s: %s is more than the %s of the enclosing tenant %s; a nested tenant may "
+                "only tighten limits",
+                terms->sources[i], limit_format(option, &terms->limits).text,
+                limit_format(option, &enclosing->limits).text, quote(enclosing->name).text);
+    }
+    return true;
+}
+
+bool terms_check_tighter(const struct terms *terms, const struct lineage *lineage,
+                         const struct gpu_choice *gpus, struct error *error)
+{
+    for (size_t i = 0; i < lineage->count; i++) {
+        if (!check_tighter(terms, &lineage->outer[i], gpus, error))
+            return false;
+    }
+    return true;
+}
+
+struct source {
+    char text[sizeof(struct quoted) + sizeof "tenant "];
+};
+
+static struct source source_or_tenant(const char *flag, const char *name)
+{
+    struct source source;
+    (void)snprintf(source.text, sizeof source.text, "%s%s", flag ? flag : "tenant ",
+                   flag ? "" : quote(name).text);
+    return source;
+}
+
+bool terms_check_guarantee(const struct terms *terms, const char *name,
+                           const struct lineage *lineage, struct error *error)
+{
+    uint32_t ppm = terms->limits.guarantee_ppm;
+    struct source source = source_or_tenant(terms->sources[LIMIT_GUARANTEE], name);
+    /* From the outside in, so that a cap which was inherited is named where it can be raised. */
+    for (size_t i = lineage->count; i-- > 0;) {
+        const struct tenant_spec *outer = &lineage->outer[i];
+        if (!limits_check_guarantee(ppm, source.text, outer->limits.compute_ppm,
+                                    source_or_tenant(NULL, outer->name).text, error))
+            return false;
+    }
+    return limits_check_guarantee(ppm, source.text, terms->limits.compute_ppm,
+                                  source_or_tenant(terms->sources[LIMIT_COMPUTE], name).text,
+                                  error);
+}

@@ -1,0 +1,56 @@
+#include "cli/limit_flags.h"
+
+#include "config/text.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static void list_limits(struct option *flags)
+{
+    for (int i = 0; i < LIMIT_OPTION_COUNT; i++) {
+        const struct limit_option *limit = &limit_options[i];
+        flags[i] = (struct option){limit->flag + strlen("--"),
+                                   limit->parse ? required_argument : optional_argument, NULL,
+                                   FLAG_FIRST_LIMIT + i};
+    }
+}
+
+int limit_flags_next(struct limit_flags *reader, int argc, char **argv, struct error *error)
+{
+    list_limits(reader->flags);
+    int id = flags_next(argc, argv, reader->flags, error);
+    if (id < FLAG_FIRST_OWN)
+        return id;
+    size_t i = 0;
+    while (reader->flags[i].val != id)
+        i++;
+    reader->flag = &reader->flags[i];
+    reader->value = optarg ? optarg : "";
+    if (reader->seen[i] && strcmp(reader->seen[i], reader->value) != 0) {
+        fail(error, "--%s is given twice, as %s and %s; keep one", reader->flag->name,
+             quote(reader->seen[i]).text, quote(reader->value).text);
+        return FLAG_REFUSED;
+    }
+    reader->seen[i] = reader->value;
+    return id;
+}
+
+const struct limit_option *limit_flags_option(const struct limit_flags *reader)
+{
+    int id = reader->flag->val;
+    return id < FLAG_AFTER_LIMITS ? &limit_options[id - FLAG_FIRST_LIMIT] : NULL;
+}
+
+void limit_flags_print_help(bool with_defaults)
+{
+    for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
+        const struct limit_option *option = &limit_options[i];
+        char usage[64];
+        if (!option->parse)
+            continue;
+        (void)snprintf(usage, sizeof usage, "%s %s", option->flag, option->argument);
+        printf("  %-18s%s\n", usage, option->help);
+        if (with_defaults)
+            printf("  %-18s(default: $%s, else %s)\n", "", option->variable, option->unset);
+    }
+}
