@@ -15,9 +15,14 @@ static void print_help(void)
     puts("Usage: tranche status [--json]\n"
          "\n"
          "Show the GPUs with what is promised on each, every user's tenants with their\n"
-         "limits and use, and the runs that wait for room. A tenant has one row for each\n"
-         "GPU. What is unset or unknown is '-', or null in JSON. 'never attached' means\n"
-         "that none of the tenant's processes has reached CUDA through Tranche.\n"
+         "limits, state and use, the runs that wait for room, and the unmanaged\n"
+         "processes, which use a GPU outside any tenant. It says when those take memory\n"
+         "or GPU time that was promised.\n"
+         "\n"
+         "A tenant has one row for each GPU. What is unset or unknown is '-', or null in\n"
+         "JSON. 'never attached' means that none of the tenant's processes has reached\n"
+         "CUDA through Tranche. A tenant was THROTTLED by its cap, WAITED for turns, and\n"
+         "was DISPLACED by other processes' time slices.\n"
          "\n"
          "Options:\n"
          "  --json      print {\"gpus\": [...], \"tenants\": [...]}\n"
@@ -25,7 +30,8 @@ static void print_help(void)
          "\n"
          "Examples:\n"
          "  watch tranche status\n"
-         "  tranche status --json | jq '.tenants[] | {name, gpu_seconds}'");
+         "  tranche status --json | jq '.tenants[] | {name, gpu_seconds}'\n"
+         "  tranche status --json | jq '.gpus[].unmanaged'");
 }
 
 /* Reads no limit variable, so that it also works where those are wrong. */

@@ -4,10 +4,16 @@
 #include "driver/nvml_types.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define AS_FIELD(required, result, symbol, params) result(*symbol) params;
 #define AS_ROW(required, result, symbol, params) {#symbol, (void *)&nvml->symbol, required},
+
+enum {
+    FIRST_PROCESS_ROOM = 64,
+    MOST_PROCESS_ROOM = 16384
+};
 
 struct nvml {
     NVML_CALLS(AS_FIELD)
@@ -58,8 +64,49 @@ static void read_memory(const struct nvml *nvml, nvmlDevice_t device, struct car
     card->used_bytes = memory.used;
 }
 
+/* The first ABI of the lists has all that is needed, and every driver has it. */
+typedef nvmlReturn_t (*list_fn)(nvmlDevice_t, unsigned *count, nvmlProcessInfo_v1_t *entries);
+
+static void add_process(struct process_list *list, const nvmlProcessInfo_v1_t *process)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->entries[i].pid == process->pid)
+            return;
+    }
+    list->entries[list->count++] = (struct card_process){process->pid, process->usedGpuMemory};
+}
+
+static nvmlReturn_t add_processes(struct process_list *list, list_fn ask, nvmlDevice_t device)
+{
+    nvmlReturn_t result = ask ? NVML_ERROR_INSUFFICIENT_SIZE : NVML_ERROR_NOT_SUPPORTED;
+    for (unsigned room = FIRST_PROCESS_ROOM;
+         result == NVML_ERROR_INSUFFICIENT_SIZE && room <= MOST_PROCESS_ROOM; room *= 4) {
+        struct card_process *grown = realloc(list->entries, (list->count + room) * sizeof *grown);
+        if (!grown)
+            return NVML_ERROR_MEMORY;
+        list->entries = grown;
+        nvmlProcessInfo_v1_t *found = calloc(room, sizeof *found);
+        unsigned count = room;
+        result = found ? ask(device, &count, found) : NVML_ERROR_MEMORY;
+        for (unsigned i = 0; result == NVML_SUCCESS && i < count && i < room; i++)
+            add_process(list, &found[i]);
+        free(found);
+    }
+    return result;
+}
+
+/* A card that cannot draw may have no graphics list. */
+static void read_processes(const struct nvml *nvml, nvmlDevice_t device, struct process_list *list)
+{
+    if (add_processes(list, nvml->nvmlDeviceGetComputeRunningProcesses, device) != NVML_SUCCESS)
+        return;
+    nvmlReturn_t result = add_processes(list, nvml->nvmlDeviceGetGraphicsRunningProcesses, device);
+    list->known = result == NVML_SUCCESS || result == NVML_ERROR_NOT_SUPPORTED;
+}
+
 /* A card that is lost or forbidden keeps its place in the list, with nothing known about it. */
-static void read_card(const struct nvml *nvml, unsigned index, struct card *card)
+static void read_card(const struct nvml *nvml, unsigned index, struct card *card,
+                      struct process_list *processes)
 {
     *card = (struct card){.index = index};
     nvmlDevice_t device;
@@ -70,9 +117,17 @@ static void read_card(const struct nvml *nvml, unsigned index, struct card *card
     if (nvml->nvmlDeviceGetName(device, card->name, sizeof card->name) != NVML_SUCCESS)
         card->name[0] = '\0';
     read_memory(nvml, device, card);
+    if (processes)
+        read_processes(nvml, device, processes);
 }
 
 bool nvml_list_cards(struct card_list *list, struct error *error)
+{
+    return nvml_list_cards_in_use(list, NULL, error);
+}
+
+bool nvml_list_cards_in_use(struct card_list *list, struct process_list *processes,
+                            struct error *error)
 {
     struct nvml nvml = {0};
     list->count = 0;
@@ -94,7 +149,7 @@ bool nvml_list_cards(struct card_list *list, struct error *error)
     else
         fail(error, "NVML cannot count the GPUs (%s)", nvml.nvmlErrorString(result));
     for (unsigned i = 0; i < list->count; i++)
-        read_card(&nvml, i, &list->cards[i]);
+        read_card(&nvml, i, &list->cards[i], processes ? &processes[i] : NULL);
     nvml.nvmlShutdown();
     return result == NVML_SUCCESS;
 }

@@ -32,4 +32,23 @@ struct card_list {
  * failure the list is empty. */
 bool nvml_list_cards(struct card_list *list, struct error *error);
 
+#define NVML_UNKNOWN_BYTES UINT64_MAX
+
+struct card_process {
+    uint32_t pid; /* as NVML numbers it, which in a container may be as the host does */
+    uint64_t used_bytes;
+};
+
+/* A card's compute and graphics processes, each once. */
+struct process_list {
+    bool known;
+    size_t count;
+    struct card_process *entries;
+};
+
+/* The same, and also each card's processes. The caller zeroes the NVML_MOST_CARDS lists, and frees
+ * their entries. */
+bool nvml_list_cards_in_use(struct card_list *list, struct process_list *processes,
+                            struct error *error);
+
 #endif

@@ -73,7 +73,11 @@ typedef struct {
     X(true, nvmlReturn_t, nvmlDeviceGetName, (nvmlDevice_t device, char *text, unsigned bytes)) \
     X(true, nvmlReturn_t, nvmlDeviceGetMemoryInfo, (nvmlDevice_t device, nvmlMemory_t *memory)) \
     X(false, nvmlReturn_t, nvmlDeviceGetMemoryInfo_v2, \
-      (nvmlDevice_t device, nvmlMemory_v2_t *memory))
+      (nvmlDevice_t device, nvmlMemory_v2_t *memory)) \
+    X(false, nvmlReturn_t, nvmlDeviceGetComputeRunningProcesses, \
+      (nvmlDevice_t device, unsigned *count, nvmlProcessInfo_v1_t *entries)) \
+    X(false, nvmlReturn_t, nvmlDeviceGetGraphicsRunningProcesses, \
+      (nvmlDevice_t device, unsigned *count, nvmlProcessInfo_v1_t *entries))
 // clang-format on
 
 #endif

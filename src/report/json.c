@@ -1,5 +1,7 @@
 #include "report/render.h"
 
+#include "report/states.h"
+
 #include <jansson.h>
 #include <stdlib.h>
 
@@ -14,6 +16,11 @@ static json_t *string(const struct label *label)
 static json_t *integer(struct figure figure)
 {
     return figure.known ? json_integer((json_int_t)min_u64(figure.value, INT64_MAX)) : json_null();
+}
+
+static json_t *boolean(struct figure figure)
+{
+    return figure.known ? json_boolean(figure.value) : json_null();
 }
 
 static json_t *percent(struct figure ppm)
@@ -65,9 +72,30 @@ static json_t *waiter_object(const struct waiter_row *row)
         {"any_gpu", json_boolean(row->any_gpu)},
         {"memory_limit_bytes", integer(row->limit_bytes)},
         {"memory_limit_percent", percent(row->memory_ppm)},
+        {"guarantee_percent", percent(row->guarantee_ppm)},
         {"waited_seconds", seconds(row->waited_ns)},
     };
     return object_of(fields, COUNT_OF(fields));
+}
+
+static json_t *process_object(const struct process_row *row)
+{
+    const struct field fields[] = {
+        {"pid", json_integer(row->pid)},
+        {"user", string(&row->user)},
+        {"uid", integer(row->uid)},
+        {"command", string(&row->command)},
+        {"memory_used_bytes", integer(row->used_bytes)},
+    };
+    return object_of(fields, COUNT_OF(fields));
+}
+
+static json_t *unmanaged_array(const struct gpu_row *gpu)
+{
+    json_t *array = gpu->why_unmanaged_unknown ? json_null() : json_array();
+    for (size_t i = 0; i < gpu->unmanaged_count; i++)
+        array = append(array, process_object(&gpu->unmanaged[i]));
+    return array;
 }
 
 static json_t *gpu_object(const struct snapshot *snapshot, const struct gpu_row *gpu)
@@ -89,7 +117,11 @@ static json_t *gpu_object(const struct snapshot *snapshot, const struct gpu_row 
         {"memory_left_to_promise_bytes", integer(gpu->left_bytes)},
         {"memory_oversubscribed_bytes", integer(gpu->excess_bytes)},
         {"memory_taken_from_promises_bytes", integer(gpu->taken_bytes)},
+        {"guaranteed_percent", percent(gpu->guaranteed_ppm)},
+        {"guarantees_oversubscribed",
+         boolean(known_if(gpu->guaranteed_ppm.known, gpu->guaranteed_ppm.value > WHOLE_PPM))},
         {"waiting", waiting},
+        {"unmanaged", unmanaged_array(gpu)},
     };
     return object_of(fields, COUNT_OF(fields));
 }
@@ -105,6 +137,7 @@ static json_t *tenant_object(const struct tenant_row *row)
         {"uid", json_integer(row->uid)},
         {"parent", string(&row->parent)},
         {"attached", json_boolean(row->attached)},
+        {"state", json_string(state_name(row->state))},
         {"gpu_uuid", string(&row->gpu_uuid)},
         {"gpu_index", integer(row->gpu_index)},
         {"pids", pids},
@@ -116,11 +149,17 @@ static json_t *tenant_object(const struct tenant_row *row)
         {"memory_pool_reserved_bytes", integer(row->kind_bytes[MEMORY_POOLS])},
         {"memory_pool_in_use_bytes", integer(row->pool_in_use_bytes)},
         {"memory_graph_bytes", integer(row->kind_bytes[MEMORY_GRAPHS])},
+        {"memory_evicted_bytes", integer(row->evicted_bytes)},
         {"memory_peak_bytes", integer(row->peak_bytes)},
         {"refused_allocations", integer(row->refused_allocations)},
         {"compute_limit_percent", percent(row->compute_ppm)},
+        {"guarantee_percent", percent(row->guarantee_ppm)},
+        {"priority", row->priority ? json_string(priority_name(row->priority)) : json_null()},
         {"gpu_seconds", seconds(row->gpu_ns)},
         {"throttled_seconds", seconds(row->throttled_ns)},
+        {"waited_seconds", seconds(row->waited_ns)},
+        {"displaced_seconds", seconds(row->displaced_ns)},
+        {"short_of_guarantee", boolean(row->is_short)},
     };
     return object_of(fields, COUNT_OF(fields));
 }

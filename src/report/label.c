@@ -55,12 +55,18 @@ struct label label_of(const char *text, size_t most_bytes)
     return label;
 }
 
-struct label label_of_user(uint32_t uid)
+struct label label_of_user_name(uint32_t uid)
 {
     const struct passwd *user = getpwuid(uid);
-    char number[16];
-    (void)snprintf(number, sizeof number, "%u", uid);
-    return label_of(user ? user->pw_name : number, LABEL_SOURCE_BYTES);
+    return label_of(user ? user->pw_name : "", LABEL_SOURCE_BYTES);
+}
+
+struct label label_of_user(uint32_t uid)
+{
+    struct label label = label_of_user_name(uid);
+    if (!label.text[0])
+        (void)snprintf(label.text, sizeof label.text, "%u", uid);
+    return label;
 }
 
 size_t label_columns(const char *text)

@@ -3,17 +3,16 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "report/room.h"
+#include "report/states.h"
+#include "report/unmanaged.h"
 #include "report/uuid.h"
 
-#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-static struct figure known_if(bool known, uint64_t value)
-{
-    return (struct figure){known, known ? value : 0};
-}
+/* A tenant that is short of its guarantee says so about twice a second. */
+#define SHORT_LASTS_NS (1500 * MILLISECOND_NS)
 
 static struct figure unless_zero(uint64_t value)
 {
@@ -58,24 +57,34 @@ static bool list_pids(struct tenant_row *row, const struct tenant_view *view, ui
     return true;
 }
 
-static struct label user_of(uint32_t uid)
-{
-    const struct passwd *user = getpwuid(uid);
-    return label_of(user ? user->pw_name : "", LABEL_SOURCE_BYTES);
-}
-
 static struct tenant_row describe_tenant(const struct tenant_view *view)
 {
     return (struct tenant_row){
         .name = label_of(view->spec.name, sizeof view->spec.name),
         .parent = label_of(view->spec.parent, sizeof view->spec.parent),
-        .user = user_of(view->uid),
+        .user = label_of_user_name(view->uid),
         .uid = view->uid,
         .attached = view->attached,
+        .state = view->spec.run_state,
         .limit_bytes = unless_zero(view->spec.limits.memory_bytes),
         .memory_ppm = unless_zero(view->spec.limits.memory_ppm),
         .compute_ppm = unless_zero(view->spec.limits.compute_ppm),
+        .guarantee_ppm = unless_zero(view->spec.limits.guarantee_ppm),
+        .priority = view->spec.limits.priority,
     };
+}
+
+/* A release from before tenants could be changed takes no turns either. */
+static void describe_turns(struct tenant_row *row, const struct tenant_view *view,
+                           const struct usage *usage)
+{
+    bool takes_turns = view->attached && view->spec.controllable;
+    int64_t now_ns = clock_now_ns();
+    row->waited_ns = known_if(takes_turns, usage->waited_ns);
+    row->displaced_ns = known_if(takes_turns, usage->displaced_ns);
+    row->is_short = known_if(takes_turns && row->guarantee_ppm.known,
+                             usage->short_ns > 0 && usage->short_ns <= now_ns &&
+                                 now_ns - usage->short_ns <= SHORT_LASTS_NS);
 }
 
 /* A tenant that never attached may be using the GPU behind our back, so its use is unknown. */
@@ -89,6 +98,7 @@ static void describe_use(struct tenant_row *row, const struct snapshot *snapshot
     }
     row->limit_bytes = unless_zero(limits_quota_bytes(&view->spec.limits, usage->card_bytes));
     row->used_bytes = known_if(view->attached, usage->memory_bytes);
+    row->evicted_bytes = known_if(view->attached, 0);
     /* An older library keeps only the peak of the total. */
     bool keeps_kind_peaks = false;
     for (int kind = 0; kind < MEMORY_KIND_COUNT; kind++)
@@ -102,6 +112,7 @@ static void describe_use(struct tenant_row *row, const struct snapshot *snapshot
     row->refused_allocations = known_if(view->attached, usage->refused_allocations);
     row->gpu_ns = known_if(view->attached, usage->gpu_ns);
     row->throttled_ns = known_if(view->attached, usage->throttled_ns);
+    describe_turns(row, view, usage);
 }
 
 static bool add_rows(struct snapshot *snapshot, const struct tenant_view *view)
@@ -125,13 +136,21 @@ static bool add_rows(struct snapshot *snapshot, const struct tenant_view *view)
     return true;
 }
 
-static void visit(const struct tenant_view *view, const struct error *unreadable, void *data)
+static void visit_quietly(const struct tenant_view *view, const struct error *unreadable,
+                          void *data)
 {
     struct snapshot *snapshot = data;
     if (unreadable)
-        log_line(LOG_WARN, "warning: a tenant is left out: %s", unreadable->text);
+        snapshot->lacks_a_tenant = true;
     else if (!add_rows(snapshot, view))
         snapshot->out_of_memory = true;
+}
+
+static void visit(const struct tenant_view *view, const struct error *unreadable, void *data)
+{
+    if (unreadable)
+        log_line(LOG_WARN, "warning: a tenant is left out: %s", unreadable->text);
+    visit_quietly(view, unreadable, data);
 }
 
 static void begin(struct snapshot *snapshot, const struct card_list *cards)
@@ -146,6 +165,7 @@ static void begin(struct snapshot *snapshot, const struct card_list *cards)
             .total_bytes = unless_zero(card->total_bytes),
             .used_bytes = known_if(card->total_bytes != 0, card->used_bytes),
             .usable_bytes = unless_zero(card->usable_bytes),
+            .why_unmanaged_unknown = "they were not looked for",
         };
     }
 }
@@ -173,13 +193,14 @@ static void add_waiter(struct snapshot *snapshot, const struct ticket_view *tick
     snapshot->waiters = rows;
     rows[snapshot->waiter_count++] = (struct waiter_row){
         .name = label_of(body->name, sizeof body->name),
-        .user = user_of(ticket->uid),
+        .user = label_of_user_name(ticket->uid),
         .uid = ticket->uid,
         .pid = body->pid,
         .gpu_index = card->index,
         .any_gpu = body->any_card,
         .limit_bytes = unless_zero(limits_quota_bytes(&limits, card->usable_bytes)),
         .memory_ppm = unless_zero(limits.memory_ppm),
+        .guarantee_ppm = unless_zero(limits.guarantee_ppm),
         .waited_ns = known_if(body->arrived_ns >= 0 && body->arrived_ns <= now_ns,
                               (uint64_t)now_ns - (uint64_t)body->arrived_ns),
     };
@@ -198,6 +219,8 @@ static void describe_promises(struct snapshot *snapshot, const struct census *be
     }
     if (!uuid_parse(card->uuid, &uuid))
         return;
+    snapshot->gpus[card->index].guaranteed_ppm =
+        known_if(true, census_guaranteed_ppm(census, &uuid));
     for (size_t i = 0; i < census->ticket_count; i++) {
         const struct ticket_view *ticket = &census->tickets[i];
         if (ticket->body.stage == TICKET_WAITING && ticket_is_for(&ticket->body, &uuid))
@@ -211,6 +234,7 @@ static bool finish(struct snapshot *snapshot, struct error *error)
         return fail(error, "out of memory while listing tenants");
     if (snapshot->tenants)
         qsort(snapshot->tenants, snapshot->tenant_count, sizeof *snapshot->tenants, compare_rows);
+    states_apply(snapshot);
     return true;
 }
 
@@ -218,15 +242,23 @@ bool snapshot_of_machine(struct snapshot *snapshot, const char *directory, struc
 {
     struct census before = {0};
     struct census census = {0};
+    struct snapshot earlier = {0};
     struct card_list cards;
+    struct process_list processes[NVML_MOST_CARDS] = {0};
     struct error no_cards;
-    bool taken = census_take(&before, directory, NULL, NULL, NULL, error);
-    if (!nvml_list_cards(&cards, &no_cards))
+    bool taken = census_take(&before, directory, NULL, visit_quietly, &earlier, error);
+    if (!nvml_list_cards_in_use(&cards, processes, &no_cards))
         log_line(LOG_WARN, "warning: %s", no_cards.text);
     begin(snapshot, &cards);
     taken = taken && census_take(&census, directory, NULL, visit, snapshot, error);
-    for (size_t i = 0; taken && i < cards.count; i++)
+    snapshot->out_of_memory |= earlier.out_of_memory;
+    for (size_t i = 0; taken && i < cards.count; i++) {
         describe_promises(snapshot, &before, &census, &cards.cards[i]);
+        unmanaged_find(snapshot, &earlier, &snapshot->gpus[i], &processes[i]);
+    }
+    for (size_t i = 0; i < cards.count; i++)
+        free(processes[i].entries);
+    snapshot_free(&earlier);
     census_free(&before);
     census_free(&census);
     return taken && finish(snapshot, error);
@@ -245,6 +277,9 @@ bool snapshot_of_tenant(struct snapshot *snapshot, const struct card_list *cards
 
 void snapshot_free(struct snapshot *snapshot)
 {
+    for (size_t i = 0; i < snapshot->gpu_count; i++)
+        free(snapshot->gpus[i].unmanaged);
+    snapshot->gpu_count = 0;
     for (size_t i = 0; i < snapshot->tenant_count; i++)
         free(snapshot->tenants[i].pids);
     free(snapshot->tenants);

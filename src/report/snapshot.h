@@ -12,7 +12,22 @@ struct figure {
     uint64_t value;
 };
 
-/* Text that is unknown or unset is empty. */
+static inline struct figure known_if(bool known, uint64_t value)
+{
+    return (struct figure){known, known ? value : 0};
+}
+
+/* In all the rows, text that is unknown or unset is empty. */
+
+/* A process that uses a GPU and belongs to no tenant. */
+struct process_row {
+    uint32_t pid;
+    struct figure uid;
+    struct label user;
+    struct label command;
+    struct figure used_bytes;
+};
+
 struct gpu_row {
     unsigned index;
     struct label uuid;
@@ -25,6 +40,10 @@ struct gpu_row {
     struct figure left_bytes;    /* to promise */
     struct figure excess_bytes;  /* of the promises over the card */
     struct figure taken_bytes;   /* the part of `outside_bytes` that was promised */
+    struct figure guaranteed_ppm;
+    const char *why_unmanaged_unknown; /* NULL when they are known */
+    size_t unmanaged_count;
+    struct process_row *unmanaged; /* by PID */
 };
 
 /* A run that waits for room, in the queue of one GPU. */
@@ -37,6 +56,7 @@ struct waiter_row {
     bool any_gpu; /* one of the GPUs that it waits for will do */
     struct figure limit_bytes;
     struct figure memory_ppm;
+    struct figure guarantee_ppm;
     struct figure waited_ns;
 };
 
@@ -47,12 +67,16 @@ struct tenant_row {
     struct label user;
     uint32_t uid;
     bool attached;
+    enum run_state state;
     struct label gpu_uuid;
     struct figure gpu_index;
     struct figure limit_bytes;
     struct figure memory_ppm;
     struct figure compute_ppm;
+    struct figure guarantee_ppm;
+    enum priority priority;
     struct figure used_bytes;
+    struct figure evicted_bytes;
     struct figure kind_bytes[MEMORY_KIND_COUNT];
     struct figure pool_in_use_bytes;
     struct figure peak_bytes;
@@ -60,6 +84,9 @@ struct tenant_row {
     struct figure refused_allocations;
     struct figure gpu_ns;
     struct figure throttled_ns;
+    struct figure waited_ns;    /* for turns */
+    struct figure displaced_ns; /* lost to others' time slices */
+    struct figure is_short;     /* 1 while those cost it part of its guarantee */
     size_t pid_count;
     int32_t *pids; /* ascending */
 };
@@ -71,6 +98,7 @@ struct snapshot {
     struct tenant_row *tenants; /* by name, user and GPU */
     size_t waiter_count;
     struct waiter_row *waiters; /* by GPU, then earliest first */
+    bool lacks_a_tenant;        /* whose record cannot be read */
     bool out_of_memory;
 };
 
@@ -80,7 +108,7 @@ struct snapshot {
  * on stderr. */
 bool snapshot_of_machine(struct snapshot *snapshot, const char *directory, struct error *error);
 
-/* One tenant. The GPUs' promises are left unknown. */
+/* One tenant. The GPUs' promises and processes are left unknown. */
 bool snapshot_of_tenant(struct snapshot *snapshot, const struct card_list *cards,
                         const struct ledger *ledger, struct error *error);
 

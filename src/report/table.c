@@ -72,8 +72,13 @@ bool table_finish(struct table *table, FILE *out)
         print_part(table, first, end, out);
         first = end;
     }
+    table_free(table);
+    return !table->out_of_memory;
+}
+
+void table_free(struct table *table)
+{
     for (size_t i = 0; i < table->count; i++)
         free(table->cells[i]);
     free((void *)table->cells);
-    return !table->out_of_memory;
 }

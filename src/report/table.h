@@ -28,4 +28,7 @@ void table_add(struct table *table, const char *const *cells);
  * memory ran out. */
 bool table_finish(struct table *table, FILE *out);
 
+/* Frees it unprinted. */
+void table_free(struct table *table);
+
 #endif

@@ -57,6 +57,7 @@ def test_use_is_unknown_until_a_process_attaches(machine):
             "uid": os.geteuid(),
             "parent": None,
             "attached": False,
+            "state": "running",
             "gpu_uuid": snapshot["gpus"][0]["uuid"],
             "gpu_index": 0,
             "pids": [],
@@ -68,11 +69,17 @@ def test_use_is_unknown_until_a_process_attaches(machine):
             "memory_pool_reserved_bytes": None,
             "memory_pool_in_use_bytes": None,
             "memory_graph_bytes": None,
+            "memory_evicted_bytes": None,
             "memory_peak_bytes": None,
             "refused_allocations": None,
             "compute_limit_percent": 33.3,
+            "guarantee_percent": None,
+            "priority": None,
             "gpu_seconds": None,
             "throttled_seconds": None,
+            "waited_seconds": None,
+            "displaced_seconds": None,
+            "short_of_guarantee": None,
         }
     ]
     (row,) = tenant_rows(machine)
@@ -142,6 +149,7 @@ def test_unknown_memory_gives_unknown_promises(machine):
     (gpu,) = status(machine, env={"TRANCHE_SIM_FAIL": "nvmlDeviceGetHandleByIndex:1"})["gpus"]
     figures = [value for key, value in gpu.items() if key.endswith("_bytes")]
     assert figures == [None] * 8
+    assert gpu["guaranteed_percent"] is gpu["guarantees_oversubscribed"] is gpu["unmanaged"] is None
 
 
 def test_pids_are_those_on_the_gpu_or_on_none_yet(machine):

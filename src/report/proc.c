@@ -1,0 +1,105 @@
+#include "report/proc.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* Both are fixed in the kernel's interface. */
+#define HOST_PID_NAMESPACE_INODE 0xEFFFFFFCU
+#define TASK_IS_EXITING 0x4U
+
+enum {
+    FIELDS_BEFORE_FLAGS = 6 /* in /proc/PID/stat, after the command */
+};
+
+static FILE *open_entry(uint32_t pid, const char *name)
+{
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/%u/%s", pid, name);
+    return fopen(path, "re");
+}
+
+/* The command is in brackets, and may hold any byte, brackets and line ends included. */
+static bool read_stat(uint32_t pid, struct proc_facts *facts)
+{
+    char text[512] = "";
+    FILE *file = open_entry(pid, "stat");
+    if (!file)
+        return false;
+    text[fread(text, 1, sizeof text - 1, file)] = '\0';
+    (void)fclose(file);
+    const char *first = strchr(text, '(');
+    const char *last = strrchr(text, ')');
+    if (!first || !last || last < first)
+        return false;
+    facts->command = label_of(first + 1, (size_t)(last - first - 1));
+    const char *field = last;
+    for (int i = 0; field && i <= FIELDS_BEFORE_FLAGS; i++)
+        field = strchr(field + 1, ' ');
+    bool ending = field && (strtoul(field, NULL, 10) & TASK_IS_EXITING);
+    facts->state = ending ? PROC_ENDING : PROC_ALIVE;
+    return true;
+}
+
+static const char *value_of(const char *line, const char *key)
+{
+    return strncmp(line, key, strlen(key)) == 0 ? line + strlen(key) : NULL;
+}
+
+static bool read_status(uint32_t pid, struct proc_facts *facts)
+{
+    FILE *file = open_entry(pid, "status");
+    if (!file)
+        return false;
+    char *line = NULL;
+    size_t room = 0;
+    bool has_uid = false;
+    while (getline(&line, &room, file) > 0) {
+        const char *group = value_of(line, "Tgid:\t");
+        const char *uid = value_of(line, "Uid:\t");
+        /* A thread's number has an entry too, but NVML lists only processes. */
+        if (group && strtoul(group, NULL, 10) != pid)
+            facts->state = PROC_ABSENT;
+        if (uid)
+            facts->uid = (uint32_t)strtoul(uid, NULL, 10);
+        has_uid |= uid != NULL;
+        if (value_of(line, "NSpid:\t"))
+            facts->own_pid = (int32_t)strtol(strrchr(line, '\t'), NULL, 10);
+    }
+    free(line);
+    (void)fclose(file);
+    return has_uid;
+}
+
+struct proc_facts proc_facts_of(uint32_t pid)
+{
+    struct proc_facts facts = {0};
+    if (pid == 0 || pid > INT32_MAX || (read_stat(pid, &facts) && read_status(pid, &facts)))
+        return facts;
+    bool exists = kill((pid_t)pid, 0) == 0 || errno == EPERM;
+    return (struct proc_facts){.state = exists ? PROC_HIDDEN : PROC_ABSENT};
+}
+
+enum proc_answer proc_maps_driver(uint32_t pid)
+{
+    FILE *file = open_entry(pid, "maps");
+    if (!file)
+        return PROC_CANNOT_TELL;
+    char *line = NULL;
+    size_t room = 0;
+    enum proc_answer answer = PROC_CANNOT_TELL;
+    while (answer != PROC_YES && getline(&line, &room, file) > 0)
+        answer = strstr(line, "/libcuda.so") || strstr(line, "/dev/nvidia") ? PROC_YES : PROC_NO;
+    free(line);
+    (void)fclose(file);
+    return answer;
+}
+
+bool proc_is_the_hosts(void)
+{
+    struct stat status;
+    return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == HOST_PID_NAMESPACE_INODE;
+}

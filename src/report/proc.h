@@ -1,0 +1,37 @@
+/* What /proc tells of a process. */
+#ifndef TRANCHE_REPORT_PROC_H
+#define TRANCHE_REPORT_PROC_H
+
+#include "report/label.h"
+
+#include <stdbool.h>
+
+enum proc_state {
+    PROC_ABSENT, /* our PID namespace has no such process */
+    PROC_HIDDEN, /* it exists, and /proc keeps it from us */
+    PROC_ENDING,
+    PROC_ALIVE
+};
+
+struct proc_facts {
+    enum proc_state state;
+    int32_t own_pid;      /* as its own PID namespace numbers it; 0 for unknown */
+    uint32_t uid;         /* of one that is alive */
+    struct label command; /* the same */
+};
+
+struct proc_facts proc_facts_of(uint32_t pid);
+
+enum proc_answer {
+    PROC_NO,
+    PROC_YES,
+    PROC_CANNOT_TELL
+};
+
+/* Whether it has one of NVIDIA's libraries or devices mapped. */
+enum proc_answer proc_maps_driver(uint32_t pid);
+
+/* Whether we are in the PID namespace that the machine started with. */
+bool proc_is_the_hosts(void);
+
+#endif
