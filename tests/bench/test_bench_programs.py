@@ -137,6 +137,7 @@ def test_turns_find_a_limiter_that_slows_a_load(machine):
     ("arguments", "cause"),
     [
         (["--loads", "grpah"], "'grpah' is not one of"),
+        (["--sharing-cases", "nine"], "'nine' is not one of"),
         (["--seconds", "0"], "not above 0"),
         (["--pairs", "1"], "at least 2"),
         (["--peer", "env"], "NAME=VALUE"),
