@@ -23,5 +23,7 @@ struct command {
 extern const struct command command_run;
 extern const struct command command_set;
 extern const struct command command_status;
+extern const struct command command_pause;
+extern const struct command command_resume;
 
 #endif

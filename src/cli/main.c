@@ -9,7 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct command *const commands[] = {&command_run, &command_set, &command_status};
+static const struct command *const commands[] = {&command_run, &command_set, &command_pause,
+                                                 &command_resume, &command_status};
 
 static void print_help(FILE *out)
 {

@@ -9,3 +9,5 @@ foreach(source IN LISTS sources)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 120)
 endforeach()
+
+target_sources(test_host_memory PRIVATE ${PROJECT_SOURCE_DIR}/src/cli/control/evict/host_memory.c)
