@@ -3,7 +3,10 @@
 import os
 import pty
 import re
+import shutil
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 from evict_support import (
@@ -226,3 +229,30 @@ def test_a_nested_tenant_that_was_evicted_itself_waits_for_its_own_resume(small,
     outer.assert_whole()
     resume(small, "inner")
     inner.assert_whole()
+
+
+@pytest.mark.no_sanitizer(reason="another user cannot write the sanitizer's reports")
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can start processes as other users")
+def test_root_and_the_owner_may_move_a_tenant_and_nobody_else(small):
+    owner, stranger = ({"user": uid, "group": uid, "umask": 0} for uid in (61001, 61002))
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for part in ("bin/tranche", "lib/libtranche.so", "tests/memory/caller"):
+            (folder / part).parent.mkdir(parents=True)
+            shutil.copy(small.build / part, folder / part)
+        for library in small.build.glob("sim/*.so.1"):
+            shutil.copy(library, folder)
+        folder.chmod(0o1777)
+        small.build, small.tranche = folder, folder / "bin/tranche"
+        small.env |= dict.fromkeys(("LD_LIBRARY_PATH", "TRANCHE_STATE_DIR"), name)
+        small.env["TRANCHE_SIM_DIR"] = str(folder / "sim")
+
+        job, outsider = Job(small, **owner).load(), Outsider(small)
+        for flags in ((), ("--user", owner["user"])):
+            assert_fails(tranche(small, "pause", "main", "--evict", *flags, **stranger), "'main'")
+        assert outsider.states(job) == [FREE]
+        for evicter, resumer in (({}, owner), (owner, {})):
+            succeeds(small, "pause", "main", "--evict", "--user", owner["user"], **evicter)
+            assert outsider.listed() == {}
+            succeeds(small, "resume", "main", "--user", owner["user"], **resumer)
+            job.assert_whole()

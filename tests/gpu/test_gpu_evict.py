@@ -1,0 +1,64 @@
+"""Eviction of a PyTorch training job, on a real card."""
+
+import math
+
+import pytest
+from gpu_support import (
+    GIB,
+    MIB,
+    go_on,
+    needs,
+    next_message,
+    start_program,
+    the_tenant,
+    torch_allocator,
+)
+
+pytestmark = [pytest.mark.gpu, needs("torch"), needs("numpy")]
+
+LIMITS = ("--name", "train", "--memory", "8G")
+
+
+@pytest.fixture
+def used_bytes():
+    """Reads what a card holds, which unlike the process list needs no PID."""
+    nvml = pytest.importorskip("pynvml")
+    nvml.nvmlInit()
+    if nvml.nvmlSystemGetCudaDriverVersion() < 12080:
+        nvml.nvmlShutdown()
+        pytest.skip("the driver is older than the checkpoint API")
+    yield lambda uuid: nvml.nvmlDeviceGetMemoryInfo(nvml.nvmlDeviceGetHandleByUUID(uuid)).used
+    nvml.nvmlShutdown()
+
+
+def train(machine, allocator, between=lambda: None):
+    """`between` is called once in mid-stride, and once while the program waits."""
+    job = start_program(machine, LIMITS, "train_repeatably.py", env=torch_allocator(allocator))
+    for stage in ("training", "waiting"):
+        assert next_message(job) == {"stage": stage}
+        between()
+    go_on(job)
+    result = next_message(job)
+    assert job.wait(60) == 0, job.stderr.read()
+    return result
+
+
+@pytest.mark.parametrize("allocator", [None, "expandable_segments:True", "backend:cudaMallocAsync"])
+def test_an_evicted_job_frees_the_card_and_gives_the_same_results(machine, used_bytes, allocator):
+    def command(*words):
+        result = machine.run(machine.tranche, *words, timeout=180)
+        assert result.returncode == 0, result.stderr
+
+    def evict_and_resume():
+        tenant = the_tenant(machine)
+        before = used_bytes(tenant["gpu_uuid"])
+        assert tenant["memory_used_bytes"] > GIB
+        command("pause", "train", "--evict")
+        assert before - used_bytes(tenant["gpu_uuid"]) > tenant["memory_used_bytes"] - 128 * MIB
+        command("resume", "train")
+        assert used_bytes(tenant["gpu_uuid"]) > before - 128 * MIB
+
+    expected = train(machine, allocator)
+    assert all(map(math.isfinite, expected["losses"]))
+    assert expected["losses"][-1] < expected["losses"][0]
+    assert train(machine, allocator, evict_and_resume) == expected
