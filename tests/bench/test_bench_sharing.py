@@ -76,3 +76,50 @@ def test_the_driver_and_peers_run_beside_tranche(machine):
     ]
     assert shared[0] == shared[1] != shared[2] == shared[3]
     assert len(set(own)) == 4
+
+
+STAND_IN_TRAINING = """
+import ctypes, sys, time, types
+
+def load(on_cpu):
+    from workload import Workload
+    cuda, context, address = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_uint64()
+    assert cuda.cuInit(0) == cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
+    assert cuda.cuCtxSetCurrent(context) == 0
+    assert cuda.cuMemAlloc_v2(ctypes.byref(address), ctypes.c_size_t(64 << 20)) == 0
+    word, size = ctypes.c_uint32(), ctypes.c_size_t(4)
+
+    def result():
+        assert cuda.cuMemcpyDtoH_v2(ctypes.byref(word), address, size) == 0
+        return bytes(word)
+
+    def step():
+        result()
+        assert cuda.cuMemsetD32_v2(address, word.value + 1, ctypes.c_size_t(1)) == 0
+        time.sleep(0.04)
+
+    assert cuda.cuMemsetD32_v2(address, 0, ctypes.c_size_t(1)) == 0
+    return Workload("", step, result)
+
+sys.modules["torch_training"] = types.SimpleNamespace(LOADS={"resnet50": load})
+"""
+
+
+@plain_build
+def test_a_framework_is_evicted_and_its_results_compared(machine):
+    (machine.scratch / "sitecustomize.py").write_text(STAND_IN_TRAINING)
+    machine.env["PYTHONPATH"] = str(machine.scratch)
+    benchmark(machine, *BRIEF, "--sharing-cases", "evict-training")
+    (found,) = map(figures, cases(machine))
+    assert found["GPU memory before"] > 500
+    assert found["GPU memory while evicted"] <= 16
+    assert found["Results that differ from bare"] == 0
+
+
+@plain_build
+def test_commands_reach_the_tenants_of_their_case(machine):
+    benchmark(machine, *BRIEF, "--sharing-cases", "pause")
+    (row,) = cases(machine)
+    assert figures(row)["Work stops within"] > 0
+    commands = [entry["command"] for entry in row["log"] if "command" in entry]
+    assert commands == [["pause", "job0"], ["resume", "job0"]]
