@@ -19,7 +19,7 @@ static void summarise_kinds(const struct tenant_row *row)
 static void summarise_use(const struct tenant_row *row, int64_t elapsed_ns)
 {
     char share[64] = "";
-    char waited[64] = "";
+    char waited[96] = "";
     char refused[64] = "";
     struct short_text limit = cell_quota(row);
     if (elapsed_ns > 0)
