@@ -26,7 +26,7 @@ from evict_support import (
     tranche,
 )
 from memory_support import OUT, physical_properties
-from tenant_support import GIB, MIB, SUCCESS, run_prefix, tenants
+from tenant_support import GIB, MIB, SUCCESS, eventually, run_prefix, tenants, under
 
 INNER = {"name": "inner", "limits": ("--memory", "1G"), "within": [("--name", "main")]}
 
@@ -68,6 +68,23 @@ def test_a_busy_job_on_two_cards_loses_no_launch(small):
     job.synchronize()
     assert job.must("cuMemcpyDtoH_v2", bytes(4), count, 4) == [bytes([2, 0, 0, 0])]
     assert [outsider.listed(card)[job.pid] for card in (0, 1)] == [job.charged(0), job.charged(1)]
+
+
+@pytest.mark.scenario
+@pytest.mark.parametrize("limits", [(), ("--compute", "30")], ids=["free", "capped"])
+def test_a_job_is_evicted_in_mid_stride_beside_a_busy_neighbour(small, limits):
+    job, neighbour = (under(small, "--name", name, *limits).open() for name in ("main", "other"))
+    iterations = job.iterations(1000)
+    for puppet in (job, neighbour):
+        puppet.send("keep_busy", "main-stream", iterations, 600)
+    assert eventually(lambda: all(row["gpu_seconds"] for row in tenants(small)))
+    assert "1 process" in evict(small)
+    neighbour.receive()
+    neighbour.work(10, 1000)
+    resume(small)
+    job.receive()
+    job.work(10, 1000)
+    assert job.said() == []
 
 
 @pytest.mark.parametrize("limit", [("--memory", "5G"), ("--guarantee", "60")])

@@ -27,8 +27,8 @@ from evict_support import (
     tranche,
     write_record,
 )
-from memory_support import Latch, image
-from tenant_support import MIB
+from memory_support import HANG_S, Latch, image
+from tenant_support import MIB, eventually
 
 EVICT, RESUME = ("pause", "main", "--evict"), ("resume", "main")
 
@@ -58,6 +58,13 @@ class Pair:
         command = self.machine.start(self.machine.tranche, *words)
         while text not in (line := command.stderr.readline()):
             assert line, f"it never said {text}"
+        return command
+
+    def start_stuck(self):
+        """An eviction that waits in the middle of moving the first process, which is stopped."""
+        command = self.start_until(EVICT, "(1 of 2)")
+        assert eventually(lambda: self.jobs[0].held() < self.size, HANG_S)
+        self.jobs[0].process.send_signal(signal.SIGSTOP)
         return command
 
 
@@ -157,18 +164,19 @@ def test_a_signal_at_any_moment_leaves_the_job_whole(small, number):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
 def test_an_interrupted_eviction_rolls_back(small, number):
-    pair = Pair(small, 400 * MIB)
-    command = pair.start_until(EVICT, "(1 of 2)")
+    pair = Pair(small, 640 * MIB)
+    command = pair.start_stuck()
     command.send_signal(number)
+    assert "interrupt again" in command.stderr.readline()
+    pair.jobs[0].process.send_signal(signal.SIGCONT)
     assert command.wait() == -number
     assert "interrupted. It is running again" in command.stderr.read()
     pair.assert_running()
 
 
 def test_a_second_signal_ends_the_command_at_once(small):
-    pair = Pair(small, 400 * MIB)
-    command = pair.start_until(EVICT, "(1 of 2)")
-    pair.jobs[0].process.send_signal(signal.SIGSTOP)
+    pair = Pair(small, 640 * MIB)
+    command = pair.start_stuck()
     command.send_signal(signal.SIGTERM)
     assert "interrupt again" in command.stderr.readline()
     command.send_signal(signal.SIGTERM)
