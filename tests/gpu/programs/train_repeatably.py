@@ -33,7 +33,7 @@ def main():
             pause(stage="waiting")
         batch = data[step % len(data)]
         optimizer.zero_grad()
-        loss = torch.nn.functional.mse_loss(model(batch), batch)
+        loss = torch.nn.functional.mse_loss(model(batch), batch.sin() + 1)
         loss.backward()
         optimizer.step()
         losses[step] = loss.detach()
