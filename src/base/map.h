@@ -3,6 +3,8 @@
 #ifndef TRANCHE_BASE_MAP_H
 #define TRANCHE_BASE_MAP_H
 
+#include "base/hash.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -19,15 +21,6 @@ struct map {
     size_t capacity; /* 0 or a power of two */
     size_t count;
 };
-
-/* Spreads the bits of a key over the whole word. */
-static inline uint64_t hash_u64(uint64_t key)
-{
-    key *= UINT64_C(0x9e3779b97f4a7c15);
-    key ^= key >> 32;
-    key *= UINT64_C(0xd6e8feb86659fd93);
-    return key ^ (key >> 32);
-}
 
 /* Starts to fetch a key's place into the cache. It needs no lock, and the table may be gone. Unless
  * it is inlined, GCC finds that it has no effect and drops the call. */

@@ -274,13 +274,7 @@ bool account_can_afford(const struct account *account, int64_t gpu_ns, int64_t n
 void account_throttled(const struct account *account, int64_t from_ns, int64_t to_ns)
 {
     struct record_gpu *gpu = gpu_of(account);
-    int64_t counted_ns = atomic_load(&gpu->throttled_until_ns);
-    while (counted_ns < to_ns) {
-        if (atomic_compare_exchange_weak(&gpu->throttled_until_ns, &counted_ns, to_ns)) {
-            atomic_fetch_add(&gpu->throttled_ns, (uint64_t)(to_ns - max_i64(from_ns, counted_ns)));
-            return;
-        }
-    }
+    record_count_once(&gpu->throttled_ns, &gpu->throttled_until_ns, from_ns, to_ns);
 }
 
 void account_set_overdue(const struct account *account, int64_t now_ns)

@@ -76,6 +76,11 @@ static bool ends_with(const char *text, const char *suffix)
     return length > strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
 }
 
+static bool is_board(const char *name)
+{
+    return strncmp(name, BOARD_PREFIX, strlen(BOARD_PREFIX)) == 0 && ends_with(name, BOARD_SUFFIX);
+}
+
 static void remove_own(const char *path)
 {
     int fd = file_open(path, O_RDWR);
@@ -123,8 +128,9 @@ static bool sweep(const char *directory, const char *suffix, bool tidy_all, reco
         bool wanted = ends_with(entry->d_name, suffix);
         bool tidied = tidy_all && (ends_with(entry->d_name, DRAFT_SUFFIX) ||
                                    ends_with(entry->d_name, TICKET_SUFFIX));
+        bool ours = digits > 0 && entry->d_name[digits] == '.' && (wanted || tidied);
         char path[PATH_MAX];
-        if (digits > 0 && entry->d_name[digits] == '.' && (wanted || tidied) &&
+        if ((ours || (tidy_all && is_board(entry->d_name))) &&
             snprintf(path, sizeof path, "%s/%s", directory, entry->d_name) < (int)sizeof path)
             sweep_file(path, wanted ? visit : NULL, data);
     }

@@ -10,6 +10,9 @@
 #define DRAFT_SUFFIX ".draft"
 /* See ledger/ticket.h. */
 #define TICKET_SUFFIX ".ticket"
+/* See ledger/board.h. */
+#define BOARD_PREFIX "gpu-"
+#define BOARD_SUFFIX ".board"
 
 /* Makes the directory and its parents where they are missing. */
 bool directory_make(const char *directory, struct error *error);
@@ -17,8 +20,8 @@ bool directory_make(const char *directory, struct error *error);
 /* Gets a record's path and a descriptor on it, or -1 and errno. */
 typedef void (*record_visitor)(const char *path, int fd, void *data);
 
-/* Removes this user's ended records, drafts and tickets, and visits the live records. `visit` may
- * be NULL. */
+/* Removes this user's ended records, drafts, tickets and boards, and visits the live records.
+ * `visit` may be NULL. */
 bool directory_sweep(const char *directory, record_visitor visit, void *data, struct error *error);
 
 /* The same for tickets alone. */

@@ -63,11 +63,9 @@ struct record_header {
     _Atomic uint64_t changed[CHANGED_COUNT];
     _Atomic uint32_t changes; /* a futex, raised after either of those changes */
 
-    /* For a tenant on several GPUs. Each moment carries the GPU's index in its lowest bits. */
     uint32_t more_padding;
-    _Atomic int64_t resumed_ns; /* a process that its cap had held went on */
-    _Atomic int64_t called_ns;  /* one that had waited for a turn got it */
-    _Atomic int64_t stuck_ns;   /* one that is held back found its work late */
+    /* Moments, each with a GPU's index in its lowest bits: see ledger/standing.h. */
+    _Atomic int64_t signals[3];
     uint8_t reserved[256];
 };
 
@@ -94,7 +92,7 @@ struct record_gpu {
 
     _Atomic uint64_t kind_peak_bytes[RECORD_MEMORY_KINDS]; /* each reached at its own time */
 
-    /* Turns: see policy/turn.h. */
+    /* Turns: see ledger/standing.h. */
     _Atomic uint64_t waited_ns;
     _Atomic int64_t waited_until_ns;
     _Atomic uint64_t held_ns;
@@ -155,6 +153,21 @@ static inline uint64_t slot_used_bytes(const struct record_slot *slot)
 /* Whether this release can use a record with this header, in a file of this size. */
 bool record_check(const struct record_header *header, int64_t file_bytes, const char *path,
                   struct error *error);
+
+/* Adds to a sum the part of a stretch of time that is after `until`, and returns that part. */
+static inline int64_t record_count_once(_Atomic uint64_t *sum, _Atomic int64_t *until,
+                                        int64_t from_ns, int64_t to_ns)
+{
+    int64_t counted_ns = atomic_load(until);
+    while (counted_ns < to_ns) {
+        if (atomic_compare_exchange_weak(until, &counted_ns, to_ns)) {
+            int64_t added_ns = to_ns - max_i64(from_ns, counted_ns);
+            atomic_fetch_add(sum, (uint64_t)added_ns);
+            return added_ns;
+        }
+    }
+    return 0;
+}
 
 /* A share of GPU time, as it is now. */
 static inline uint32_t record_share(const struct record_header *header, enum changed_limit which,

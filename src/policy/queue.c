@@ -2,8 +2,8 @@
 
 #include "policy/cost.h"
 
-/* As much as an idle tenant may run at once, so that such a burst never blocks its thread. */
-#define MOST_QUEUED_NS (100 * MILLISECOND_NS)
+/* A pause or a new limit is in force within 100 ms, and what is queued runs first. */
+#define MOST_QUEUED_NS (80 * MILLISECOND_NS)
 #define LEAST_PATIENCE_NS (250 * MILLISECOND_NS)
 
 enum {

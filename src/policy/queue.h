@@ -1,4 +1,4 @@
-/* How much unfinished work a stream may hold under a cap, and when to stop waiting for it.
+/* How much unfinished work a stream may hold, and when to stop waiting for it.
  *
  * Work that is long overdue may be a kernel that waits for a launch we are holding back, or just a
  * long kernel that was never measured. Nothing tells them apart until it ends. So launches are let

@@ -39,8 +39,9 @@ static bool open_accounts(struct device *device, const struct gpu_uuid *uuid, si
                      format_bytes(quota_bytes).text, format_bytes(card_bytes).text);
     }
     device->levels = session.levels;
+    device->uuid = *uuid;
     purse_init(&device->purse, device->accounts, device->levels);
-    return true;
+    return turn_init(device, error);
 }
 
 static uint64_t attribute(CUdevice ordinal, CUdevice_attribute which)
@@ -72,7 +73,6 @@ static bool open_device(CUdevice ordinal, struct error *error)
                     : fail(error, "the host is out of memory");
         if (device && ok) {
             device->ordinal = ordinal;
-            device->uuid = uuid;
             device->resident_threads = threads;
             atomic_store(&devices[ordinal], device);
         } else {

@@ -5,6 +5,7 @@
 #include "driver/driver.h"
 #include "ledger/account.h"
 #include "tenant/purse.h"
+#include "tenant/turns/turn.h"
 
 enum {
     MOST_DEVICES = 64
@@ -18,6 +19,7 @@ struct device {
     int levels;
     struct account accounts[LEDGER_MOST_LEVELS];
     struct purse purse;
+    struct turn turn;
 
     /* Under meter_lock. */
     int64_t owed_ns;       /* corrections not yet billed (policy/reading.h) */

@@ -97,6 +97,9 @@ void drain_end(const struct drain *drain, CUresult result)
 
     int64_t now_ns = clock_now_ns();
     int64_t waited_ns = now_ns - drain->began_ns;
+    for (uint64_t left = busy; left != 0; left &= left - 1)
+        atomic_fetch_add_explicit(&device_peek(__builtin_ctzll(left))->turn.blocked_ns, waited_ns,
+                                  memory_order_relaxed);
     int others = 0;
     for (int i = 0; i < thread->count; i++) {
         struct lane *lane = thread->lanes[i];

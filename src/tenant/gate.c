@@ -3,8 +3,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "tenant/edge.h"
+#include "tenant/helper.h"
 #include "tenant/mark.h"
 #include "tenant/settle.h"
+#include "tenant/turns/gang.h"
 
 /* A wait for room looks again soon, and then ever less often. */
 #define FIRST_NAP_NS (20 * MICROSECOND_NS)
@@ -128,13 +130,14 @@ static void note_out_of_turn(int64_t now_ns)
         atomic_store(&first_ns, now_ns);
     else if (now_ns - since_ns > WARN_OVERDUE_NS && !atomic_flag_test_and_set(&reported))
         log_line(LOG_WARN, "GPU work keeps running far past its expected time and may be waiting "
-                           "for later launches, so they go ahead of the cap; the time is repaid "
+                           "for later launches, so they go ahead of the limits; the time is repaid "
                            "when that work ends");
 }
 
 struct waiting {
     struct lane *lane;
     bool slept;
+    bool held; /* by more than the pace of its own work */
     bool out_of_turn;
 };
 
@@ -152,28 +155,77 @@ static void close_lanes(struct lane *current)
     }
 }
 
-static int64_t sleep_until(struct waiting *waiting, int64_t now_ns, int64_t until_ns)
+static void prepare_to_sleep(struct waiting *waiting, bool held)
 {
-    if (!waiting->slept) {
-        waiting->slept = true;
-        atomic_fetch_add(&sleepers, 1);
-        close_lanes(waiting->lane);
+    waiting->held |= held;
+    if (waiting->slept)
+        return;
+    waiting->slept = true;
+    atomic_fetch_add(&sleepers, 1);
+    close_lanes(waiting->lane);
+    helper_wake();
+}
+
+/* A wait must not outlast work that may be waiting for the launch. */
+static bool goes_out_of_turn(struct waiting *waiting, int64_t now_ns)
+{
+    if (!tenant_is_still_overdue(waiting->lane->context->device, now_ns))
+        return false;
+    note_out_of_turn(now_ns);
+    waiting->out_of_turn = true;
+    return true;
+}
+
+static void begin_rest(struct device *device)
+{
+    atomic_fetch_add(&device->turn.resters, 1);
+    turn_note_resting(device);
+}
+
+/* The helper watches the work in flight meanwhile, and sleeps once that has ended. */
+static int64_t wait_for_resume(struct waiting *waiting, int64_t now_ns)
+{
+    struct device *device = waiting->lane->context->device;
+    prepare_to_sleep(waiting, true);
+    begin_rest(device);
+    atomic_fetch_sub(&sleepers, 1);
+    while (session_await_resume(LONGEST_SLEEP_NS)) {
+        if (goes_out_of_turn(waiting, clock_now_ns()))
+            break;
     }
-    clock_sleep_ns(until_ns - now_ns);
-    return clock_now_ns();
+    atomic_fetch_add(&sleepers, 1);
+    atomic_fetch_sub(&device->turn.resters, 1);
+    helper_wake();
+    return max_i64(clock_now_ns(), now_ns);
 }
 
 static int64_t wait_for_room(struct waiting *waiting, uint64_t hash, struct prediction prediction,
                              int64_t now_ns)
 {
+    struct turn *turn = &waiting->lane->context->device->turn;
     for (int64_t nap_ns = 0; !has_room(waiting->lane, hash, prediction, now_ns);
          nap_ns = clamp_i64(nap_ns + (nap_ns / 2), FIRST_NAP_NS, LONGEST_NAP_NS)) {
-        if (nap_ns > 0)
-            now_ns = sleep_until(waiting, now_ns, now_ns + nap_ns);
+        if (nap_ns > 0) {
+            prepare_to_sleep(waiting, true);
+            clock_sleep_ns(nap_ns);
+            atomic_fetch_add(&turn->blocked_ns, nap_ns);
+            now_ns = clock_now_ns();
+        }
         settle_try();
         prediction = costs_predict(hash);
     }
     return now_ns;
+}
+
+static int64_t sleep_for_budget(struct waiting *waiting, int64_t now_ns, int64_t until_ns)
+{
+    struct device *device = waiting->lane->context->device;
+    clock_sleep_ns(min_i64(until_ns - now_ns, gang_look_every_ns(device, LONGEST_SLEEP_NS)));
+    int64_t woke_ns = clock_now_ns();
+    for (int level = 0; level < device->levels; level++)
+        account_throttled(&device->accounts[level], now_ns, woke_ns);
+    settle_if_due(woke_ns);
+    return woke_ns;
 }
 
 static int64_t wait_for_grant(struct waiting *waiting, struct thread_on_device *own,
@@ -184,27 +236,82 @@ static int64_t wait_for_grant(struct waiting *waiting, struct thread_on_device *
     struct grant grant = grant_for(own->last_step, launch_ns, streams);
     own->last_step = (struct step){0};
     own->granted_ns = 0;
-    for (;;) {
-        int64_t turn_ns = purse_ask(&device->purse, grant, &own->last_cover, now_ns);
-        if (turn_ns == 0) {
-            own->granted_ns = grant.predicted_ns;
-            own->grant_ends_ns = now_ns + GRANT_LASTS_NS;
-            return now_ns;
+    bool rests = false;
+    bool follows = false;
+    int64_t turn_ns = 0;
+    while ((turn_ns = purse_ask(&device->purse, grant, &own->last_cover, now_ns)) != 0) {
+        if (gang_resumes(device, now_ns)) {
+            follows = true;
+            continue;
         }
-        if (tenant_is_still_overdue(device, now_ns)) {
-            note_out_of_turn(now_ns);
+        if (goes_out_of_turn(waiting, now_ns) || gang_needs_launch(device, true)) {
             waiting->out_of_turn = true;
-            return now_ns;
+            break;
         }
-        int64_t woke_ns = sleep_until(waiting, now_ns, min_i64(turn_ns, now_ns + LONGEST_SLEEP_NS));
-        for (int level = 0; level < device->levels; level++)
-            account_throttled(&device->accounts[level], now_ns, woke_ns);
-        now_ns = woke_ns;
-        settle_if_due(now_ns);
+        prepare_to_sleep(waiting, true);
+        if (!rests)
+            begin_rest(device);
+        rests = true;
+        now_ns = sleep_for_budget(waiting, now_ns, turn_ns);
     }
+    if (rests)
+        atomic_fetch_sub(&device->turn.resters, 1);
+    if (turn_ns != 0)
+        return now_ns;
+    if (rests && !follows)
+        gang_note_resumed(device, now_ns);
+    own->granted_ns = grant.predicted_ns;
+    own->grant_ends_ns = now_ns + GRANT_LASTS_NS;
+    return now_ns;
 }
 
-bool gate_pass(struct lane *lane, uint64_t hash, struct prediction prediction)
+static int64_t wait_for_turn(struct waiting *waiting, int64_t now_ns)
+{
+    struct device *device = waiting->lane->context->device;
+    atomic_fetch_add(&device->turn.askers, 1);
+    for (struct turn_answer answer; !(answer = turn_ask(waiting->lane)).go;) {
+        if (goes_out_of_turn(waiting, now_ns) ||
+            (answer.waits_for_others && gang_needs_launch(device, false))) {
+            waiting->out_of_turn = true;
+            break;
+        }
+        prepare_to_sleep(waiting, answer.waits_for_others);
+        int64_t slept_ns = clock_now_ns();
+        if (answer.waits_for_others)
+            board_await(answer.page, answer.bell, max_i64(answer.again_ns - slept_ns, 0));
+        else
+            clock_sleep_ns(answer.again_ns - slept_ns);
+        now_ns = clock_now_ns();
+        if (!answer.waits_for_others)
+            atomic_fetch_add(&device->turn.blocked_ns, now_ns - slept_ns);
+        if (session_run_state() != RUN_RUNNING)
+            break;
+    }
+    atomic_fetch_sub(&device->turn.askers, 1);
+    return now_ns;
+}
+
+static int64_t wait_for_all(struct waiting *waiting, uint64_t hash, struct prediction prediction,
+                            int64_t now_ns)
+{
+    struct lane *lane = waiting->lane;
+    struct thread_on_device *own = &this_thread->on[lane->ordinal];
+    do {
+        if (session_run_state() != RUN_RUNNING)
+            now_ns = wait_for_resume(waiting, now_ns);
+        now_ns = wait_for_room(waiting, hash, prediction, now_ns);
+        int64_t launch_ns = costs_predict(hash).cost_ns;
+        if (!session_has_cap())
+            own->granted_ns = 0;
+        else if (own->granted_ns <= launch_ns / 2 || now_ns > own->grant_ends_ns)
+            now_ns = wait_for_grant(waiting, own, launch_ns, now_ns);
+        if (!waiting->out_of_turn && !turn_is_open(lane, now_ns))
+            now_ns = wait_for_turn(waiting, now_ns);
+    } while (waiting->slept && !waiting->out_of_turn && session_run_state() != RUN_RUNNING);
+    return now_ns;
+}
+
+enum passage gate_pass(struct lane *lane, uint64_t hash, struct prediction prediction)
 {
     struct waiting waiting = {.lane = lane};
     struct thread_on_device *own = &this_thread->on[lane->ordinal];
@@ -214,16 +321,14 @@ bool gate_pass(struct lane *lane, uint64_t hash, struct prediction prediction)
     launched_ns -= own->granted_ns;
 
     int64_t came_ns = clock_now_ns();
-    int64_t now_ns = wait_for_room(&waiting, hash, prediction, came_ns);
-    int64_t launch_ns = costs_predict(hash).cost_ns;
-    if (own->granted_ns <= launch_ns / 2 || now_ns > own->grant_ends_ns)
-        now_ns = wait_for_grant(&waiting, own, launch_ns, now_ns);
+    int64_t now_ns = wait_for_all(&waiting, hash, prediction, came_ns);
     own->step_began_ns = own->step_began_ns ? own->step_began_ns + (now_ns - came_ns) : now_ns;
 
-    note_passage(lane, waiting.slept || waiting.out_of_turn, launched_ns, now_ns);
-    if (waiting.slept)
-        atomic_fetch_sub(&sleepers, 1);
-    return waiting.slept;
+    note_passage(lane, waiting.held || waiting.out_of_turn, launched_ns, now_ns);
+    if (!waiting.slept)
+        return PASSAGE_FREE;
+    atomic_fetch_sub(&sleepers, 1);
+    return waiting.held ? PASSAGE_HELD : PASSAGE_PACED;
 }
 
 void gate_note_drained(struct lane *lane, int64_t drained_ns)
@@ -237,6 +342,7 @@ void gate_note_drained(struct lane *lane, int64_t drained_ns)
 void gate_end_step(CUdevice ordinal, int64_t now_ns)
 {
     struct thread_on_device *own = &this_thread->on[ordinal];
+    turn_note_drained(device_peek(ordinal), now_ns);
     if (own->step_began_ns == 0)
         return;
     own->last_step = own->step;

@@ -23,7 +23,7 @@ static bool change_state(unsigned from, unsigned to)
     return atomic_compare_exchange_strong(&helper_state, &from, to);
 }
 
-static void return_turns(void)
+static void return_purses(void)
 {
     for (CUdevice ordinal = 0; ordinal < MOST_DEVICES; ordinal++) {
         struct device *device = device_peek(ordinal);
@@ -42,45 +42,46 @@ static void fall_asleep(void)
     for (struct lane *lane = lanes; lane; lane = lane->next)
         lane_rest(lane);
     bool unbilled = settle_locked(SETTLE_FINISHED);
+    if (!unbilled)
+        turns_release(false);
     pthread_mutex_unlock(&meter_lock);
     if (unbilled || gate_is_busy())
         change_state(HELPER_ASLEEP, HELPER_AWAKE);
     else
-        return_turns();
+        return_purses();
     while (atomic_load(&helper_state) == HELPER_ASLEEP)
         futex_wait(&helper_state, HELPER_ASLEEP, FUTEX_FOREVER);
 }
 
 /* Returns whether the program is using the GPU. */
-static bool tick(int64_t now_ns, int64_t *ticked_ns)
+static bool tick(int64_t now_ns)
 {
-    if (settled_at_ns() != *ticked_ns && now_ns - settled_at_ns() < TICK_NS / 2)
-        return true;
-    pthread_mutex_lock(&meter_lock);
-    bool active = settled_at_ns() != *ticked_ns;
-    active |= settle_locked(SETTLE_FINISHED);
-    *ticked_ns = settled_at_ns();
-    pthread_mutex_unlock(&meter_lock);
-    return active || gate_is_busy();
+    if (now_ns - settled_at_ns() >= TICK_NS / 2) {
+        pthread_mutex_lock(&meter_lock);
+        settle_locked(SETTLE_FINISHED);
+        pthread_mutex_unlock(&meter_lock);
+    }
+    return now_ns - settled_work_at_ns() < 2 * TICK_NS || gate_is_busy();
 }
 
 static void *run(void *unused)
 {
     (void)unused;
     pthread_setname_np(pthread_self(), "tranche");
-    int64_t ticked_ns = 0;
     int64_t active_ns = clock_now_ns();
     int64_t memory_ticked_ns = active_ns;
-    for (;;) {
-        futex_wait(&helper_state, HELPER_AWAKE, TICK_NS);
+    for (int64_t next_ns = INT64_MAX;;) {
+        futex_wait(&helper_state, HELPER_AWAKE, clamp_i64(next_ns - clock_now_ns(), 0, TICK_NS));
         if (atomic_load(&helper_state) == HELPER_FINISHING)
             break;
         int64_t now_ns = clock_now_ns();
-        if (now_ns - memory_ticked_ns > MEMORY_TICK_NS) {
+        /* NVML's figures say nothing about memory that is being moved off the card. */
+        if (now_ns - memory_ticked_ns > MEMORY_TICK_NS && session_run_state() < RUN_EVICTING) {
             memory_tick();
             memory_ticked_ns = now_ns;
         }
-        if (tick(now_ns, &ticked_ns)) {
+        next_ns = turns_tick(now_ns);
+        if (tick(now_ns)) {
             active_ns = now_ns;
         } else if (now_ns - active_ns > IDLE_AFTER_NS) {
             fall_asleep();
@@ -89,8 +90,9 @@ static void *run(void *unused)
     }
     pthread_mutex_lock(&meter_lock);
     settle_locked(SETTLE_ALL);
+    turns_release(true);
     pthread_mutex_unlock(&meter_lock);
-    return_turns();
+    return_purses();
     atomic_store(&helper_state, HELPER_GONE);
     futex_wake_all(&helper_state);
     return NULL;
@@ -115,6 +117,12 @@ void helper_wake_slowly(void)
     if (change_state(HELPER_UNBORN, HELPER_AWAKE))
         start();
     else if (change_state(HELPER_ASLEEP, HELPER_AWAKE))
+        futex_wake_all(&helper_state);
+}
+
+void helper_hurry(void)
+{
+    if (atomic_load(&helper_state) == HELPER_AWAKE)
         futex_wake_all(&helper_state);
 }
 

@@ -1,5 +1,5 @@
-/* The one helper thread. It settles bills while the program's threads are not launching, and
- * sleeps while there is nothing to bill. */
+/* The one helper thread. It settles bills and hands turns over while the program's threads are not
+ * launching, and sleeps while there is nothing to bill. */
 #ifndef TRANCHE_TENANT_HELPER_H
 #define TRANCHE_TENANT_HELPER_H
 
@@ -23,6 +23,9 @@ static inline void helper_wake(void)
     if (atomic_load(&helper_state) < HELPER_AWAKE)
         helper_wake_slowly();
 }
+
+/* Something is due before its next tick. */
+void helper_hurry(void);
 
 /* At exit: has the helper bill what is left and stop, so that it is out of the driver before the
  * driver shuts down. Waits only briefly, and makes no CUDA call itself. */

@@ -96,6 +96,7 @@ static void start_lane(struct lane *lane, CUstream stream)
     lane->marked_ns = lane->gated_ns = lane->synced_ns = lane_issued_ns(lane);
     lane->finished_ns = lane_issued_ns(lane);
     lane->progress = (struct progress){.stalls_ns = atomic_load(&stalls_ns)};
+    atomic_store(&lane->gate_at_ns, 0);
     atomic_store(&lane->overdue, OVERDUE_NOT);
     atomic_store(&lane->state, LANE_RESTING);
     atomic_store(&lane->owned, true);

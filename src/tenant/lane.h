@@ -77,8 +77,9 @@ struct lane {
     CUdevice ordinal;
     struct context *context;
     atomic_int state;
-    _Atomic int32_t stride;    /* chance left before the next sample */
-    _Atomic int64_t issued_ns; /* the sum of all predictions; every launch adds at least 1 */
+    _Atomic int32_t stride;     /* chance left before the next sample */
+    _Atomic int64_t issued_ns;  /* the sum of all predictions; every launch adds at least 1 */
+    _Atomic int64_t gate_at_ns; /* from this sum on, launches go by the gate */
 
     /* Written by the owner. */
     _Atomic int64_t run_ns; /* nothing since the last mark was launched before this */
@@ -170,6 +171,11 @@ static inline bool lane_serves(const struct lane *lane, CUstream stream)
 static inline int64_t lane_issued_ns(const struct lane *lane)
 {
     return atomic_load_explicit(&lane->issued_ns, memory_order_relaxed);
+}
+
+static inline bool lane_is_at_gate(const struct lane *lane)
+{
+    return lane_issued_ns(lane) >= atomic_load_explicit(&lane->gate_at_ns, memory_order_relaxed);
 }
 
 static inline bool lane_is_running(const struct lane *lane)

@@ -107,14 +107,17 @@ CUresult launch_begin_slowly(struct launch *launch, struct work work, struct pro
     bool resting = atomic_load_explicit(&lane->state, memory_order_relaxed) == LANE_RESTING;
     bool timed = draw(lane, &prediction);
     /* A capture may have begun by a call that we do not know, and no event of ours may enter it. */
-    if (timed && capture_involves(stream))
+    bool at_gate = lane_is_at_gate(lane);
+    if ((timed || at_gate) && capture_involves(stream))
         return CUDA_SUCCESS;
 
-    if ((timed || resting) && session_has_cap() && gate_pass(lane, hash, prediction)) {
+    enum passage passage =
+        timed || resting || at_gate ? gate_pass(lane, hash, prediction) : PASSAGE_FREE;
+    resting |= passage != PASSAGE_FREE;
+    if (passage == PASSAGE_HELD) {
         /* Much may have been learned meanwhile, and a thread just woken is no fair sample. */
         prediction = launch_predict(hash);
         timed = prediction.chance == CHANCE_ALWAYS;
-        resting = true;
     }
     refusal = provision.begin ? provision.begin(provision.data)
                               : code_begin_launch(&launch->debut, lane->handle, work.function);

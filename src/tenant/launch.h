@@ -64,7 +64,8 @@ static inline CUresult launch_begin(struct launch *launch, struct work work, CUs
     }
     CUstream stream = work.stream ? work.stream : stream0;
     struct lane *lane = recent_lane;
-    if (lane && lane_is_running(lane) && !capture_possible() && lane_serves(lane, stream) &&
+    if (lane && lane_is_running(lane) && !lane_is_at_gate(lane) && !capture_possible() &&
+        lane_serves(lane, stream) &&
         (!work.function || code_is_recent(code_key(lane->handle, work.function)))) {
         struct prediction prediction = launch_predict(costs_hash(work.key, lane->ordinal));
         int32_t stride = atomic_load_explicit(&lane->stride, memory_order_relaxed);

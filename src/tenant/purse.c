@@ -18,6 +18,14 @@ static int64_t charge(const struct purse *purse, int64_t gpu_ns, int64_t now_ns)
     return paid_ns;
 }
 
+static bool is_capped(const struct purse *purse)
+{
+    bool capped = false;
+    for (int level = 0; level < purse->levels; level++)
+        capped |= account_cap_ppm(&purse->accounts[level]) != 0;
+    return capped;
+}
+
 static void empty(struct purse *purse, int64_t now_ns)
 {
     int64_t credit_ns = atomic_exchange(&purse->credit_ns, 0);
@@ -45,9 +53,21 @@ static bool turn_is_stale(const struct purse *purse, struct grant grant, int64_t
     return purse->in_turn && atomic_load(&purse->credit_ns) > most_ns;
 }
 
+/* A turn that was bought under another cap begins at the wrong time. */
+static bool caps_have_changed(struct purse *purse)
+{
+    bool changed = false;
+    for (int level = 0; level < purse->levels; level++) {
+        uint32_t cap_ppm = account_cap_ppm(&purse->accounts[level]);
+        changed |= cap_ppm != purse->caps_ppm[level];
+        purse->caps_ppm[level] = cap_ppm;
+    }
+    return changed;
+}
+
 static bool pay_for(struct purse *purse, struct grant grant, int64_t now_ns)
 {
-    if (!turn_is_stale(purse, grant, now_ns)) {
+    if (!caps_have_changed(purse) && !turn_is_stale(purse, grant, now_ns)) {
         if (now_ns < purse->turn_begins_ns)
             return false;
         if (purse->in_turn && atomic_load(&purse->credit_ns) > grant.gpu_ns / 2)
@@ -79,10 +99,22 @@ int64_t purse_ask(struct purse *purse, struct grant grant, unsigned *last_cover,
     return again_ns;
 }
 
+bool purse_owes_less(const struct purse *purse, int64_t gpu_ns, int64_t now_ns)
+{
+    return savings_cover(purse, -gpu_ns, now_ns);
+}
+
+void purse_begin_turn(struct purse *purse, int64_t now_ns)
+{
+    pthread_mutex_lock(&purse->lock);
+    purse->turn_begins_ns = min_i64(purse->turn_begins_ns, now_ns);
+    pthread_mutex_unlock(&purse->lock);
+}
+
 void purse_square(struct purse *purse, bool idle, int64_t now_ns)
 {
     pthread_mutex_lock(&purse->lock);
-    if (idle)
+    if (idle || !is_capped(purse))
         atomic_store(&purse->held, false);
     if (idle || !purse->in_turn || atomic_load(&purse->credit_ns) < 0)
         empty(purse, now_ns);

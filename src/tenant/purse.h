@@ -23,6 +23,7 @@ struct purse {
     int64_t turn_ns;
     int64_t turn_begins_ns;
     struct cover cover;
+    uint32_t caps_ppm[LEDGER_MOST_LEVELS]; /* when it last asked */
 };
 
 void purse_init(struct purse *purse, const struct account *accounts, int levels);
@@ -36,6 +37,12 @@ static inline void purse_spend(struct purse *purse, int64_t gpu_ns)
 /* Returns 0 when the grant is given, and else the moment at which to ask again. `last_cover` is
  * the calling thread's own (policy/grant.h). */
 int64_t purse_ask(struct purse *purse, struct grant grant, unsigned *last_cover, int64_t now_ns);
+
+/* Whether the tenant's debt is below this much GPU time, at every level. */
+bool purse_owes_less(const struct purse *purse, int64_t gpu_ns, int64_t now_ns);
+
+/* Has the turn that was bought begin now. It stays charged, so the next is that much later. */
+void purse_begin_turn(struct purse *purse, int64_t now_ns);
 
 /* Passes spending on to the shared budget. An `idle` process also hands back its unused turn. */
 void purse_square(struct purse *purse, bool idle, int64_t now_ns);

@@ -54,6 +54,19 @@ enum run_state session_run_state(void)
     return highest;
 }
 
+bool session_await_resume(int64_t timeout_ns)
+{
+    for (int level = 0; level < session.levels; level++) {
+        const struct ledger *ledger = &session.presences[level].ledger;
+        uint32_t changes = control_changes(ledger);
+        if (control_run_state(ledger) != RUN_RUNNING) {
+            control_await_change(ledger, changes, timeout_ns);
+            break;
+        }
+    }
+    return session_run_state() != RUN_RUNNING;
+}
+
 static void give_up(const struct error *error, CUresult result, bool limited)
 {
     if (limited) {

@@ -49,6 +49,9 @@ bool session_has_quota(void);
 bool session_has_cap(void);
 enum run_state session_run_state(void); /* the highest */
 
+/* Sleeps while any level is paused, for at most this long. Returns whether one still is. */
+bool session_await_resume(int64_t timeout_ns);
+
 CUresult session_init(cuInit_fn real, unsigned flags);
 
 /* For a call that arrives while we are not attached: attaches if the driver was started by a route

@@ -15,6 +15,12 @@
 #define SHOWS_WITHIN_NS (50 * MICROSECOND_NS)
 
 static _Atomic int64_t last_settled_ns;
+static _Atomic int64_t last_work_ns;
+
+int64_t settled_work_at_ns(void)
+{
+    return atomic_load_explicit(&last_work_ns, memory_order_relaxed);
+}
 
 int64_t settled_at_ns(void)
 {
@@ -196,7 +202,9 @@ bool settle_locked(enum settle_depth depth)
     bool unbilled = false;
     int64_t now_ns = clock_now_ns();
     uint64_t devices = 0;
+    bool launched = false;
     for (struct lane *lane = lanes; lane; lane = lane->next) {
+        launched |= lane_issued_ns(lane) != lane->seen.issued_ns;
         unbilled |= watch_unmarked(lane, depth == SETTLE_ALL, now_ns);
         devices |= UINT64_C(1) << lane->ordinal;
     }
@@ -204,6 +212,8 @@ bool settle_locked(enum settle_depth depth)
         settle_device(device_peek(__builtin_ctzll(devices)), now_ns);
     lanes_collect();
     atomic_store_explicit(&last_settled_ns, now_ns, memory_order_relaxed);
+    if (launched || unbilled)
+        atomic_store_explicit(&last_work_ns, now_ns, memory_order_relaxed);
     return unbilled;
 }
 

@@ -17,6 +17,8 @@ bool settle_locked(enum settle_depth depth);
 void settle_try(void);
 void settle_if_due(int64_t now_ns);
 
+/* When the last settling was, and the last that found new launches or work still to bill. */
 int64_t settled_at_ns(void);
+int64_t settled_work_at_ns(void);
 
 #endif

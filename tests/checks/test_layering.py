@@ -21,7 +21,7 @@ MAY_USE = {
 
 # Policy is arithmetic: it gets no header that offers I/O, a clock or a thread.
 POLICY_MAY_INCLUDE = re.compile(
-    r"policy/.*|base/(units|limits)\.h|(limits|stdatomic|stdbool|stddef|stdint|string)\.h"
+    r"policy/.*|base/(units|limits|hash)\.h|(limits|stdatomic|stdbool|stddef|stdint|string)\.h"
 )
 
 

@@ -1,0 +1,189 @@
+#include "ledger/board.h"
+
+#include "base/clock.h"
+#include "base/futex.h"
+#include "base/hash.h"
+#include "ledger/directory.h"
+#include "ledger/file.h"
+#include "ledger/record.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    EVERYONE_WRITES = 0666,
+    MOST_ATTEMPTS = 8,
+    /* The bell takes the place of one seat. */
+    FILE_BYTES = (1 + BOARD_MOST_SEATS) * sizeof(struct seat)
+};
+
+void board_init(struct board *board, const struct ledger *ledger, const struct gpu_uuid *uuid)
+{
+    *board = (struct board){.fd = -1};
+    char hex[(2 * sizeof uuid->bytes) + 1];
+    for (size_t i = 0; i < sizeof uuid->bytes; i++)
+        (void)snprintf(hex + (2 * i), sizeof hex - (2 * i), "%02x", uuid->bytes[i]);
+    (void)snprintf(board->path, sizeof board->path, "%.*s/" BOARD_PREFIX "%s" BOARD_SUFFIX,
+                   (int)(strrchr(ledger->path, '/') - ledger->path), ledger->path, hex);
+}
+
+static bool is_our_file(const struct board *board, struct stat *status)
+{
+    return board->fd >= 0 && file_stat(board->fd, status) && status->st_dev == board->device &&
+           status->st_ino == board->inode;
+}
+
+bool board_is_open(const struct board *board)
+{
+    struct stat status = {0};
+    return is_our_file(board, &status) && status.st_nlink > 0;
+}
+
+static void shut(struct board *board)
+{
+    struct stat status = {0};
+    if (is_our_file(board, &status))
+        close(board->fd);
+    board->fd = -1;
+}
+
+/* It gets its name only once everybody can write it. Where fs.protected_regular is on, O_CREAT on
+ * another user's file would fail, and this way it is never tried. */
+static bool create(const char *path, struct error *error)
+{
+    char draft[PATH_MAX];
+    size_t length = (size_t)(strrchr(path, '/') - path);
+    memcpy(draft, path, length);
+    draft[length] = '\0';
+    if (length > 0 && !directory_make(draft, error))
+        return false;
+    (void)snprintf(draft + length, sizeof draft - length, "/%u.%d-%llx" DRAFT_SUFFIX, geteuid(),
+                   getpid(), (unsigned long long)clock_now_ns());
+    int fd = file_open(draft, O_RDWR | O_CREAT | O_EXCL);
+    bool made = fd >= 0 && fchmod(fd, EVERYONE_WRITES) == 0 &&
+                (link(draft, path) == 0 || errno == EEXIST || errno == ENOENT);
+    if (!made)
+        fail(error, "cannot make %s: %m", path);
+    if (fd >= 0) {
+        unlink(draft);
+        close(fd);
+    }
+    return made;
+}
+
+static bool take_seat(struct board *board, struct error *error)
+{
+    for (board->index = 0; board->index < BOARD_MOST_SEATS; board->index++) {
+        if (file_lock(board->fd, RECORD_FIRST_SLOT_BYTE + board->index, F_WRLCK))
+            return true;
+        if (errno != EAGAIN && errno != EACCES)
+            return fail(error, "cannot lock %s: %m", board->path);
+    }
+    return fail(error, "%s is full: it has room for %d processes", board->path, BOARD_MOST_SEATS);
+}
+
+/* A new file is mapped over the last, since a thread may be about to sleep on the address. */
+static bool map(struct board *board, struct error *error)
+{
+    void *page =
+        mmap(board->page, 1, PROT_READ, MAP_SHARED | (board->page ? MAP_FIXED : 0), board->fd, 0);
+    if (page == MAP_FAILED)
+        return fail(error, "cannot map %s: %m", board->path);
+    madvise(page, 1, MADV_DONTFORK);
+    board->page = page;
+    return true;
+}
+
+/* Anybody may have put the file there, so only one that anybody can write is written. */
+static bool adopt(struct board *board, int fd, struct error *error)
+{
+    struct stat status = {0};
+    board->fd = file_move_up(fd, false);
+    if (board->fd < 0 || !file_stat(board->fd, &status))
+        return fail(error, "cannot use %s: %m", board->path);
+    board->device = status.st_dev;
+    board->inode = status.st_ino;
+    if (!S_ISREG(status.st_mode) || (status.st_mode & EVERYONE_WRITES) != EVERYONE_WRITES)
+        return fail(error, "%s is not a file that every user can write; remove it", board->path);
+    /* This fails only while a sweep removes the file, and the next visit then finds it gone. */
+    file_lock(board->fd, RECORD_LEASE_BYTE, F_RDLCK);
+    return map(board, error) && take_seat(board, error);
+}
+
+bool board_open(struct board *board, struct error *error)
+{
+    shut(board);
+    if (!board->seats)
+        board->seats = malloc(FILE_BYTES);
+    if (!board->seats)
+        return fail(error, "the host is out of memory");
+    int fd = file_open(board->path, O_RDWR);
+    for (int attempt = 0; fd < 0 && errno == ENOENT && attempt < MOST_ATTEMPTS; attempt++) {
+        if (!create(board->path, error))
+            return false;
+        fd = file_open(board->path, O_RDWR);
+    }
+    if (fd < 0)
+        return fail(error, "cannot open %s: %m; remove it", board->path);
+    if (adopt(board, fd, error))
+        return true;
+    shut(board);
+    return false;
+}
+
+/* Returns false if a seat was not whole. The known ones move to the front. */
+static bool read_once(struct board *board, struct board_reading *reading, int64_t now_ns)
+{
+    struct seat *seats = board->seats;
+    size_t count = (size_t)max_i64(pread(board->fd, seats, FILE_BYTES, 0), 0) / sizeof *seats;
+    *reading = (struct board_reading){.company = {.seats = seats, .now_ns = now_ns}};
+    if (count > 0)
+        memcpy(&reading->bell, seats, sizeof reading->bell);
+    bool whole = true;
+    for (size_t i = 1; i < count; i++) {
+        if (i == 1 + (size_t)board->index)
+            reading->ours_is_intact = memcmp(&seats[i], &board->written, sizeof *seats) == 0;
+        else if (!seat_is_known(&seats[i], now_ns))
+            continue;
+        else if (seat_is_whole(&seats[i]))
+            seats[reading->company.count++] = seats[i];
+        else
+            whole = false;
+    }
+    return whole;
+}
+
+/* A read can meet a write half way. */
+struct board_reading board_read(struct board *board, int64_t now_ns)
+{
+    struct board_reading reading;
+    if (!read_once(board, &reading, now_ns))
+        read_once(board, &reading, now_ns);
+    return reading;
+}
+
+bool board_write(struct board *board, const struct seat *seat, struct error *error)
+{
+    board->written = *seat;
+    seat_seal(&board->written);
+    off_t offset = (off_t)((1 + (size_t)board->index) * sizeof *seat);
+    return pwrite(board->fd, &board->written, sizeof *seat, offset) == (ssize_t)sizeof *seat ||
+           fail(error, "cannot write %s: %m", board->path);
+}
+
+void board_ring(const struct board *board, int64_t now_ns)
+{
+    uint32_t bell = (uint32_t)hash_u64((uint64_t)now_ns + (uint64_t)board->index);
+    if (pwrite(board->fd, &bell, sizeof bell, 0) > 0)
+        futex_wake_shared(board->page);
+}
+
+void board_await(const void *page, uint32_t bell, int64_t timeout_ns)
+{
+    futex_wait_shared(page, bell, timeout_ns);
+}
