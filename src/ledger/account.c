@@ -264,6 +264,16 @@ int64_t account_charge(const struct account *account, int64_t gpu_ns, int64_t no
     return before_ns;
 }
 
+void account_trim_savings(const struct account *account, int64_t gpu_ns, int64_t now_ns)
+{
+    uint32_t cap_ppm = account_cap_ppm(account);
+    _Atomic int64_t *paid_until = &gpu_of(account)->paid_until_ns;
+    int64_t before_ns = atomic_load(paid_until);
+    if (cap_ppm)
+        atomic_compare_exchange_strong(
+            paid_until, &before_ns, budget_trim(paid_until_of(before_ns), now_ns, gpu_ns, cap_ppm));
+}
+
 bool account_can_afford(const struct account *account, int64_t gpu_ns, int64_t now_ns)
 {
     int64_t paid_until_ns = paid_until_of(atomic_load(&gpu_of(account)->paid_until_ns));

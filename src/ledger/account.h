@@ -56,6 +56,9 @@ int64_t account_bill(const struct account *account, struct interval work, int64_
 /* Charges the cap, or refunds it. Returns when everything charged before this is paid for. */
 int64_t account_charge(const struct account *account, int64_t gpu_ns, int64_t now_ns);
 
+/* Drops the savings beyond this much. */
+void account_trim_savings(const struct account *account, int64_t gpu_ns, int64_t now_ns);
+
 /* Whether the savings would cover this much. */
 bool account_can_afford(const struct account *account, int64_t gpu_ns, int64_t now_ns);
 

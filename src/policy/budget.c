@@ -17,6 +17,11 @@ int64_t budget_charge(int64_t paid_until_ns, int64_t now_ns, int64_t gpu_ns, uin
     return clamp_i64(from_ns + budget_wall_ns(gpu_ns, cap_ppm), fullest_ns, FOREVER_NS);
 }
 
+int64_t budget_trim(int64_t paid_until_ns, int64_t now_ns, int64_t most_saved_ns, uint32_t cap_ppm)
+{
+    return max_i64(paid_until_ns, now_ns - budget_wall_ns(most_saved_ns, cap_ppm));
+}
+
 int64_t budget_convert(int64_t paid_until_ns, int64_t now_ns, uint32_t old_cap_ppm,
                        uint32_t cap_ppm)
 {

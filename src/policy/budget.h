@@ -18,6 +18,9 @@ int64_t budget_wall_ns(int64_t gpu_ns, uint32_t cap_ppm);
 /* The new paid-until moment after a charge, or after a refund when `gpu_ns` is negative. */
 int64_t budget_charge(int64_t paid_until_ns, int64_t now_ns, int64_t gpu_ns, uint32_t cap_ppm);
 
+/* The paid-until moment with at most this much GPU time saved. */
+int64_t budget_trim(int64_t paid_until_ns, int64_t now_ns, int64_t most_saved_ns, uint32_t cap_ppm);
+
 /* The paid-until moment under another cap; 0 stands for none. A debt stays the same GPU time, and
  * savings are dropped, so that the new cap holds from now. */
 int64_t budget_convert(int64_t paid_until_ns, int64_t now_ns, uint32_t old_cap_ppm,

@@ -61,12 +61,13 @@ int64_t stretch_solid_from_ns(const struct stretch *stretch, int64_t queued_ns, 
 
 int64_t stretch_solid_ns(const struct stretch *stretch)
 {
-    return clamp_i64(stretch->to_ns - stretch->solid_from_ns, 0, span_of(stretch));
+    return clamp_i64(stretch->to_ns - stretch->solid_from_ns, 0, span_of(stretch)) -
+           stretch->solid_absent_ns;
 }
 
 int64_t stretch_cost_ns(const struct stretch *stretch, int64_t *owed_ns)
 {
-    int64_t span_ns = span_of(stretch);
+    int64_t span_ns = span_of(stretch) - stretch->absent_ns;
     int64_t solid_ns = stretch_solid_ns(stretch);
     if (solid_ns == span_ns)
         return span_ns;

@@ -31,6 +31,7 @@ struct stretch {
      * nothing is known. */
     int64_t solid_from_ns;
     int64_t predicted_ns;
+    int64_t absent_ns, solid_absent_ns; /* others' time slices in it, and in its solid part */
 };
 
 /* From `queued_ns`, when every launch was in the stream, it runs them without a break, except for

@@ -42,10 +42,38 @@ static int64_t absorb_unmarked(const struct lane *lane, int64_t excess_ns)
     return taken_ns;
 }
 
-static void bill_stretch(struct lane *lane, const struct stretch *stretch, int64_t now_ns)
+static int64_t absent_ns(const struct lane *lane, int64_t from_ns, int64_t to_ns)
+{
+    return absences_within_ns(&lane->context->probe.absences, from_ns, to_ns);
+}
+
+/* The work ran only while the context had the GPU, and is entered there, or streams that overlap
+ * would together fill the others' time slices again. */
+static int64_t bill_present(const struct lane *lane, struct interval work, int64_t now_ns)
+{
+    int64_t present_ns = work.to_ns - work.from_ns - absent_ns(lane, work.from_ns, work.to_ns);
+    if (present_ns == work.to_ns - work.from_ns)
+        return device_bill(device_of(lane), work, now_ns);
+    double density = (double)min_i64(work.busy_ns, present_ns) / (double)max_i64(present_ns, 1);
+    int64_t billed_ns = 0;
+    for (int64_t at_ns = work.from_ns; at_ns < work.to_ns;) {
+        struct presence_span span =
+            absences_next_span(&lane->context->probe.absences, at_ns, work.to_ns);
+        int64_t busy_ns = (int64_t)(density * (double)(span.to_ns - span.from_ns));
+        billed_ns += device_bill(device_of(lane),
+                                 (struct interval){span.from_ns, span.to_ns, busy_ns}, now_ns);
+        at_ns = span.to_ns;
+    }
+    return billed_ns;
+}
+
+static void bill_stretch(struct lane *lane, struct stretch *stretch, int64_t now_ns)
 {
     struct device *device = device_of(lane);
     struct progress *progress = &lane->progress;
+    stretch->absent_ns = absent_ns(lane, stretch->from_ns, stretch->to_ns);
+    stretch->solid_absent_ns =
+        absent_ns(lane, max_i64(stretch->from_ns, stretch->solid_from_ns), stretch->to_ns);
     stretch_correct(stretch, progress->sample, &device->owed_ns);
     progress->sample = (struct sample){0};
     progress->cursor_ns = max_i64(progress->cursor_ns, stretch->to_ns);
@@ -53,7 +81,7 @@ static void bill_stretch(struct lane *lane, const struct stretch *stretch, int64
         return;
     int64_t cost_ns = stretch_cost_ns(stretch, &device->owed_ns);
     int64_t billed_ns =
-        device_bill(device, (struct interval){stretch->from_ns, stretch->to_ns, cost_ns}, now_ns);
+        bill_present(lane, (struct interval){stretch->from_ns, stretch->to_ns, cost_ns}, now_ns);
     int64_t absorbed_ns = absorb_unmarked(lane, stretch_solid_ns(stretch) - stretch->predicted_ns);
     replace_prediction(lane, stretch->predicted_ns + absorbed_ns, billed_ns);
     atomic_fetch_add(&lane->settled_ns, stretch->predicted_ns - progress->adopted_ns);
@@ -126,7 +154,7 @@ static void bill_launch_until(struct lane *lane, const struct mark *mark, int64_
     struct progress *progress = &lane->progress;
     struct interval work = {progress->cursor_ns, to_ns, to_ns - progress->cursor_ns};
     int64_t paid_ns = max_i64(progress->running_ns, mark->prediction.cost_ns);
-    progress->running_ns += device_bill(device_of(lane), work, now_ns);
+    progress->running_ns += bill_present(lane, work, now_ns);
     progress->cursor_ns = max_i64(progress->cursor_ns, to_ns);
     replace_prediction(lane, paid_ns, max_i64(progress->running_ns, paid_ns));
 }
@@ -140,7 +168,7 @@ void bill_running(struct lane *lane, const struct mark *mark, int64_t start_ns, 
         lane->progress.cursor_ns =
             mark->runs_while_call ? start_ns : max_i64(start_ns, mark->returned_ns);
     }
-    bill_launch_until(lane, mark, now_ns, now_ns);
+    bill_launch_until(lane, mark, probe_known_until_ns(lane->context, now_ns), now_ns);
 }
 
 /* Our own wait would be learned as the launch's cost, and make the next wait longer. It may also
@@ -154,8 +182,8 @@ static void learn(const struct lane *lane, const struct mark *mark, int64_t cost
         costs_learn(mark->hash, plausible_ns);
 }
 
-static int64_t finish_launch(struct lane *lane, const struct mark *mark, int64_t start_ns,
-                             int64_t end_ns, int64_t now_ns)
+static struct sample finish_launch(struct lane *lane, const struct mark *mark, int64_t start_ns,
+                                   int64_t end_ns, int64_t now_ns)
 {
     struct progress *progress = &lane->progress;
     struct pair pair = {.opened_ns = mark->made_ns,
@@ -174,8 +202,13 @@ static int64_t finish_launch(struct lane *lane, const struct mark *mark, int64_t
     replace_prediction(lane, max_i64(progress->running_ns, pair.predicted_ns),
                        progress->running_ns);
     atomic_fetch_add(&lane->settled_ns, unbilled_ns(lane, mark->before_ns + pair.predicted_ns));
+    struct sample sample = {end_ns - cost_ns, end_ns, 0};
+    cost_ns = absences_discount_ns(&lane->context->probe.absences, sample.from_ns, end_ns,
+                                   pair.predicted_ns);
     learn(lane, mark, cost_ns, end_ns);
-    return cost_ns;
+    sample.correction_ns =
+        cost_correction_ns(mark->prediction.cost_ns, cost_ns, mark->prediction.chance);
+    return sample;
 }
 
 void bill_mark(struct lane *lane, const struct mark *mark, int64_t start_ns, int64_t end_ns,
@@ -186,12 +219,8 @@ void bill_mark(struct lane *lane, const struct mark *mark, int64_t start_ns, int
         bill_stretch(lane, &stretch, now_ns);
     }
     struct sample sample = {0};
-    if (mark->kind == MARK_TIMED) {
-        int64_t cost_ns = finish_launch(lane, mark, start_ns, end_ns, now_ns);
-        sample = (struct sample){
-            end_ns - cost_ns, end_ns,
-            cost_correction_ns(mark->prediction.cost_ns, cost_ns, mark->prediction.chance)};
-    }
+    if (mark->kind == MARK_TIMED)
+        sample = finish_launch(lane, mark, start_ns, end_ns, now_ns);
     lane->progress = (struct progress){
         .cursor_ns = end_ns, .stalls_ns = mark->stalls_before_ns, .sample = sample};
 }

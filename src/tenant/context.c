@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-static struct context *contexts; /* the living */
+struct context *contexts;
 
 static struct context *find(CUcontext handle)
 {
@@ -34,6 +34,13 @@ bool context_is_usable(CUcontext handle)
 {
     const struct context *context = find(handle);
     return context && !context->ending;
+}
+
+/* The first mark of a context gives up its last event to be the base. */
+CUresult context_since_base_ns(const struct context *context, CUevent event, int64_t *ns)
+{
+    *ns = 0;
+    return context->base ? events_apart_ns(context->base, event, ns) : driver.cuEventQuery(event);
 }
 
 void context_release(struct context *context)

@@ -4,6 +4,7 @@
 
 #include "policy/reading.h"
 #include "tenant/device.h"
+#include "tenant/probe.h"
 
 enum {
     CONTEXT_STREAM_HASHES = 64
@@ -24,7 +25,22 @@ struct context {
     CUevent base; /* NULL until an event has been read */
     struct gpu_clock clock;
     int64_t event_ns; /* see policy/reading.h; 0 until measured */
+    struct probe probe;
 };
+
+/* The living, under meter_lock. */
+extern struct context *contexts;
+
+static inline CUresult events_apart_ns(CUevent from, CUevent to, int64_t *ns)
+{
+    float ms = 0;
+    CUresult result = driver.cuEventElapsedTime(&ms, from, to);
+    *ns = (int64_t)((double)ms * (double)MILLISECOND_NS);
+    return result;
+}
+
+/* How long after the context's base event this one was reached. */
+CUresult context_since_base_ns(const struct context *context, CUevent event, int64_t *ns);
 
 /* The caller holds meter_lock. It is made on first use; NULL when the host is out of memory. */
 struct context *context_get(CUcontext handle, struct device *device);

@@ -7,6 +7,7 @@
 #include "tenant/gate.h"
 #include "tenant/lane.h"
 #include "tenant/memory.h"
+#include "tenant/probe.h"
 #include "tenant/settle.h"
 
 #include <errno.h>
@@ -80,7 +81,7 @@ static void *run(void *unused)
             memory_tick();
             memory_ticked_ns = now_ns;
         }
-        next_ns = turns_tick(now_ns);
+        next_ns = min_i64(turns_tick(now_ns), probes_tick(now_ns));
         if (tick(now_ns)) {
             active_ns = now_ns;
         } else if (now_ns - active_ns > IDLE_AFTER_NS) {

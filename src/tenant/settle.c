@@ -27,30 +27,15 @@ int64_t settled_at_ns(void)
     return atomic_load_explicit(&last_settled_ns, memory_order_relaxed);
 }
 
-static CUresult elapsed_ns(CUevent from, CUevent to, int64_t *ns)
-{
-    float ms = 0;
-    CUresult result = driver.cuEventElapsedTime(&ms, from, to);
-    *ns = (int64_t)((double)ms * (double)MILLISECOND_NS);
-    return result;
-}
-
-/* The first mark of a context gives up its last event to be the base. */
-static CUresult since_base_ns(struct context *context, CUevent event, int64_t *ns)
-{
-    *ns = 0;
-    return context->base ? elapsed_ns(context->base, event, ns) : driver.cuEventQuery(event);
-}
-
 /* Places a finished mark's events on the host's clock. */
 static CUresult read_mark(struct lane *lane, struct mark *mark, int64_t *start_ns, int64_t *end_ns)
 {
     struct context *context = lane->context;
     int64_t offset_ns = 0;
     int64_t reading_ns = 0;
-    CUresult result = since_base_ns(context, mark->end, &offset_ns);
+    CUresult result = context_since_base_ns(context, mark->end, &offset_ns);
     if (result == CUDA_SUCCESS && mark->start)
-        result = elapsed_ns(mark->start, mark->end, &reading_ns);
+        result = events_apart_ns(mark->start, mark->end, &reading_ns);
     if (result != CUDA_SUCCESS)
         return result;
 
@@ -61,6 +46,11 @@ static CUresult read_mark(struct lane *lane, struct mark *mark, int64_t *start_n
     gpu_clock_bound(&context->clock, offset_ns, earliest_ns, clock_now_ns());
     *end_ns = gpu_clock_read(&context->clock, offset_ns);
     *start_ns = *end_ns - reading_ns;
+
+    if (mark->kind == MARK_TIMED)
+        probe_check(context, *end_ns);
+    else
+        probe_read(context);
 
     if (!context->base || offset_ns > REBASE_NS) {
         CUevent old = context->base;
@@ -85,8 +75,9 @@ static void watch_unfinished(struct lane *lane, const struct mark *mark, int64_t
     int64_t offset_ns = 0;
     if (mark->kind == MARK_TIMED && context->base &&
         now_ns - max_i64(progress->cursor_ns, mark->closed_ns) > BILL_EARLY_NS &&
-        elapsed_ns(context->base, mark->start, &offset_ns) == CUDA_SUCCESS) {
+        events_apart_ns(context->base, mark->start, &offset_ns) == CUDA_SUCCESS) {
         gpu_clock_bound(&context->clock, offset_ns, mark->made_ns, clock_now_ns());
+        probe_read(context);
         bill_running(lane, mark, gpu_clock_read(&context->clock, offset_ns), now_ns);
     }
 }

@@ -146,6 +146,14 @@ static void call_other_gpus(struct device *device, const struct seat *before, in
     }
 }
 
+/* Savings are for a burst after idleness. On a full GPU they would be spent so slowly that a busy
+ * tenant stayed above its cap for seconds. What it saves while it waits is its own. */
+static void trim_savings(const struct device *device, int64_t now_ns)
+{
+    for (int level = 0; level < device->levels; level++)
+        account_trim_savings(&device->accounts[level], 2 * SHARE_LEAD_NS, now_ns);
+}
+
 static bool others_wait(struct company company)
 {
     for (size_t i = 0; i < company.count; i++) {
@@ -232,6 +240,8 @@ static struct review visit(struct device *device, enum occasion occasion)
     standing_correct(&device->accounts[0], standing,
                      (struct standing){seat->virtual_ns, seat->floor_ns});
     call_other_gpus(device, &before, now_ns);
+    if (before.state == SEAT_HOLDING && seat->state == SEAT_WAITING)
+        trim_savings(device, now_ns);
     if (occasion == OCCASION_ENDING)
         seat->active_ns = 0;
     turn->contested = review.decision.contested;

@@ -1,0 +1,88 @@
+#include "policy/absence.h"
+
+/* Well above an event's usual delay. No round of time slices is as long as the second. */
+#define SHORTEST_NS (60 * MICROSECOND_NS)
+#define LONGEST_NS (100 * MILLISECOND_NS)
+#define DISTRUST_NS (10 * SECOND_NS)
+
+/* Only timed launches can refute an absence, and they are a few in a hundred. */
+enum {
+    DOUBTS_OF_ONE_REFUTATION = 32,
+    MOST_DOUBTS = 4 * DOUBTS_OF_ONE_REFUTATION
+};
+
+static unsigned kept(const struct absences *absences)
+{
+    return absences->count < ABSENCES_KEPT ? absences->count : ABSENCES_KEPT;
+}
+
+static unsigned place(const struct absences *absences, unsigned back)
+{
+    return (absences->count - 1 - back) % ABSENCES_KEPT;
+}
+
+int64_t absences_note(struct absences *absences, int64_t asked_ns, int64_t reached_ns)
+{
+    asked_ns = max_i64(asked_ns, absences->present_ns);
+    int64_t unseen_ns = min_i64(asked_ns - absences->present_ns, 2 * ABSENCE_ASK_EVERY_NS);
+    absences->present_ns = max_i64(asked_ns, reached_ns);
+    if (reached_ns - asked_ns < SHORTEST_NS || reached_ns - asked_ns > LONGEST_NS ||
+        asked_ns < absences->distrusted_until_ns)
+        return 0;
+    absences->doubts -= absences->doubts > 0;
+    struct absence absence = {asked_ns - (unseen_ns / 2), reached_ns, asked_ns};
+    absences->ring[absences->count++ % ABSENCES_KEPT] = absence;
+    return absence.to_ns - absence.from_ns;
+}
+
+void absences_refute(struct absences *absences, int64_t ended_ns)
+{
+    for (unsigned back = 0; back < kept(absences); back++) {
+        struct absence *absence = &absences->ring[place(absences, back)];
+        if (absence->to_ns < ended_ns)
+            break;
+        if (ended_ns <= absence->asked_ns + SHORTEST_NS || absence->from_ns == absence->to_ns)
+            continue;
+        absence->from_ns = absence->to_ns;
+        absences->doubts += DOUBTS_OF_ONE_REFUTATION;
+    }
+    if (absences->doubts > MOST_DOUBTS)
+        *absences = (struct absences){.present_ns = absences->present_ns,
+                                      .distrusted_until_ns = ended_ns + DISTRUST_NS};
+}
+
+struct presence_span absences_next_span(const struct absences *absences, int64_t from_ns,
+                                        int64_t to_ns)
+{
+    unsigned later = 0;
+    while (later < kept(absences) && absences->ring[place(absences, later)].to_ns > from_ns)
+        later++;
+    while (later-- > 0 && from_ns < to_ns) {
+        const struct absence *absence = &absences->ring[place(absences, later)];
+        if (absence->from_ns > from_ns)
+            return (struct presence_span){from_ns, min_i64(absence->from_ns, to_ns)};
+        from_ns = absence->to_ns;
+    }
+    return (struct presence_span){min_i64(from_ns, to_ns), to_ns};
+}
+
+int64_t absences_within_ns(const struct absences *absences, int64_t from_ns, int64_t to_ns)
+{
+    int64_t sum_ns = 0;
+    for (unsigned back = 0; back < kept(absences); back++) {
+        const struct absence *absence = &absences->ring[place(absences, back)];
+        if (absence->to_ns <= from_ns)
+            break;
+        sum_ns += max_i64(min_i64(absence->to_ns, to_ns) - max_i64(absence->from_ns, from_ns), 0);
+    }
+    return sum_ns;
+}
+
+int64_t absences_discount_ns(const struct absences *absences, int64_t from_ns, int64_t to_ns,
+                             int64_t predicted_ns)
+{
+    int64_t absent_ns = absences_within_ns(absences, from_ns, to_ns);
+    int64_t slack_ns = min_i64(absent_ns, ABSENCE_ASK_EVERY_NS);
+    int64_t cost_ns = to_ns - from_ns - absent_ns;
+    return clamp_i64(predicted_ns, max_i64(cost_ns - slack_ns, 0), cost_ns + slack_ns);
+}

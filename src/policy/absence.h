@@ -1,0 +1,59 @@
+/* Stretches of time in which the driver gave the GPU to another context.
+ *
+ * An event on an empty stream is reached within microseconds while its context has the GPU, and
+ * otherwise when the context gets it back. So an event that is late marks the end of an absence,
+ * which began at some time since the last one that was not. */
+#ifndef TRANCHE_POLICY_ABSENCE_H
+#define TRANCHE_POLICY_ABSENCE_H
+
+#include "base/units.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* How often to ask while there are absences. Each one's start is unsure by half of this. */
+#define ABSENCE_ASK_EVERY_NS (400 * MICROSECOND_NS)
+
+enum {
+    ABSENCES_KEPT = 64
+};
+
+struct absence {
+    int64_t from_ns, to_ns;
+    int64_t asked_ns; /* from here on it is certain */
+};
+
+/* Zeroed, it knows of none. */
+struct absences {
+    struct absence ring[ABSENCES_KEPT];
+    unsigned count;
+    int64_t present_ns; /* the latest moment at which the context is known to have had the GPU */
+    int doubts;
+    int64_t distrusted_until_ns;
+};
+
+/* Takes in an event that was sent off at one moment and reached at another. Returns the length of
+ * the absence that it shows, or 0. */
+int64_t absences_note(struct absences *absences, int64_t asked_ns, int64_t reached_ns);
+
+/* Some of the context's own work ended at this moment. An event that was still waiting by then was
+ * queued behind it, as can happen where streams share a hardware queue, and shows no absence. If
+ * that is common, no absence is believed for a while, and the bill errs on the high side. */
+void absences_refute(struct absences *absences, int64_t ended_ns);
+
+/* The first part of a stretch of time in which the context had the GPU. It is empty, at `to_ns`,
+ * when there is none. */
+struct presence_span {
+    int64_t from_ns, to_ns;
+};
+struct presence_span absences_next_span(const struct absences *absences, int64_t from_ns,
+                                        int64_t to_ns);
+
+int64_t absences_within_ns(const struct absences *absences, int64_t from_ns, int64_t to_ns);
+
+/* The cost of a launch that ran between two moments. Where the start of an absence leaves that
+ * open, the prediction decides. */
+int64_t absences_discount_ns(const struct absences *absences, int64_t from_ns, int64_t to_ns,
+                             int64_t predicted_ns);
+
+#endif

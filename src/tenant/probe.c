@@ -1,0 +1,144 @@
+#include "tenant/probe.h"
+
+#include "base/clock.h"
+#include "ledger/standing.h"
+#include "tenant/capture.h"
+#include "tenant/memory/book.h"
+#include "tenant/settle.h"
+#include "tenant/turns/backlog.h"
+
+#define LOOK_EVERY_NS (250 * MILLISECOND_NS)
+/* Less than any context takes, and more than our accounts are off by. */
+#define NEIGHBOUR_BYTES (96 * MIB_BYTES)
+/* With absences of less than 1% lately, the neighbours are idle or keep to their turns, and it is
+ * enough to ask now and then. */
+#define LATELY_NS (100 * MILLISECOND_NS)
+#define QUIET_EVERY_NS (3 * MILLISECOND_NS)
+#define LONGEST_UNKNOWN_NS (50 * MILLISECOND_NS)
+
+enum {
+    /* The driver brings it into range. Few programs use that priority, or so its hardware queue. */
+    HIGHEST_PRIORITY = -1000
+};
+
+void probe_read(struct context *context)
+{
+    struct probe *probe = &context->probe;
+    int64_t offset_ns = 0;
+    CUresult result = probe->asked_ns ? context_since_base_ns(context, probe->event, &offset_ns)
+                                      : CUDA_ERROR_NOT_READY;
+    if (result == CUDA_ERROR_NOT_READY)
+        return;
+    if (result == CUDA_SUCCESS) {
+        gpu_clock_bound(&context->clock, offset_ns, probe->made_ns, clock_now_ns());
+        int64_t absent_ns = absences_note(&probe->absences, probe->asked_ns,
+                                          gpu_clock_read(&context->clock, offset_ns));
+        if (probe->overtaken_ns)
+            absences_refute(&probe->absences, probe->overtaken_ns);
+        standing_displaced(&context->device->accounts[0], absent_ns);
+    }
+    probe->asked_ns = probe->overtaken_ns = 0;
+}
+
+void probe_check(struct context *context, int64_t ended_ns)
+{
+    struct probe *probe = &context->probe;
+    if (!probe->event)
+        return;
+    probe_read(context);
+    absences_refute(&probe->absences, ended_ns);
+    if (probe->asked_ns)
+        probe->overtaken_ns = ended_ns;
+}
+
+int64_t probe_known_until_ns(const struct context *context, int64_t now_ns)
+{
+    int64_t present_ns = context->probe.absences.present_ns;
+    return now_ns - present_ns < LONGEST_UNKNOWN_NS ? min_i64(present_ns, now_ns) : now_ns;
+}
+
+/* NVML would say more, but costs each process many MiB. The tenant's own processes are no
+ * neighbours: the timeline already counts their overlap once. */
+static bool card_holds_others(struct device *device)
+{
+    size_t free_bytes = 0;
+    size_t total_bytes = 0;
+    if (driver.cuMemGetInfo_v2(&free_bytes, &total_bytes) != CUDA_SUCCESS)
+        return false;
+    book_lock();
+    struct holdings ours = account_holdings(&device->accounts[0]);
+    book_unlock();
+    uint64_t ours_bytes = ours.used_bytes + ours.reserved_bytes;
+    return excess_u64(total_bytes - free_bytes, ours_bytes) > NEIGHBOUR_BYTES;
+}
+
+static void send_probe(struct probe *probe)
+{
+    if (!probe->event && (driver.cuStreamCreateWithPriority(&probe->stream, CU_STREAM_NON_BLOCKING,
+                                                            HIGHEST_PRIORITY) != CUDA_SUCCESS ||
+                          driver.cuEventCreate(&probe->event, CU_EVENT_DEFAULT) != CUDA_SUCCESS)) {
+        probe->failed = true;
+        return;
+    }
+    probe->made_ns = clock_now_ns();
+    if (driver.cuEventRecord(probe->event, probe->stream) == CUDA_SUCCESS)
+        probe->asked_ns = clock_now_ns();
+}
+
+/* A probe from an idle context would make the driver switch to it for nothing. */
+static bool has_work(const struct context *context, int64_t now_ns)
+{
+    const struct turn *turn = &context->device->turn;
+    if (turn->seat.state == SEAT_WAITING && turn->contested)
+        return false;
+    for (const struct lane *lane = lanes; lane; lane = lane->next) {
+        if (lane->context == context && atomic_load(&lane->overdue) != OVERDUE_STREAM &&
+            (lane_has_marks(lane) || backlog_of_lane_ns(lane, now_ns) > 0 ||
+             (lane_is_running(lane) && lane_issued_ns(lane) > lane->finished_ns)))
+            return true;
+    }
+    return false;
+}
+
+static int64_t attend(struct context *context, int64_t now_ns)
+{
+    struct probe *probe = &context->probe;
+    bool looks = now_ns - probe->looked_ns >= LOOK_EVERY_NS;
+    bool lively =
+        absences_within_ns(&probe->absences, now_ns - LATELY_NS, now_ns) > LATELY_NS / 100;
+    int64_t next_ns = now_ns + (lively ? ABSENCE_ASK_EVERY_NS : QUIET_EVERY_NS);
+    if (!probe->has_neighbours && !looks)
+        return probe->looked_ns + LOOK_EVERY_NS;
+    struct visit visit;
+    if (!has_work(context, now_ns) || !visit_begin(&visit, context->handle))
+        return next_ns;
+    if (looks) {
+        probe->has_neighbours = card_holds_others(context->device);
+        probe->looked_ns = now_ns;
+    }
+    probe_read(context);
+    if (probe->has_neighbours && !probe->asked_ns)
+        send_probe(probe);
+    visit_end(&visit);
+    return next_ns;
+}
+
+int64_t probes_tick(int64_t now_ns)
+{
+    static int64_t due_ns;
+    if (now_ns < due_ns)
+        return due_ns;
+    due_ns = now_ns + (LOOK_EVERY_NS / 8);
+    if (session_run_state() >= RUN_EVICTING)
+        return due_ns;
+    pthread_mutex_lock(&meter_lock);
+    for (struct context *context = contexts; context; context = context->next) {
+        struct probe *probe = &context->probe;
+        if (probe->has_neighbours)
+            settle_locked(SETTLE_FINISHED);
+        if (context->base && !context->ending && !probe->failed)
+            due_ns = min_i64(due_ns, attend(context, now_ns));
+    }
+    pthread_mutex_unlock(&meter_lock);
+    return due_ns;
+}

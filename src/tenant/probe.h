@@ -1,0 +1,38 @@
+/* Finding the time slices that other processes get while we have work on the GPU, so that they are
+ * left out of the bill (policy/absence.h). A process that is alone on its card sends no probe. */
+#ifndef TRANCHE_TENANT_PROBE_H
+#define TRANCHE_TENANT_PROBE_H
+
+#include "driver/driver.h"
+#include "policy/absence.h"
+
+struct context;
+
+/* One for each context, under meter_lock. */
+struct probe {
+    CUstream stream; /* ours alone; it and the event end with the context */
+    CUevent event;
+    bool failed;
+    int64_t made_ns;      /* before the event was recorded */
+    int64_t asked_ns;     /* and after; 0 once it has been read */
+    int64_t overtaken_ns; /* when our own work last ended while it was still to be reached */
+    int64_t looked_ns;    /* for neighbours */
+    bool has_neighbours;
+    struct absences absences;
+};
+
+/* For the helper: sends the probes that are due, and returns when the next is. */
+int64_t probes_tick(int64_t now_ns);
+
+/* The rest need meter_lock. */
+
+/* Reads the probe if it has been reached. The context is current. */
+void probe_read(struct context *context);
+
+/* The same, for a timed launch that ended at this moment. */
+void probe_check(struct context *context, int64_t ended_ns);
+
+/* Up to when it is known whether the context had the GPU. */
+int64_t probe_known_until_ns(const struct context *context, int64_t now_ns);
+
+#endif
