@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import re
+import select
 import shutil
 import struct
 import sys
@@ -12,6 +13,9 @@ import pytest
 
 MIB = 1 << 20
 GIB = 1 << 30
+USABLE = 81079 * MIB  # of the simulator's default card
+
+ECHO = ("--", "echo", "ran")
 
 # Says that it has started, then lives until its input closes.
 HOLD = ("sh", "-c", "echo ready; read -r _")
@@ -98,6 +102,73 @@ def environment_inside(machine, *words, **options):
     result = run(machine, *words, "--", "printenv", "-0", **options)
     assert result.returncode == 0, result.stderr
     return dict(entry.split("=", 1) for entry in result.stdout.split("\0") if entry)
+
+
+def admits(machine, *flags, **options):
+    result = run(machine, *flags, *ECHO, **options)
+    assert (result.returncode, result.stdout) in ((0, "ran\n"), (125, "")), result.stderr
+    return result.returncode == 0
+
+
+def gpu(machine, index=0):
+    return status(machine)["gpus"][index]
+
+
+def race(machine, *each_flags):
+    """Starts the runs together, and returns those that were admitted."""
+    gate = ("sh", "-c", 'read -r _; exec "$@"', "sh", machine.tranche, "run")
+    racers = [machine.start(*gate, *flags, "--", *HOLD) for flags in each_flags]
+    for racer in racers:
+        racer.stdin.write("\n")
+        racer.stdin.flush()
+    winners = [racer for racer in racers if racer.stdout.readline()]
+    for loser in set(racers) - set(winners):
+        assert loser.wait() == 125
+        assert "--oversubscribe" in loser.stderr.read()
+    return winners
+
+
+def picked(machine, *flags, **options):
+    uuid = environment_inside(machine, "--gpu=auto", *flags, **options)["CUDA_VISIBLE_DEVICES"]
+    return [gpu["uuid"] for gpu in status(machine)["gpus"]].index(uuid)
+
+
+def queue(machine, *flags, command=HOLD, **options):
+    """Starts a run and returns when it has said that it waits."""
+    waiter = machine.start(machine.tranche, "run", "--wait", *flags, "--", *command, **options)
+    waiter.said = waiter.stderr.readline()
+    assert waiter.said.startswith("tranche: waiting for "), waiter.said
+    return waiter
+
+
+def starts(waiter, within_seconds=30):
+    readable, _, _ = select.select([waiter.stdout], [], [], within_seconds)
+    return bool(readable) and waiter.stdout.readline() == "ready\n"
+
+
+def stays(waiter):
+    return not starts(waiter, 0.5) and waiter.poll() is None
+
+
+def change(machine, *words, **options):
+    return machine.run(machine.tranche, "set", *words, **options)
+
+
+def changed(machine, *words, **options):
+    """The line of a `set` that must succeed with no warning."""
+    result = change(machine, *words, **options)
+    assert (result.returncode, result.stderr) == (0, "")
+    return result.stdout
+
+
+def limits(tenant):
+    """Memory, compute, guarantee and priority."""
+    keys = ("memory_limit_bytes", "compute_limit_percent", "guarantee_percent", "priority")
+    return tuple(tenant[key] for key in keys)
+
+
+def limits_by_name(machine):
+    return {tenant["name"]: limits(tenant) for tenant in status(machine)["tenants"]}
 
 
 def assert_refused(result, *parts, code=125):

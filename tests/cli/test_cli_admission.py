@@ -10,13 +10,19 @@ import time
 
 import pytest
 from cli_support import (
+    ECHO,
     GIB,
     HOLD,
     MIB,
+    USABLE,
+    admits,
     assert_refused,
     environment_inside,
+    gpu,
     hold,
     nested,
+    picked,
+    race,
     record_of,
     records,
     release,
@@ -31,37 +37,6 @@ from cli_support import (
     write_use,
 )
 
-USABLE = 81079 * MIB  # of the simulator's default card
-ECHO = ("--", "echo", "ran")
-
-
-def admits(machine, *flags, **options):
-    result = run(machine, *flags, *ECHO, **options)
-    assert (result.returncode, result.stdout) in ((0, "ran\n"), (125, "")), result.stderr
-    return result.returncode == 0
-
-
-def gpu(machine, index=0):
-    return status(machine)["gpus"][index]
-
-
-def race(machine, *each_flags):
-    """Starts the runs together, and returns those that were admitted."""
-    gate = ("sh", "-c", 'read -r _; exec "$@"', "sh", machine.tranche, "run")
-    racers = [machine.start(*gate, *flags, "--", *HOLD) for flags in each_flags]
-    for racer in racers:
-        racer.stdin.write("\n")
-        racer.stdin.flush()
-    winners = [racer for racer in racers if racer.stdout.readline()]
-    for loser in set(racers) - set(winners):
-        assert loser.wait() == 125
-        assert "--oversubscribe" in loser.stderr.read()
-    return winners
-
-
-def picked(machine, *flags, **options):
-    uuid = environment_inside(machine, "--gpu=auto", *flags, **options)["CUDA_VISIBLE_DEVICES"]
-    return [gpu["uuid"] for gpu in status(machine)["gpus"]].index(uuid)
 
 
 @pytest.mark.scenario

@@ -9,9 +9,11 @@ from cli_support import GIB, assert_refused, records, run, tenants_inside
 @pytest.mark.parametrize(
     ("words", "parts"),
     [
-        (["--help"], ["run", "status", "--version"]),
+        (["--help"], ["run", "set", "status", "--version"]),
         (["run", "--help"], ["--memory", "TRANCHE_COMPUTE", "--name", "--gpu", "--report", "125"]),
         (["help", "run"], ["--memory", "--wait", "--oversubscribe", "--gpu auto"]),
+        (["run", "-h"], ["$TRANCHE_GUARANTEE, else no floor", "$TRANCHE_PRIORITY, else normal"]),
+        (["set", "x", "--help"], ["--guarantee", "none", "--user", "--oversubscribe"]),
         (["status", "-h"], ["--json"]),
     ],
 )

@@ -12,31 +12,17 @@ from cli_support import (
     HOLD,
     assert_refused,
     hold,
+    queue,
     records,
     release,
     run,
     start_unmanaged,
+    starts,
     status,
+    stays,
     table,
     write_at,
 )
-
-
-def queue(machine, *flags, command=HOLD, **options):
-    """Starts a run and returns when it has said that it waits."""
-    waiter = machine.start(machine.tranche, "run", "--wait", *flags, "--", *command, **options)
-    waiter.said = waiter.stderr.readline()
-    assert waiter.said.startswith("tranche: waiting for "), waiter.said
-    return waiter
-
-
-def starts(waiter, within_seconds=30):
-    readable, _, _ = select.select([waiter.stdout], [], [], within_seconds)
-    return bool(readable) and waiter.stdout.readline() == "ready\n"
-
-
-def stays(waiter):
-    return not starts(waiter, 0.5) and waiter.poll() is None
 
 
 def waiting(machine, index=0):

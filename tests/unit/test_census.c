@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "ledger/census.h"
+#include "ledger/control.h"
 #include "scratch.h"
 
 #include <stdio.h>
@@ -86,12 +87,101 @@ static void a_promise_counts_once_on_its_way_into_the_record(void **state)
     expect_census(NULL, 0, 0);
 }
 
+static void start(struct ledger *ledger, struct tenant_spec spec)
+{
+    struct error error;
+    assert_true(ledger_open(ledger, scratch_directory, &spec, LEDGER_JOIN_OR_CREATE, NULL, &error));
+    ledger_add_gpu(ledger, &card, CARD_BYTES, false);
+}
+
+static void expect_promises(uint64_t promised_bytes, uint32_t guaranteed_ppm)
+{
+    struct census census = {0};
+    struct error error;
+    assert_true(census_take(&census, scratch_directory, NULL, NULL, NULL, &error));
+    EXPECT_EQUAL(census_room(&census, &card, CARD_BYTES).promised_bytes, promised_bytes);
+    EXPECT_EQUAL(census_guaranteed_ppm(&census, &card), guaranteed_ppm);
+    census_free(&census);
+}
+
+static void a_grant_can_promise_memory_and_time_to_different_tenants(void **state)
+{
+    (void)state;
+    struct ledger outer;
+    struct ledger inner;
+    struct ticket ticket = ticket_for("outer", 1);
+    ticket.body.guarantee_ppm = 40;
+    (void)snprintf(ticket.body.guarantor, sizeof ticket.body.guarantor, "inner");
+    post(&ticket, TICKET_GRANTED, 0);
+    expect_promises(QUOTA_BYTES, 40);
+    start(&outer, (struct tenant_spec){.name = "outer", .limits.memory_bytes = QUOTA_BYTES});
+    expect_promises(QUOTA_BYTES, 40);
+    start(&inner, (struct tenant_spec){.name = "inner",
+                                       .parent = "outer",
+                                       .limits = {.memory_bytes = 9, .guarantee_ppm = 40}});
+    expect_promises(QUOTA_BYTES, 40);
+    ticket_withdraw(&ticket);
+    ledger_close(&inner);
+    expect_promises(QUOTA_BYTES, 0);
+    ledger_close(&outer);
+}
+
+static void growth_counts_once_on_its_way_into_the_record(void **state)
+{
+    (void)state;
+    struct ledger ledger;
+    struct ticket ticket = ticket_for("team", 1);
+    ticket.body.grows = 1;
+    ticket.body.guarantee_ppm = 70;
+    start(&ledger,
+          (struct tenant_spec){.name = "team", .limits = {.memory_bytes = 5, .guarantee_ppm = 20}});
+    post(&ticket, TICKET_GRANTED, 0);
+    expect_promises(QUOTA_BYTES, 70);
+    control_set_limits(&ledger, &(struct limits){.memory_bytes = QUOTA_BYTES, .guarantee_ppm = 70});
+    expect_promises(QUOTA_BYTES, 70);
+    ticket_withdraw(&ticket);
+    expect_promises(QUOTA_BYTES, 70);
+    ledger_close(&ledger);
+}
+
+static void only_an_evicted_family_loses_its_promises(void **state)
+{
+    (void)state;
+    struct ledger outer;
+    struct ledger inner;
+    start(&outer, (struct tenant_spec){.name = "outer"});
+    start(&inner,
+          (struct tenant_spec){.name = "inner",
+                               .parent = "outer",
+                               .limits = {.memory_bytes = QUOTA_BYTES, .guarantee_ppm = 40}});
+    for (enum run_state run_state = RUN_RUNNING; run_state <= RUN_RESTORING; run_state++) {
+        bool kept = run_state != RUN_EVICTED;
+        control_set_run_state(&outer, run_state);
+        expect_promises(kept ? QUOTA_BYTES : 0, kept ? 40 : 0);
+    }
+
+    struct ticket ticket = ticket_for("outer", 1);
+    ticket.body.grows = 1;
+    ticket.body.guarantee_ppm = 40;
+    control_set_run_state(&outer, RUN_EVICTED);
+    post(&ticket, TICKET_GRANTED, 0);
+    expect_promises(QUOTA_BYTES, 40);
+    control_set_run_state(&outer, RUN_RESTORING);
+    expect_promises(QUOTA_BYTES, 40);
+    ticket_withdraw(&ticket);
+    ledger_close(&inner);
+    ledger_close(&outer);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(a_claim_counts_only_within_its_life),
         SCRATCH_TEST(a_late_grant_counts_against_other_tenants_only),
         SCRATCH_TEST(a_promise_counts_once_on_its_way_into_the_record),
+        SCRATCH_TEST(a_grant_can_promise_memory_and_time_to_different_tenants),
+        SCRATCH_TEST(growth_counts_once_on_its_way_into_the_record),
+        SCRATCH_TEST(only_an_evicted_family_loses_its_promises),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

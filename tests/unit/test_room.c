@@ -64,6 +64,22 @@ static void the_best_offer_is_the_tightest_that_fits(void)
     }
 }
 
+static void the_best_offer_has_room_for_the_guarantee_too(void)
+{
+    struct offer offers[6];
+    uint64_t quota_bytes = one_in(2) ? 0 : (uint64_t)any_magnitude(MIB, 100 * GIB);
+    uint32_t guarantee_ppm = (uint32_t)any_between(1, WHOLE_PPM);
+    bool any_fits = false;
+    for (size_t i = 0; i < COUNT_OF(offers); i++) {
+        offers[i] = (struct offer){any_room(), quota_bytes, guarantee_ppm};
+        offers[i].room.guaranteed_ppm = (uint64_t)any_between(0, 2 * (int64_t)WHOLE_PPM);
+        EXPECT_EQUAL(offer_guarantee_fits(&offers[i]),
+                     guarantee_ppm <= room_left_ppm(&offers[i].room));
+        any_fits |= offer_fits(&offers[i]);
+    }
+    EXPECT_EQUAL(offer_fits(&offers[offer_best(offers, COUNT_OF(offers))]), any_fits);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -71,6 +87,7 @@ int main(void)
         PROPERTY(no_figure_gives_room_back, 1000),
         cmocka_unit_test(only_use_that_no_promise_covers_is_outside),
         PROPERTY(the_best_offer_is_the_tightest_that_fits, 10000),
+        PROPERTY(the_best_offer_has_room_for_the_guarantee_too, 10000),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,157 @@
+"""Only a tenant's owner or root changes it, tried with real accounts."""
+
+import fcntl
+import os
+import pwd
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from cli_support import (
+    ECHO,
+    GIB,
+    assert_refused,
+    change,
+    changed,
+    hold,
+    install,
+    limits,
+    nested,
+    records,
+    release,
+    run,
+    status,
+)
+from tenant_support import eventually
+
+ACCOUNTS = [user for user in pwd.getpwall() if user.pw_uid != 0][:2]
+
+pytestmark = pytest.mark.skipif(
+    os.geteuid() != 0 or len(ACCOUNTS) < 2, reason="needs root and two other accounts"
+)
+
+
+def account(user):
+    return {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": [], "cwd": "/"}
+
+
+@pytest.fixture
+def ana():
+    return account(ACCOUNTS[0])
+
+
+@pytest.fixture
+def bob():
+    return account(ACCOUNTS[1])
+
+
+def name_of(user):
+    return pwd.getpwuid(user["user"]).pw_name
+
+
+@pytest.fixture(autouse=True)
+def open_to_all(machine):
+    """Moves the program, the simulator and their state to where every account can reach them."""
+    mask = os.umask(0)
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        root = Path(name)
+        root.chmod(0o755)
+        machine.tranche = install(machine, root)
+        machine.state = root / "state"
+        machine.state.mkdir(0o1777)
+        (root / "cards").mkdir()
+        (root / "sim").mkdir()
+        for library in (machine.build / "sim").glob("*.so.1"):
+            shutil.copy(library, root / "sim")
+        machine.env |= {
+            "TRANCHE_STATE_DIR": str(machine.state),
+            "TRANCHE_SIM_DIR": str(root / "cards"),
+            "LD_LIBRARY_PATH": str(root / "sim"),
+        }
+        yield
+    os.umask(mask)
+
+
+def limits_by_owner(machine):
+    return {(t["uid"], t["name"]): limits(t) for t in status(machine)["tenants"]}
+
+
+def test_another_user_is_told_whose_tenant_it_is(machine, ana, bob):
+    hold(machine, "--name=train", "--compute=20", **ana)
+    for more in ([], [f"--user={name_of(ana)}"]):
+        result = change(machine, "train", "--compute=90", *more, **bob)
+        assert_refused(result, f"'train' belongs to {name_of(ana)}; only that user or root")
+    result = change(machine, "trian", "--compute=90", **bob)
+    assert_refused(result, "no tenant named 'trian' is running; 'tranche status'")
+    assert changed(machine, "train", "--compute=30", **ana) == "train: compute 20% -> 30%\n"
+
+
+def test_a_name_means_ones_own_tenant(machine, ana, bob):
+    for user in (ana, bob, {}):
+        hold(machine, "--name=t", **user)
+    for user, cap in ((ana, 10), (bob, 20), ({}, 30)):
+        changed(machine, "t", f"--compute={cap}", **user)
+    caps = {uid: shown[1] for (uid, _), shown in limits_by_owner(machine).items()}
+    assert caps == {ana["user"]: 10, bob["user"]: 20, 0: 30}
+
+
+def test_root_changes_anybodys_tenant_and_must_say_whose_if_in_doubt(machine, ana, bob):
+    hold(machine, "--name=train", *nested(machine, "--name=child"), **ana)
+    assert changed(machine, "train", "--memory=8G").endswith("1 nested tenant follows\n")
+    result = change(machine, "trian", "--compute=9")
+    assert_refused(result, f"did you mean 'train' of {name_of(ana)}?")
+    result = change(machine, "train", "--compute=9", f"--user={name_of(bob)}")
+    assert_refused(result, f"no tenant named 'train' is running for user {name_of(bob)}")
+
+    hold(machine, "--name=train", **bob)
+    assert_refused(change(machine, "train", "--compute=9"), name_of(ana), name_of(bob), "--user")
+    changed(machine, "train", "--compute=10", "--user", name_of(ana))
+    changed(machine, "train", "--guarantee=20", "--user", bob["user"])
+    assert limits_by_owner(machine) == {
+        (ana["user"], "train"): (8 * GIB, 10, None, None),
+        (ana["user"], "child"): (8 * GIB, 10, None, None),
+        (bob["user"], "train"): (None, None, 20, None),
+    }
+    assert len(records(machine)) == 3
+
+
+def test_promises_count_across_users(machine, ana, bob):
+    holder = hold(machine, "--name=t", "--guarantee=70", **ana)
+    hold(machine, "--name=t", "--guarantee=10", **bob)
+    holds = f"'t' of {name_of(ana)} 70%"
+    assert_refused(run(machine, "--guarantee=30", *ECHO, **bob), holds)
+    assert_refused(change(machine, "t", "--guarantee=40", **bob), holds)
+    assert_refused(change(machine, "t", "--guarantee=40", "--user", bob["user"]), holds)
+    release(holder)
+    changed(machine, "t", "--guarantee=40", **bob)
+
+
+def test_root_gets_into_a_directory_that_is_open_to_a_group(machine, ana):
+    os.chown(machine.state, 0, ana["group"])
+    machine.state.chmod(0o1770)
+    hold(machine, "--name=t", **ana)
+    assert changed(machine, "t", "--memory=1G") == "t: memory none -> 1G\n"
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+def test_root_writes_through_no_link_that_poses_as_a_users_record(machine, ana, link):
+    hold(machine, "--name=own", "--compute=20")
+    link(machine.state / "0.own.tenant", machine.state / f"{ana['user']}.bait.tenant")
+    assert_refused(change(machine, "bait", "--compute=90", "--user", ana["user"]), "bait")
+    assert limits_by_owner(machine) == {(0, "own"): (None, 20, None, None)}
+
+
+def test_root_gets_an_error_if_the_owner_cuts_the_record_short(machine, ana):
+    def has_mapped_it():
+        return ".t.tenant" in Path(f"/proc/{command.pid}/maps").read_text()
+
+    hold(machine, "--name=t", **ana)
+    (record,) = records(machine)
+    with open(os.open(record, os.O_RDWR), "r+b") as file:
+        fcntl.lockf(file, fcntl.LOCK_EX, 1, 4096)
+        command = machine.start(machine.tranche, "set", "t", "--compute=9")
+        assert eventually(has_mapped_it)
+        file.truncate(0)
+    assert command.wait() == 125
+    assert "cut short" in command.stderr.read()

@@ -1,0 +1,106 @@
+"""What a running program meets after `set`."""
+
+import pytest
+from tenant_support import (
+    BLOCK,
+    GIB,
+    MIB,
+    OUT_OF_MEMORY,
+    SUCCESS,
+    Puppet,
+    assert_near_cap,
+    only_tenant,
+    preloaded,
+    run_prefix,
+    under,
+)
+from view_support import Monitor
+
+
+def set_limits(machine, name, *flags):
+    """Returns what it says on stderr."""
+    result = machine.run(machine.tranche, "set", name, *flags)
+    assert result.returncode == 0, result.stderr
+    return result.stderr
+
+
+@pytest.mark.scenario
+@pytest.mark.parametrize("at_first", [["--memory=4G"], []])
+def test_a_quota_below_the_use_frees_nothing_and_refuses_more(machine, at_first):
+    puppet = under(machine, "--name=t", *at_first).open()
+    monitor = Monitor(machine, "--name=t")
+    block = puppet.take(2 * GIB)
+    puppet.work(2, 100)
+    before = only_tenant(machine)
+
+    said = set_limits(machine, "t", "--memory=2G")
+    assert "more than its quota of 2 GiB; nothing is freed" in said
+    assert only_tenant(machine)["memory_used_bytes"] == before["memory_used_bytes"] > 2 * GIB
+    assert puppet.memory() == (0, 2 * GIB, 2 * GIB)
+    assert monitor.figures() == (2 * GIB, 2 * GIB, 0, 0)
+    for kind in ("plain", "pitched", "managed", "async", "default-pool", "own-pool"):
+        assert puppet.ask_for(BLOCK, kind) == OUT_OF_MEMORY, kind
+
+    puppet.work(20, 1000)
+    assert puppet.do("free", block) == SUCCESS
+    puppet.take(64 * MIB, "async")
+    puppet.take(512 * MIB)
+    assert puppet.ask_for(2 * GIB) == OUT_OF_MEMORY
+    puppet.finish()
+
+
+@pytest.mark.scenario
+def test_a_pool_hands_out_what_it_holds_and_does_not_grow(machine):
+    puppet = under(machine, "--name=t", "--memory=4G").open()
+    puppet.do("hoard")
+    puppet.take(GIB)
+    puppet.do("free_async", puppet.take(256 * MIB, "async"))
+    puppet.do("synchronize")
+    set_limits(machine, "t", "--memory=1G")
+    used = only_tenant(machine)["memory_used_bytes"]
+    assert puppet.ask_for(128 * MIB, "async") == SUCCESS
+    assert puppet.ask_for(256 * MIB, "async") == OUT_OF_MEMORY
+    assert only_tenant(machine)["memory_used_bytes"] <= used
+
+
+@pytest.mark.scenario
+def test_a_quota_can_be_raised_and_removed(machine):
+    puppet = under(machine, "--name=t", "--memory=1G").open()
+    assert puppet.ask_for(GIB) == OUT_OF_MEMORY
+    assert set_limits(machine, "t", "--memory=2G") == ""
+    puppet.take(GIB)
+    assert puppet.ask_for(GIB) == OUT_OF_MEMORY
+    set_limits(machine, "t", "--memory=none")
+    puppet.take(GIB)
+    assert puppet.memory().total == Puppet(machine).open().memory().total
+
+
+@pytest.mark.scenario
+def test_a_cap_can_be_given_and_changed(machine):
+    puppet = under(machine, "--name=t").open()
+    puppet.work(20, 1000)
+    for cap in (10, 40):
+        set_limits(machine, "t", f"--compute={cap}")
+        assert_near_cap(puppet.busy_percent(), cap)
+
+
+def test_a_child_that_inherited_its_quota_gets_the_larger_one(machine):
+    prefix = run_prefix(machine, "--name=lab", "--memory=1G") + run_prefix(machine)
+    puppet = Puppet(machine, prefix).open()
+    set_limits(machine, "lab", "--memory=3G")
+    assert puppet.ask_for(2 * GIB) == SUCCESS
+
+
+def test_a_process_that_starts_later_gets_the_new_limits_in_silence(machine):
+    under(machine, "--name=t", "--memory=4G", "--compute=50").open()
+    set_limits(machine, "t", "--memory=3G")
+    set_first = ["sh", "-c", '"$0" set t --memory=2G >/dev/null && exec "$@"', machine.tranche]
+    late = Puppet(machine, run_prefix(machine, "--name=t") + set_first).open()
+    assert late.memory().total == 2 * GIB
+    assert late.said() == []
+
+
+def test_a_tenant_of_the_library_alone_can_be_changed(machine):
+    puppet = preloaded(machine, TRANCHE_MEMORY="4G").open()
+    set_limits(machine, only_tenant(machine)["name"], "--memory=2G")
+    assert puppet.memory().total == 2 * GIB
