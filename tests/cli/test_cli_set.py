@@ -235,12 +235,12 @@ def test_nested_tenants_follow_in_what_they_inherited(machine):
     child(machine, "heir", "capped", "--compute=50")
     child(machine, "lab", "own", "--memory=2G", "--guarantee=5", "--priority=high")
     said = changed(machine, "lab", "--memory=16G", "--guarantee=70", "--priority=low")
-    assert said.endswith("; 3 nested tenants follow\n")
+    assert said.endswith("; 2 nested tenants follow\n")
     assert limits_by_name(machine) == {
         "lab": (16 * GIB, None, 70, "low"),
         "heir": (16 * GIB, None, 70, "low"),
         "capped": (16 * GIB, 50, 50, "low"),
-        "own": (2 * GIB, None, 5, "low"),
+        "own": (2 * GIB, None, 5, "high"),
     }
     changed(machine, "lab", "--memory=none", "--guarantee=none")
     card = gpu(machine)
@@ -293,6 +293,38 @@ def test_a_nested_run_gets_the_new_limits_whatever_its_variables_say(machine):
     assert child_after(*lower) == (4 * GIB, 30, 10, "low")
     assert child_after("--memory=2G", "--compute=none") == (2 * GIB, None, 10, "low")
     assert child_after("--memory=16G", "--guarantee=none") == (16 * GIB, None, None, "low")
+
+
+def pause(machine, name, *flags):
+    result = machine.run(machine.tranche, "pause", name, *flags)
+    assert result.returncode == 0, result.stderr
+
+
+def test_a_paused_tenant_keeps_its_promises_and_an_evicted_one_does_not(machine):
+    hold(machine, "--name=t", "--memory=60G", "--guarantee=60")
+    pause(machine, "t")
+    assert not admits(machine, "--memory=30G") and not admits(machine, "--guarantee=50")
+    pause(machine, "t", "--evict")
+    hold(machine, "--memory=30G", "--guarantee=50")
+
+    changed(machine, "t", "--memory=70G")
+    assert_refused(machine.run(machine.tranche, "resume", "t"), "60% more GPU time")
+    changed(machine, "t", "--guarantee=50")
+    assert_refused(machine.run(machine.tranche, "resume", "t"), "70 GiB more memory")
+    changed(machine, "t", "--memory=40G")
+    assert machine.run(machine.tranche, "resume", "t").returncode == 0
+    card = gpu(machine)
+    assert (card["memory_promised_bytes"], card["guaranteed_percent"]) == (70 * GIB, 100)
+
+
+@pytest.mark.parametrize(("flags", "state"), [([], "paused,"), (["--evict"], "paused and evicted,")])
+def test_a_run_that_joins_or_nests_in_a_paused_tenant_is_told(machine, flags, state):
+    hold(machine, "--name=t")
+    pause(machine, "t", *flags)
+    for words, lines in ((ECHO, 1), (nested(machine, *ECHO), 2)):
+        result = run(machine, "--name=t", *words)
+        assert (result.returncode, result.stdout) == (0, "ran\n")
+        assert result.stderr.count(f"tranche: tenant 't' is {state}") == lines
 
 
 def test_joining_goes_by_the_new_limits(machine):

@@ -58,7 +58,8 @@ static struct lineage lineage_of(const struct change *change, const struct tenan
     return lineage;
 }
 
-/* Gives one of the family what is asked for, and lets what it only inherited follow its parent. */
+/* Gives one of the family what is asked for, and lets what it only inherited follow its parent. A
+ * limit of its own stays even if the parent's is now tighter, since the library heeds both. */
 static void derive(struct change *change, size_t member, const struct terms *terms)
 {
     struct lineage was = lineage_of(change, change->before, member);
@@ -76,10 +77,6 @@ static void derive(struct change *change, size_t member, const struct terms *ter
     *limits = terms_inherit(&own, &is);
     if (waives)
         limits->guarantee_ppm = 0;
-    /* A parent's quota and cap bind its children by themselves, and its priority does not. */
-    enum priority highest = is.outer[0].limits.priority;
-    if (highest && limits->priority > highest)
-        limits->priority = highest;
 }
 
 static bool check_guarantee(const struct change *change, size_t member, struct terms terms,
