@@ -17,7 +17,6 @@ from cli_support import (
     USABLE,
     admits,
     assert_refused,
-    environment_inside,
     gpu,
     hold,
     nested,
@@ -36,7 +35,6 @@ from cli_support import (
     write_at,
     write_use,
 )
-
 
 
 @pytest.mark.scenario

@@ -168,7 +168,6 @@ def test_a_flag_can_settle_variables_that_disagree(machine):
     assert admits(machine, "--compute=50", env={"TRANCHE_GUARANTEE": 50, "TRANCHE_COMPUTE": 30})
 
 
-@pytest.mark.no_sanitizer(reason="Python cannot start with the sanitizer's runtime preloaded")
 def test_the_library_alone_refuses_a_guarantee_above_the_cap(machine):
     env = {"LD_PRELOAD": machine.library, "TRANCHE_GUARANTEE": 50, "TRANCHE_COMPUTE": 30}
     result = machine.run(*cuda_client(), env=env, input="")
@@ -179,8 +178,16 @@ def test_the_library_alone_refuses_a_guarantee_above_the_cap(machine):
 @pytest.mark.parametrize(
     ("outer", "inner", "says"),
     [
-        ("--compute=30", "--guarantee=50", "50% (--guarantee) is above the cap of 30% (tenant 'a')"),
-        ("--guarantee=30", "--guarantee=31", "31% is more than the 30% of the enclosing tenant 'a'"),
+        (
+            "--compute=30",
+            "--guarantee=50",
+            "50% (--guarantee) is above the cap of 30% (tenant 'a')",
+        ),
+        (
+            "--guarantee=30",
+            "--guarantee=31",
+            "31% is more than the 30% of the enclosing tenant 'a'",
+        ),
         ("--priority=low", "--priority=normal", "normal is more than the low"),
         ("--priority=normal", "--priority=high", "high is more than the normal"),
     ],

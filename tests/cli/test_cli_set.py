@@ -283,7 +283,9 @@ def test_removing_a_quota_needs_room_for_those_that_it_covered(machine):
 
 def test_a_nested_run_gets_the_new_limits_whatever_its_variables_say(machine):
     def child_after(*flags):
-        script = f'"$0" set lab {" ".join(flags)} >/dev/null && "$0" run --name=t "$0" status --json'
+        script = (
+            f'"$0" set lab {" ".join(flags)} >/dev/null && "$0" run --name=t "$0" status --json'
+        )
         result = run(machine, "--name=lab", "--", "sh", "-c", script, machine.tranche)
         assert (result.returncode, result.stderr) == (0, "")
         return limits(next(t for t in json.loads(result.stdout)["tenants"] if t["name"] == "t"))
@@ -317,7 +319,9 @@ def test_a_paused_tenant_keeps_its_promises_and_an_evicted_one_does_not(machine)
     assert (card["memory_promised_bytes"], card["guaranteed_percent"]) == (70 * GIB, 100)
 
 
-@pytest.mark.parametrize(("flags", "state"), [([], "paused,"), (["--evict"], "paused and evicted,")])
+@pytest.mark.parametrize(
+    ("flags", "state"), [([], "paused,"), (["--evict"], "paused and evicted,")]
+)
 def test_a_run_that_joins_or_nests_in_a_paused_tenant_is_told(machine, flags, state):
     hold(machine, "--name=t")
     pause(machine, "t", *flags)

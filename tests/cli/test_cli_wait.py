@@ -1,7 +1,6 @@
 """`run --wait`, and its queue."""
 
 import os
-import select
 import signal
 import struct
 import time
@@ -9,7 +8,6 @@ import time
 import pytest
 from cli_support import (
     GIB,
-    HOLD,
     assert_refused,
     hold,
     queue,
