@@ -87,11 +87,14 @@ static bool ask_stream(struct lane *lane, int64_t from_ns, int64_t now_ns)
     uint64_t synced_ns = atomic_load(&lane->synced_stalls_ns);
     int64_t solid_from_ns =
         quiet_since_ns(lane, now_ns) + lane_stall_ns(lane, atomic_load(&stalls_ns), synced_ns);
-    if (answer != CUDA_ERROR_NOT_READY || solid_from_ns >= now_ns)
+    int64_t to_ns = probe_known_until_ns(lane->context, now_ns);
+    int64_t ran_ns = to_ns - solid_from_ns -
+                     absences_within_ns(&lane->context->probe.absences, solid_from_ns, to_ns);
+    if (answer != CUDA_ERROR_NOT_READY || ran_ns <= 0 || (to_ns < now_ns && ran_ns < predicted_ns))
         return false;
     lane->progress.unpredicted = true;
-    bill_unmarked(lane, issued_ns, from_ns, solid_from_ns, now_ns);
-    lane_doubt(lane, now_ns - solid_from_ns);
+    bill_unmarked(lane, issued_ns, from_ns, solid_from_ns, to_ns);
+    lane_doubt(lane, ran_ns);
     watch_overdue(lane, true, now_ns);
     return true;
 }
