@@ -2,10 +2,10 @@
  * user writes. It may therefore shrink, vanish or hold anything at any time, so it is reached by
  * system calls alone, and nothing on it can lift a limit.
  *
- *   bytes 0 to 3          the bell, a futex that gets a new value whenever waiters should look
- * again from 128 × (1 + i)    seat i (policy/turns/seat.h), written by the process that owns it
+ * Bytes 0 to 3 are the bell, a futex that gets a new value whenever waiters should look again.
+ * Seat i (policy/turns/seat.h) begins at byte 128 × (1 + i), and is written by its process.
  *
- * As in a record, byte 0 is read-locked by its users, and byte 1 + i write-locked by that owner. */
+ * As in a record, byte 0 is read-locked by its users, and byte 1 + i write-locked by that process. */
 #ifndef TRANCHE_LEDGER_BOARD_H
 #define TRANCHE_LEDGER_BOARD_H
 

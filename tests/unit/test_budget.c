@@ -83,6 +83,30 @@ static void no_charge_wraps_around_into_savings(void)
     EXPECT(budget_charge(now_ns, now_ns, INT64_MIN, cap_ppm) < now_ns);
 }
 
+static void a_new_cap_keeps_the_debt_and_drops_the_savings(void)
+{
+    uint32_t old_ppm = (uint32_t)any_between(PERCENT_PPM, WHOLE_PPM);
+    uint32_t cap_ppm = (uint32_t)any_between(PERCENT_PPM, WHOLE_PPM);
+    int64_t now_ns = any_magnitude(0, 10 * YEAR_NS);
+    int64_t owed_ns = any_magnitude(0, 3600 * SECOND_NS);
+    int64_t paid_until_ns = budget_charge(now_ns, now_ns, owed_ns, old_ppm);
+    int64_t converted_ns = budget_convert(paid_until_ns, now_ns, old_ppm, cap_ppm);
+    EXPECT_NEAR(earned_ns(converted_ns - now_ns, cap_ppm), owed_ns, 3);
+    EXPECT_EQUAL(budget_convert(now_ns - owed_ns, now_ns, old_ppm, cap_ppm), now_ns);
+    EXPECT_EQUAL(budget_convert(paid_until_ns, now_ns, old_ppm, 0), now_ns);
+    EXPECT_EQUAL(budget_convert(paid_until_ns, now_ns, 0, cap_ppm), now_ns);
+}
+
+static void trimming_takes_savings_and_no_debt(void)
+{
+    uint32_t cap_ppm = (uint32_t)any_between(PERCENT_PPM, WHOLE_PPM);
+    int64_t now_ns = YEAR_NS;
+    int64_t owed_ns = any_between(-BUDGET_SAVINGS_NS, BUDGET_SAVINGS_NS);
+    int64_t paid_until_ns = budget_charge(now_ns, now_ns, owed_ns, cap_ppm);
+    int64_t trimmed_ns = budget_trim(paid_until_ns, now_ns, BUDGET_TURN_NS, cap_ppm);
+    EXPECT_NEAR(earned_ns(trimmed_ns - now_ns, cap_ppm), max_i64(owed_ns, -BUDGET_TURN_NS), 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -91,6 +115,8 @@ int main(void)
         PROPERTY(neither_idleness_nor_refunds_save_more_than_100_ms, 2000),
         PROPERTY(a_refund_undoes_a_charge_and_debt_is_carried, 10000),
         PROPERTY(no_charge_wraps_around_into_savings, 2000),
+        PROPERTY(a_new_cap_keeps_the_debt_and_drops_the_savings, 10000),
+        PROPERTY(trimming_takes_savings_and_no_debt, 10000),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -52,7 +52,7 @@ static struct scene survey(const struct seat *own, struct company company)
 
 static bool has_starved_for(const struct seat *seat, int64_t more_ns, int64_t now_ns)
 {
-    return seat->floor_ns <= now_ns - more_ns &&
+    return seat->floor_ns <= now_ns - min_i64(more_ns, FLOOR_BEHIND_NS) &&
            seat->since_ns + STARVES_AFTER_NS <= now_ns - more_ns;
 }
 
@@ -111,9 +111,10 @@ static bool may_take(const struct seat *own, const struct scene *scene)
     return true;
 }
 
+/* A starving tenant's turn is short, and nothing cuts it shorter. */
 static bool is_displaced(const struct seat *own, const struct scene *scene)
 {
-    for (size_t i = 0; i < scene->company.count; i++) {
+    for (size_t i = 0; own->plea != PLEA_STARVING && i < scene->company.count; i++) {
         const struct seat *seat = &scene->company.seats[i];
         int above = rank_of(seat, scene) - rank_of(own, scene);
         bool earlier = seat->since_ns != own->since_ns ? seat->since_ns < own->since_ns

@@ -124,9 +124,9 @@ static struct need need_of(struct device *device, enum occasion occasion, int64_
     if (occasion == OCCASION_ENDING)
         return (struct need){0};
     return (struct need){.asks = occasion == OCCASION_LAUNCH,
-                         .waits = atomic_load(&turn->askers) > 0,
-                         .works = now_ns -
-                                  turn->worked_ns<idle_ns, .rests = atomic_load(&turn->resters)> 0,
+                         .waits = atomic_load(&turn->askers) != 0,
+                         .works = now_ns - turn->worked_ns < idle_ns,
+                         .rests = atomic_load(&turn->resters) != 0,
                          .follows = !call.from_here,
                          .left_ns = backlog.left_ns};
 }

@@ -1,0 +1,114 @@
+/* Finding other processes' time slices by events that come late. */
+#include "policy/absence.h"
+#include "property.h"
+
+#define START_NS (1000 * SECOND_NS)
+#define PROMPT_NS (5 * MICROSECOND_NS)
+
+/* One absence, from `START_NS` to a millisecond later. */
+static struct absences with_one(void)
+{
+    struct absences absences = {.present_ns = START_NS};
+    assert_int_equal(absences_note(&absences, START_NS, START_NS + MILLISECOND_NS), MILLISECOND_NS);
+    return absences;
+}
+
+static void the_slices_found_add_up_to_those_taken(void)
+{
+    int64_t ours_ns = any_between(MILLISECOND_NS, 4 * MILLISECOND_NS);
+    int64_t theirs_ns = any_between(MILLISECOND_NS, 10 * MILLISECOND_NS);
+    int64_t round_ns = ours_ns + theirs_ns;
+    struct absences absences = {0};
+    int64_t found_ns = 0;
+    for (int64_t at_ns = 0; at_ns < 1000 * round_ns;) {
+        int64_t phase_ns = at_ns % round_ns;
+        int64_t reached_ns = at_ns + PROMPT_NS + (phase_ns < ours_ns ? 0 : round_ns - phase_ns);
+        found_ns += absences_note(&absences, START_NS + at_ns, START_NS + reached_ns);
+        do
+            at_ns += ABSENCE_ASK_EVERY_NS + any_between(0, 100 * MICROSECOND_NS);
+        while (at_ns < reached_ns);
+    }
+    EXPECT_NEAR(found_ns / 1000, theirs_ns, ours_ns / 20);
+}
+
+static void an_event_that_is_prompt_or_far_too_late_shows_nothing(void **state)
+{
+    (void)state;
+    struct absences absences = {0};
+    assert_int_equal(absences_note(&absences, START_NS, START_NS + PROMPT_NS), 0);
+    assert_int_equal(absences_note(&absences, START_NS + PROMPT_NS, START_NS + SECOND_NS), 0);
+    assert_int_equal(absences_within_ns(&absences, 0, INT64_MAX), 0);
+}
+
+static void a_stretch_is_its_spans_and_its_absences(void)
+{
+    struct absences absences = {0};
+    int64_t at_ns = START_NS;
+    for (int64_t count = any_between(0, 3L * ABSENCES_KEPT); count > 0; count--) {
+        int64_t asked_ns = at_ns + any_magnitude(0, MILLISECOND_NS);
+        at_ns = asked_ns + any_magnitude(0, 5 * MILLISECOND_NS);
+        absences_note(&absences, asked_ns, at_ns);
+        if (one_in(20))
+            absences_refute(&absences, any_between(asked_ns, at_ns));
+    }
+    int64_t from_ns = any_between(START_NS - MILLISECOND_NS, at_ns);
+    int64_t to_ns = any_between(from_ns, at_ns + MILLISECOND_NS);
+    int64_t present_ns = 0;
+    for (struct presence_span span = {from_ns, from_ns}; span.to_ns < to_ns;) {
+        span = absences_next_span(&absences, span.to_ns, to_ns);
+        EXPECT_BETWEEN(span.from_ns, from_ns, span.to_ns);
+        present_ns += span.to_ns - span.from_ns;
+    }
+    EXPECT_EQUAL(present_ns + absences_within_ns(&absences, from_ns, to_ns), to_ns - from_ns);
+}
+
+static void a_launch_costs_its_span_less_the_absence(void **state)
+{
+    (void)state;
+    const struct absences absences = with_one();
+    const int64_t from_ns = START_NS - MILLISECOND_NS;
+    const int64_t to_ns = START_NS + (2 * MILLISECOND_NS);
+    const int64_t cost_ns = 2 * MILLISECOND_NS;
+    assert_int_equal(absences_discount_ns(&absences, from_ns, to_ns, cost_ns + 7), cost_ns + 7);
+    assert_int_equal(absences_discount_ns(&absences, from_ns, to_ns, 0),
+                     cost_ns - ABSENCE_ASK_EVERY_NS);
+    assert_int_equal(absences_discount_ns(&absences, from_ns, START_NS, 7), MILLISECOND_NS);
+}
+
+static void own_work_that_ends_meanwhile_refutes_an_absence(void **state)
+{
+    (void)state;
+    struct absences absences = with_one();
+    absences_refute(&absences, START_NS + (2 * MILLISECOND_NS));
+    assert_int_equal(absences_within_ns(&absences, 0, INT64_MAX), MILLISECOND_NS);
+    absences_refute(&absences, START_NS + (MILLISECOND_NS / 2));
+    assert_int_equal(absences_within_ns(&absences, 0, INT64_MAX), 0);
+}
+
+static void events_that_queue_behind_own_work_are_not_believed_for_a_while(void **state)
+{
+    (void)state;
+    struct absences absences = {0};
+    int64_t at_ns = START_NS;
+    for (int i = 0; i < 200; i++, at_ns += MILLISECOND_NS) {
+        absences_note(&absences, at_ns, at_ns + MILLISECOND_NS);
+        if (i % 10 == 0)
+            absences_refute(&absences, at_ns + (MILLISECOND_NS / 2));
+    }
+    assert_int_equal(absences_within_ns(&absences, 0, INT64_MAX), 0);
+    at_ns += 10 * SECOND_NS;
+    assert_true(absences_note(&absences, at_ns, at_ns + MILLISECOND_NS) >= MILLISECOND_NS);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        PROPERTY(the_slices_found_add_up_to_those_taken, 200),
+        cmocka_unit_test(an_event_that_is_prompt_or_far_too_late_shows_nothing),
+        PROPERTY(a_stretch_is_its_spans_and_its_absences, 5000),
+        cmocka_unit_test(a_launch_costs_its_span_less_the_absence),
+        cmocka_unit_test(own_work_that_ends_meanwhile_refutes_an_absence),
+        cmocka_unit_test(events_that_queue_behind_own_work_are_not_believed_for_a_while),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
