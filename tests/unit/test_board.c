@@ -52,7 +52,7 @@ static void the_layout_is_an_abi(void **state)
     assert_int_equal(offsetof(struct seat, virtual_ns), 40);
     assert_int_equal(offsetof(struct seat, pledge_ppm), 72);
     assert_int_equal(offsetof(struct seat, state), 88);
-    assert_int_equal(offsetof(struct seat, reserved), 92);
+    assert_int_equal(offsetof(struct seat, ganged), 92);
     struct seat seat = waiting_seat(1, 50);
     seat_seal(&seat);
     assert_int_equal(seat.check, UINT64_C(0x4d45667c880a5efe));

@@ -19,7 +19,7 @@
 #define FLOOR_BEHIND_NS (100 * MILLISECOND_NS)
 #define FLOOR_AT_FIRST_NS (50 * MILLISECOND_NS)
 
-#define CALL_LASTS_NS (10 * SHARE_LEAD_NS)
+#define CALL_LASTS_NS (400 * MILLISECOND_NS)
 
 struct scene {
     struct company company;
@@ -138,7 +138,7 @@ static int64_t plea_room_ns(const struct seat *own, int64_t now_ns)
 static int64_t turn_room_ns(const struct seat *own, bool follows, const struct scene *scene)
 {
     int64_t room_ns = ORDER_ANY_DEPTH_NS;
-    int64_t lead_ns = follows && own->called_ns ? 3 * SHARE_LEAD_NS : SHARE_LEAD_NS;
+    int64_t lead_ns = (follows && own->called_ns ? 3 : 1) * share_most_lead_ns(own);
     for (size_t i = 0; i < scene->company.count; i++) {
         const struct seat *seat = &scene->company.seats[i];
         int above = rank_of(seat, scene) - rank_of(own, scene);
@@ -162,6 +162,9 @@ static int64_t depth_ns(const struct seat *own, const struct scene *scene)
         return BORROWED_DEPTH_NS;
     if (scene->top_known > own->priority)
         return DEFERENT_DEPTH_NS;
+    /* The turn may end on another GPU at any moment, and what is queued here then spins. */
+    if (own->called_ns)
+        return BORROWED_DEPTH_NS;
     int64_t most_ns = SHARED_DEPTH_NS;
     for (size_t i = 0; own->state == SEAT_HOLDING && i < scene->company.count; i++) {
         const struct seat *seat = &scene->company.seats[i];
@@ -239,7 +242,7 @@ static void weigh_call(struct seat *own, const struct scene *scene)
     for (size_t i = 0; counts && own->state != SEAT_HOLDING && i < scene->company.count; i++) {
         const struct seat *seat = &scene->company.seats[i];
         counts = seat->priority != own->priority || !seat_contends(seat, scene->company.now_ns) ||
-                 share_lead_ns(own, seat) < 2 * SHARE_LEAD_NS;
+                 share_lead_ns(own, seat) < 2 * share_most_lead_ns(own);
     }
     own->called_ns = counts ? own->called_ns : 0;
 }

@@ -70,7 +70,7 @@ int64_t share_lead_ns(const struct seat *own, const struct seat *other)
 
 static uint64_t two_leads_ns(const struct seat *seat)
 {
-    return (uint64_t)share_stretch_ns(2 * SHARE_LEAD_NS, seat->weight_ppm);
+    return (uint64_t)share_stretch_ns(2 * share_most_lead_ns(seat), seat->weight_ppm);
 }
 
 /* A long kernel puts its tenant far ahead, and what the others are then owed must stand. So the

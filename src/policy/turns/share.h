@@ -9,6 +9,12 @@
 /* What a tenant keeps, whatever the others' guarantees and priorities. */
 #define SHARE_LEAST_PPM PERCENT_PPM
 
+/* A tenant's GPUs take some milliseconds to stop in step, so its turns are longer. */
+static inline int64_t share_most_lead_ns(const struct seat *seat)
+{
+    return seat->ganged ? 4 * SHARE_LEAD_NS : SHARE_LEAD_NS;
+}
+
 /* Its guarantee, or with none an equal part of what the guarantees of those present leave. */
 uint32_t share_weight_ppm(const struct seat *own, struct company company);
 

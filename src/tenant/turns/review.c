@@ -119,6 +119,7 @@ static struct need need_of(struct device *device, enum occasion occasion, int64_
         standing_withdraw(account, SIGNAL_STUCK);
     struct signal call = standing_latest(account, SIGNAL_CALLED);
     turn->seat.called_ns = call.at_ns;
+    turn->seat.ganged = standing_spans_gpus(account);
 
     int64_t idle_ns = atomic_load(&turn->unhindered) ? ALONE_IDLE_NS : REVIEW_IDLE_NS;
     if (occasion == OCCASION_ENDING)

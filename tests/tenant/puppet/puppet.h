@@ -24,6 +24,7 @@ extern const Command memory_commands[];
 extern const Command work_commands[];
 extern const Command wait_commands[];
 extern const Command crowd_commands[];
+extern const Command collective_commands[];
 extern const Command capture_commands[];
 extern const Command host_commands[];
 extern const Command hook_commands[];
