@@ -130,7 +130,8 @@ struct member {
 struct tenant_view {
     struct tenant_spec spec;
     uint32_t uid;
-    bool attached; /* some process has reached CUDA through the library */
+    bool attached;        /* some process has reached CUDA through the library */
+    int32_t heedless_pid; /* a member that heeds no change of limits and no pause, or 0 */
     size_t gpu_count;
     struct usage gpus[LEDGER_MOST_GPUS];
     size_t member_count;

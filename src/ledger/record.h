@@ -121,7 +121,11 @@ struct record_slot {
     _Atomic uint64_t used_bytes[RECORD_MEMORY_KINDS];
     _Atomic uint64_t pool_in_use_bytes; /* the part of MEMORY_POOLS that is handed out */
     _Atomic uint32_t immovables[RECORD_IMMOVABLE_KINDS]; /* how many it has of each */
-    uint8_t reserved[8];
+
+    /* The low half of `generation`, from an owner that heeds a change of limits and a pause. A
+     * plain flag would stay set for an older release that takes the slot next. */
+    _Atomic uint32_t heeding_generation;
+    uint8_t reserved[4];
 };
 
 struct record {

@@ -62,6 +62,9 @@ static void view_slot(const struct record_slot *slot, void *data)
         view->members[view->member_count++] = (struct member){.pid = slot->pid};
         *number = (uint16_t)view->member_count;
     }
+    /* The mark is ahead in a copy made while the slot changed hands. */
+    if (slot->heeding_generation < (uint32_t)slot->generation)
+        view->heedless_pid = slot->pid;
     int gpu = slot->gpu > 0 ? viewer->place[slot->gpu - 1] : -1;
     if (gpu >= 0) {
         view->members[*number - 1].gpus |= UINT32_C(1) << gpu;

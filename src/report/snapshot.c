@@ -146,10 +146,24 @@ static void visit_quietly(const struct tenant_view *view, const struct error *un
         snapshot->out_of_memory = true;
 }
 
+/* Such a process can join after the change, and nothing keeps it out. */
+static void warn_of_heedless(const struct tenant_view *view)
+{
+    const struct tenant_spec *spec = &view->spec;
+    if (view->heedless_pid &&
+        (spec->run_state != RUN_RUNNING || !limits_equal(&spec->limits, &spec->first_limits)))
+        log_line(LOG_WARN,
+                 "warning: process %d of tenant '%s' runs under an older release of Tranche, and "
+                 "heeds neither 'set' nor 'pause'",
+                 view->heedless_pid, label_of(spec->name, sizeof spec->name).text);
+}
+
 static void visit(const struct tenant_view *view, const struct error *unreadable, void *data)
 {
     if (unreadable)
         log_line(LOG_WARN, "warning: a tenant is left out: %s", unreadable->text);
+    else
+        warn_of_heedless(view);
     visit_quietly(view, unreadable, data);
 }
 

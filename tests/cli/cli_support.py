@@ -55,6 +55,10 @@ def hold(machine, *flags, **options):
     return process
 
 
+def child(machine, parent, name, *flags):
+    return hold(machine, f"--name={parent}", *nested(machine, f"--name={name}", *flags))
+
+
 def start_client(machine, flags, *device_and_sizes):
     process = machine.start(machine.tranche, "run", *flags, "--", *cuda_client(*device_and_sizes))
     assert process.stdout.readline(), process.stderr.read()

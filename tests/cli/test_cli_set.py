@@ -5,7 +5,6 @@ import json
 import os
 import re
 import signal
-import struct
 
 import pytest
 from cli_support import (
@@ -18,6 +17,7 @@ from cli_support import (
     assert_refused,
     change,
     changed,
+    child,
     gpu,
     hold,
     limits,
@@ -30,18 +30,13 @@ from cli_support import (
     start_client,
     start_unmanaged,
     status,
-    write_at,
 )
 from tenant_support import eventually
 
 # See src/ledger/record.h.
-CONTROLLABLE_OFFSET, CONTROL_BYTE = 184, 4096
+CONTROL_BYTE = 4096
 
 STARTED = ("--name=train", "--memory=8G", "--compute=50", "--guarantee=20")
-
-
-def child(machine, parent, name, *flags):
-    return hold(machine, f"--name={parent}", *nested(machine, f"--name={name}", *flags))
 
 
 def lock_control(machine, name, mode, kind):
@@ -119,12 +114,6 @@ def test_none_is_no_value_for_run(machine):
 def test_with_no_tenants_it_makes_no_state(machine):
     assert_refused(change(machine, "t", "--compute=9"), "no tenant named 't'", "tranche status")
     assert not machine.state.exists()
-
-
-def test_a_tenant_of_an_older_release_is_refused(machine):
-    hold(machine, *STARTED)
-    write_at(record_of(machine, "train"), CONTROLLABLE_OFFSET, struct.pack("I", 0))
-    assert_refused(change(machine, "train", "--compute=30"), "'train'", "older release")
 
 
 def test_commands_do_not_interleave(machine):

@@ -138,8 +138,6 @@ static bool plan_follower(struct change *change, size_t member, struct error *er
     const struct terms nothing = {0};
     struct tenant_spec *before = &change->before[member];
     struct target *follower = &change->followers[member];
-    if (!before->controllable)
-        return true;
     derive(change, member, &nothing);
     if (!limits_equal(&before->limits, &change->after[member].limits)) {
         struct error cause;
@@ -157,8 +155,8 @@ bool change_plan(struct change *change, struct target *target, const struct term
                  struct error *error)
 {
     *change = (struct change){.target = target};
-    bool planned = read_lineage(change, error) && read_family(change, error) &&
-                   plan_target(change, terms, error);
+    bool planned = target_check_heeds(target, error) && read_lineage(change, error) &&
+                   read_family(change, error) && plan_target(change, terms, error);
     for (size_t i = 1; planned && i < change->count; i++)
         planned = plan_follower(change, i, error);
     return planned;

@@ -70,6 +70,8 @@ static bool act(struct target *target, bool evicts, const struct tenant_spec *ou
 {
     struct tenant_spec spec = ledger_spec(&target->ledger);
     struct quoted name = quote(spec.name);
+    if (!target_check_heeds(target, error))
+        return false;
     if (evicts && spec.run_state != RUN_EVICTED)
         return evict(target, name.text, outer, error);
     if (spec.run_state == RUN_RUNNING)

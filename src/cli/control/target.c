@@ -101,11 +101,6 @@ static bool hold(struct target *target, const char *name, bool *absent, struct e
     file_lock(target->ledger.lease_fd, RECORD_LEASE_BYTE, F_UNLCK);
     fcntl(target->ledger.lease_fd, F_SETFD, FD_CLOEXEC);
 
-    if (!ledger_spec(&target->ledger).controllable)
-        return fail(error,
-                    "tenant %s was started by an older release of Tranche, and would not heed a "
-                    "change; start it again with this one",
-                    quote(name).text);
     if (!lock_control(target, name, error))
         return false;
     *absent = !target_is_alive(target);
@@ -178,4 +173,35 @@ bool target_list_enclosing(const struct target *target, struct roster *enclosing
         return false;
     roster_keep_enclosing(enclosing, target->uid, &spec);
     return true;
+}
+
+static bool refuse_older(const char *name, struct error *error)
+{
+    return fail(error,
+                "tenant %s was started by an older release of Tranche, and would not heed a "
+                "change; start it again with this one",
+                quote(name).text);
+}
+
+bool target_check_heeds(const struct target *target, struct error *error)
+{
+    struct tenant_view view;
+    if (!ledger_view(&target->ledger, &view, error))
+        return false;
+    if (!view.spec.controllable)
+        return refuse_older(view.spec.name, error);
+
+    struct roster nested;
+    bool heeds = target_list_nested(target, &nested, error);
+    for (size_t i = 0; heeds && i < nested.count; i++) {
+        const struct tenant_spec *spec = &nested.entries[i].spec;
+        heeds = spec->controllable || refuse_older(spec->name, error);
+    }
+    roster_free(&nested);
+    if (!heeds || !view.heedless_pid)
+        return heeds;
+    return fail(error,
+                "process %d of tenant %s runs under an older release of Tranche, and would not "
+                "heed a change; end it, or start it again with this one",
+                view.heedless_pid, quote(view.spec.name).text);
 }

@@ -33,6 +33,9 @@ void target_close(struct target *target);
 /* Whether any of the tenant's processes is left. */
 bool target_is_alive(const struct target *target);
 
+/* Fails if a part of it, or of those nested in it, would ignore a change of limits or a pause. */
+bool target_check_heeds(const struct target *target, struct error *error);
+
 /* Root takes its own uid back for calls to the driver, and must not touch the state directory
  * until it has become the owner again. For anybody else these do nothing. */
 void target_become_caller(const struct target *target);
