@@ -22,6 +22,13 @@ enum {
     FILE_BYTES = (1 + BOARD_MOST_SEATS) * sizeof(struct seat)
 };
 
+#define SWEEP_EVERY_NS (250 * MILLISECOND_NS)
+
+static off_t offset_of(size_t index)
+{
+    return (off_t)((1 + index) * sizeof(struct seat));
+}
+
 void board_init(struct board *board, const struct ledger *ledger, const struct gpu_uuid *uuid)
 {
     *board = (struct board){.fd = -1};
@@ -44,7 +51,7 @@ bool board_is_open(const struct board *board)
     return is_our_file(board, &status) && status.st_nlink > 0;
 }
 
-static void shut(struct board *board)
+void board_close(struct board *board)
 {
     struct stat status = {0};
     if (is_our_file(board, &status))
@@ -109,7 +116,9 @@ static bool adopt(struct board *board, int fd, struct error *error)
     board->device = status.st_dev;
     board->inode = status.st_ino;
     if (!S_ISREG(status.st_mode) || (status.st_mode & EVERYONE_WRITES) != EVERYONE_WRITES)
-        return fail(error, "%s is not a file that every user can write; remove it", board->path);
+        return fail(error,
+                    "%s is not a file that every user can write; its owner or root can remove it",
+                    board->path);
     /* This fails only while a sweep removes the file, and the next visit then finds it gone. */
     file_lock(board->fd, RECORD_LEASE_BYTE, F_RDLCK);
     return map(board, error) && take_seat(board, error);
@@ -117,7 +126,7 @@ static bool adopt(struct board *board, int fd, struct error *error)
 
 bool board_open(struct board *board, struct error *error)
 {
-    shut(board);
+    board_close(board);
     if (!board->seats)
         board->seats = malloc(FILE_BYTES);
     if (!board->seats)
@@ -129,11 +138,20 @@ bool board_open(struct board *board, struct error *error)
         fd = file_open(board->path, O_RDWR);
     }
     if (fd < 0)
-        return fail(error, "cannot open %s: %m; remove it", board->path);
+        return fail(error, "cannot open %s: %m; its owner or root can remove it", board->path);
     if (adopt(board, fd, error))
         return true;
-    shut(board);
+    board_close(board);
     return false;
+}
+
+/* A process that was killed has left its seat behind. Should a new one take it just now, that one
+ * finds its seat changed and writes it again. */
+static bool clear_if_abandoned(const struct board *board, size_t index)
+{
+    static const struct seat empty;
+    return !file_is_locked(board->fd, RECORD_FIRST_SLOT_BYTE + (int)index, F_WRLCK) &&
+           pwrite(board->fd, &empty, sizeof empty, offset_of(index)) > 0;
 }
 
 /* Returns false if a seat was not whole. The known ones move to the front. */
@@ -145,10 +163,12 @@ static bool read_once(struct board *board, struct board_reading *reading, int64_
     if (count > 0)
         memcpy(&reading->bell, seats, sizeof reading->bell);
     bool whole = true;
+    bool sweeps = now_ns - board->swept_ns >= SWEEP_EVERY_NS;
+    board->swept_ns = sweeps ? now_ns : board->swept_ns;
     for (size_t i = 1; i < count; i++) {
         if (i == 1 + (size_t)board->index)
             reading->ours_is_intact = memcmp(&seats[i], &board->written, sizeof *seats) == 0;
-        else if (!seat_is_known(&seats[i], now_ns))
+        else if (!seat_is_known(&seats[i], now_ns) || (sweeps && clear_if_abandoned(board, i - 1)))
             continue;
         else if (seat_is_whole(&seats[i]))
             seats[reading->company.count++] = seats[i];
@@ -171,7 +191,7 @@ bool board_write(struct board *board, const struct seat *seat, struct error *err
 {
     board->written = *seat;
     seat_seal(&board->written);
-    off_t offset = (off_t)((1 + (size_t)board->index) * sizeof *seat);
+    off_t offset = offset_of((size_t)board->index);
     return pwrite(board->fd, &board->written, sizeof *seat, offset) == (ssize_t)sizeof *seat ||
            fail(error, "cannot write %s: %m", board->path);
 }

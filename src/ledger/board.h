@@ -5,7 +5,8 @@
  * Bytes 0 to 3 are the bell, a futex that gets a new value whenever waiters should look again.
  * Seat i (policy/turns/seat.h) begins at byte 128 × (1 + i), and is written by its process.
  *
- * As in a record, byte 0 is read-locked by its users, and byte 1 + i write-locked by that process. */
+ * As in a record, byte 0 is read-locked by its users, and byte 1 + i write-locked by that process.
+ */
 #ifndef TRANCHE_LEDGER_BOARD_H
 #define TRANCHE_LEDGER_BOARD_H
 
@@ -21,6 +22,7 @@ struct board {
     int fd; /* -1 while it cannot be used */
     int index;
     uint64_t device, inode;
+    int64_t swept_ns;
     void *page;          /* for the futex, and never touched; constant once it is not NULL */
     struct seat *seats;  /* the latest reading */
     struct seat written; /* ours */
@@ -32,6 +34,9 @@ void board_init(struct board *board, const struct ledger *ledger, const struct g
 
 /* Takes a seat, on a new file if the last is gone. */
 bool board_open(struct board *board, struct error *error);
+
+/* Gives up the seat, unless another process shares the descriptor. */
+void board_close(struct board *board);
 
 /* Whether it is open, and the file still has its name and our descriptor. */
 bool board_is_open(const struct board *board);

@@ -4,10 +4,13 @@
 #define SHORTEST_NS (60 * MICROSECOND_NS)
 #define LONGEST_NS (100 * MILLISECOND_NS)
 #define DISTRUST_NS (10 * SECOND_NS)
+/* A context that gets the GPU back keeps it for longer than this, while it has work. */
+#define SHORTEST_SLICE_NS (3 * ABSENCE_ASK_EVERY_NS / 2)
 
 /* Only timed launches can refute an absence, and they are a few in a hundred. */
 enum {
     DOUBTS_OF_ONE_REFUTATION = 32,
+    DOUBTS_OF_A_SLOW_EVENT = 4,
     MOST_DOUBTS = 4 * DOUBTS_OF_ONE_REFUTATION
 };
 
@@ -21,34 +24,51 @@ static unsigned place(const struct absences *absences, unsigned back)
     return (absences->count - 1 - back) % ABSENCES_KEPT;
 }
 
+static bool stays_trusted(struct absences *absences, int64_t now_ns)
+{
+    if (absences->doubts <= MOST_DOUBTS)
+        return true;
+    *absences = (struct absences){.present_ns = absences->present_ns,
+                                  .distrusted_until_ns = now_ns + DISTRUST_NS};
+    return false;
+}
+
 int64_t absences_note(struct absences *absences, int64_t asked_ns, int64_t reached_ns)
 {
     asked_ns = max_i64(asked_ns, absences->present_ns);
     int64_t unseen_ns = min_i64(asked_ns - absences->present_ns, 2 * ABSENCE_ASK_EVERY_NS);
+    bool follows = absences->count > 0 && unseen_ns < SHORTEST_SLICE_NS &&
+                   absences->ring[place(absences, 0)].to_ns == absences->present_ns;
     absences->present_ns = max_i64(asked_ns, reached_ns);
     if (reached_ns - asked_ns < SHORTEST_NS || reached_ns - asked_ns > LONGEST_NS ||
         asked_ns < absences->distrusted_until_ns)
         return 0;
+    /* One short wait after another is a platform whose events are slow. */
+    if (follows && reached_ns - asked_ns < SHORTEST_SLICE_NS)
+        absences->doubts += DOUBTS_OF_A_SLOW_EVENT;
     absences->doubts -= absences->doubts > 0;
-    struct absence absence = {asked_ns - (unseen_ns / 2), reached_ns, asked_ns};
+    if (!stays_trusted(absences, reached_ns))
+        return 0;
+    struct absence absence = {asked_ns - (unseen_ns / 2), reached_ns, asked_ns, follows};
     absences->ring[absences->count++ % ABSENCES_KEPT] = absence;
     return absence.to_ns - absence.from_ns;
 }
 
-void absences_refute(struct absences *absences, int64_t ended_ns)
+void absences_refute(struct absences *absences, int64_t began_ns, int64_t ended_ns)
 {
     for (unsigned back = 0; back < kept(absences); back++) {
         struct absence *absence = &absences->ring[place(absences, back)];
-        if (absence->to_ns < ended_ns)
+        if (absence->to_ns < began_ns)
             break;
-        if (ended_ns <= absence->asked_ns + SHORTEST_NS || absence->from_ns == absence->to_ns)
+        bool cut_a_slice_short =
+            absence->follows && absence->asked_ns > began_ns + SHORTEST_SLICE_NS;
+        if (ended_ns <= absence->asked_ns + SHORTEST_NS || absence->from_ns == absence->to_ns ||
+            (absence->to_ns < ended_ns && !cut_a_slice_short))
             continue;
         absence->from_ns = absence->to_ns;
         absences->doubts += DOUBTS_OF_ONE_REFUTATION;
     }
-    if (absences->doubts > MOST_DOUBTS)
-        *absences = (struct absences){.present_ns = absences->present_ns,
-                                      .distrusted_until_ns = ended_ns + DISTRUST_NS};
+    stays_trusted(absences, ended_ns);
 }
 
 struct presence_span absences_next_span(const struct absences *absences, int64_t from_ns,

@@ -21,6 +21,7 @@ enum {
 struct absence {
     int64_t from_ns, to_ns;
     int64_t asked_ns; /* from here on it is certain */
+    bool follows;     /* the last one had only just ended */
 };
 
 /* Zeroed, it knows of none. */
@@ -36,10 +37,11 @@ struct absences {
  * the absence that it shows, or 0. */
 int64_t absences_note(struct absences *absences, int64_t asked_ns, int64_t reached_ns);
 
-/* Some of the context's own work ended at this moment. An event that was still waiting by then was
- * queued behind it, as can happen where streams share a hardware queue, and shows no absence. If
- * that is common, no absence is believed for a while, and the bill errs on the high side. */
-void absences_refute(struct absences *absences, int64_t ended_ns);
+/* A launch of the context's own ran between these moments. An event that was still waiting at its
+ * end was queued behind it, as can happen where streams share a hardware queue, and shows no
+ * absence. Nor do events that were late one after another while it ran. If that is common, no
+ * absence is believed for a while, and the bill errs on the high side. */
+void absences_refute(struct absences *absences, int64_t began_ns, int64_t ended_ns);
 
 /* The first part of a stretch of time in which the context had the GPU. It is empty, at `to_ns`,
  * when there is none. */

@@ -115,6 +115,8 @@ static void ending_begin(struct ending *ending, CUcontext handle, const struct d
          context = context->next) {
         if (handle ? context->handle == handle
                    : context->device == device && !context->standalone) {
+            if (handle)
+                probe_discard(context);
             context->ending++;
             context->references++;
             ending->contexts[ending->count++] = context;

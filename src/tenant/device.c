@@ -96,10 +96,13 @@ struct device *device_get(CUdevice ordinal)
         return device;
 
     int saved_errno = errno;
+    int cancel_state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     struct error error;
     if (!open_device(ordinal, &error) && !atomic_flag_test_and_set(&reported))
         log_line(session_is_limited() ? LOG_ERROR : LOG_WARN, "cannot keep accounts for GPU %d: %s",
                  ordinal, error.text);
+    pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
     return device_peek(ordinal);
 }

@@ -61,7 +61,7 @@ static bool any_pinned(CUstream stream)
 
 void edges_await(CUstream stream)
 {
-    while (any_pinned(stream)) {
+    while (any_pinned(stream) || (!stream && probes_are_in_call())) {
         pthread_mutex_unlock(&meter_lock);
         clock_sleep_ns(AWAIT_NAP_NS);
         pthread_mutex_lock(&meter_lock);

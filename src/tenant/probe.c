@@ -34,19 +34,19 @@ void probe_read(struct context *context)
         int64_t absent_ns = absences_note(&probe->absences, probe->asked_ns,
                                           gpu_clock_read(&context->clock, offset_ns));
         if (probe->overtaken_ns)
-            absences_refute(&probe->absences, probe->overtaken_ns);
+            absences_refute(&probe->absences, probe->overtaken_ns, probe->overtaken_ns);
         standing_displaced(&context->device->accounts[0], absent_ns);
     }
     probe->asked_ns = probe->overtaken_ns = 0;
 }
 
-void probe_check(struct context *context, int64_t ended_ns)
+void probe_check(struct context *context, int64_t began_ns, int64_t ended_ns)
 {
     struct probe *probe = &context->probe;
     if (!probe->event)
         return;
     probe_read(context);
-    absences_refute(&probe->absences, ended_ns);
+    absences_refute(&probe->absences, began_ns, ended_ns);
     if (probe->asked_ns)
         probe->overtaken_ns = ended_ns;
 }
@@ -72,17 +72,68 @@ static bool card_holds_others(struct device *device)
     return excess_u64(total_bytes - free_bytes, ours_bytes) > NEIGHBOUR_BYTES;
 }
 
-static void send_probe(struct probe *probe)
+static bool make_stream(CUstream *stream, CUevent *event)
 {
-    if (!probe->event && (driver.cuStreamCreateWithPriority(&probe->stream, CU_STREAM_NON_BLOCKING,
-                                                            HIGHEST_PRIORITY) != CUDA_SUCCESS ||
-                          driver.cuEventCreate(&probe->event, CU_EVENT_DEFAULT) != CUDA_SUCCESS)) {
-        probe->failed = true;
-        return;
+    if (driver.cuStreamCreateWithPriority(stream, CU_STREAM_NON_BLOCKING, HIGHEST_PRIORITY) !=
+        CUDA_SUCCESS)
+        return false;
+    if (driver.cuEventCreate(event, CU_EVENT_DEFAULT) == CUDA_SUCCESS)
+        return true;
+    driver.cuStreamDestroy_v2(*stream);
+    *event = NULL;
+    return false;
+}
+
+/* These calls can wait for the program's work, and that for a thread which needs the lock. */
+static void look_and_send(struct context *context, bool looks)
+{
+    struct probe *probe = &context->probe;
+    bool has_neighbours = probe->has_neighbours;
+    bool pending = probe->asked_ns != 0;
+    CUstream stream = probe->stream;
+    CUevent event = probe->event;
+    probe->in_call = true;
+    pthread_mutex_unlock(&meter_lock);
+
+    if (looks)
+        has_neighbours = card_holds_others(context->device);
+    bool sends = has_neighbours && !pending;
+    bool failed = sends && !event && !make_stream(&stream, &event);
+    int64_t made_ns = clock_now_ns();
+    bool sent = sends && !failed && driver.cuEventRecord(event, stream) == CUDA_SUCCESS;
+    int64_t asked_ns = clock_now_ns();
+
+    pthread_mutex_lock(&meter_lock);
+    probe->in_call = false;
+    probe->has_neighbours = has_neighbours;
+    probe->failed = failed;
+    probe->stream = stream;
+    probe->event = event;
+    if (sent) {
+        probe->made_ns = made_ns;
+        probe->asked_ns = asked_ns;
     }
-    probe->made_ns = clock_now_ns();
-    if (driver.cuEventRecord(probe->event, probe->stream) == CUDA_SUCCESS)
-        probe->asked_ns = clock_now_ns();
+}
+
+bool probes_are_in_call(void)
+{
+    const struct context *context = contexts;
+    while (context && !context->probe.in_call)
+        context = context->next;
+    return context != NULL;
+}
+
+void probe_discard(struct context *context)
+{
+    struct probe *probe = &context->probe;
+    struct visit visit;
+    if (!probe->event || !visit_begin(&visit, context->handle))
+        return;
+    driver.cuEventDestroy_v2(probe->event);
+    driver.cuStreamDestroy_v2(probe->stream);
+    visit_end(&visit);
+    probe->event = NULL;
+    probe->asked_ns = probe->overtaken_ns = 0;
 }
 
 /* A probe from an idle context would make the driver switch to it for nothing. */
@@ -112,13 +163,9 @@ static int64_t attend(struct context *context, int64_t now_ns)
     struct visit visit;
     if (!has_work(context, now_ns) || !visit_begin(&visit, context->handle))
         return next_ns;
-    if (looks) {
-        probe->has_neighbours = card_holds_others(context->device);
-        probe->looked_ns = now_ns;
-    }
+    probe->looked_ns = looks ? now_ns : probe->looked_ns;
     probe_read(context);
-    if (probe->has_neighbours && !probe->asked_ns)
-        send_probe(probe);
+    look_and_send(context, looks);
     visit_end(&visit);
     return next_ns;
 }

@@ -13,6 +13,7 @@ struct probe {
     CUstream stream; /* ours alone; it and the event end with the context */
     CUevent event;
     bool failed;
+    bool in_call;         /* the helper is in the driver with them, and has let go of the lock */
     int64_t made_ns;      /* before the event was recorded */
     int64_t asked_ns;     /* and after; 0 once it has been read */
     int64_t overtaken_ns; /* when our own work last ended while it was still to be reached */
@@ -29,8 +30,14 @@ int64_t probes_tick(int64_t now_ns);
 /* Reads the probe if it has been reached. The context is current. */
 void probe_read(struct context *context);
 
-/* The same, for a timed launch that ended at this moment. */
-void probe_check(struct context *context, int64_t ended_ns);
+/* The same, for a timed launch that ran between these moments. */
+void probe_check(struct context *context, int64_t began_ns, int64_t ended_ns);
+
+/* While this holds, no context may end. */
+bool probes_are_in_call(void);
+
+/* Destroys the stream, which must not outlast a green context. The next probe makes another. */
+void probe_discard(struct context *context);
 
 /* Up to when it is known whether the context had the GPU. */
 int64_t probe_known_until_ns(const struct context *context, int64_t now_ns);

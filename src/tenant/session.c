@@ -5,6 +5,7 @@
 #include "config/config.h"
 #include "tenant/helper.h"
 #include "tenant/identity.h"
+#include "tenant/turns/turn.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -85,6 +86,7 @@ static void after_fork_in_child(void)
     if (session_attached()) {
         for (int level = 0; level < session.levels; level++)
             presence_abandon(&session.presences[level]);
+        turns_abandon();
         atomic_store(&session.state, SESSION_FORKED);
     }
     errno = saved_errno;

@@ -48,7 +48,7 @@ static CUresult read_mark(struct lane *lane, struct mark *mark, int64_t *start_n
     *start_ns = *end_ns - reading_ns;
 
     if (mark->kind == MARK_TIMED)
-        probe_check(context, *end_ns);
+        probe_check(context, *start_ns, *end_ns);
     else
         probe_read(context);
 

@@ -79,6 +79,12 @@ class Puppet:
         self.process.kill()
         self.process.wait()
 
+    def discard(self):
+        """Kills it and closes its pipes, for a test that starts very many."""
+        self.kill()
+        for stream in (self.process.stdin, self.process.stdout, self.process.stderr):
+            stream.close()
+
     def ask_for(self, size, kind="plain"):
         """The result of an allocation."""
         return self.do("allocate", kind, size)[0]
@@ -164,6 +170,13 @@ def tenants(machine):
 def only_tenant(machine):
     (tenant,) = tenants(machine)
     return tenant
+
+
+def command(machine, *words):
+    """Runs `tranche WORDS`, which must succeed, and returns what it says on stderr."""
+    result = machine.run(machine.tranche, *words)
+    assert result.returncode == 0, result.stderr
+    return result.stderr
 
 
 def eventually(holds, within_s=5):

@@ -49,7 +49,7 @@ static void a_stretch_is_its_spans_and_its_absences(void)
         at_ns = asked_ns + any_magnitude(0, 5 * MILLISECOND_NS);
         absences_note(&absences, asked_ns, at_ns);
         if (one_in(20))
-            absences_refute(&absences, any_between(asked_ns, at_ns));
+            absences_refute(&absences, asked_ns, any_between(asked_ns, at_ns));
     }
     int64_t from_ns = any_between(START_NS - MILLISECOND_NS, at_ns);
     int64_t to_ns = any_between(from_ns, at_ns + MILLISECOND_NS);
@@ -79,9 +79,9 @@ static void own_work_that_ends_meanwhile_refutes_an_absence(void **state)
 {
     (void)state;
     struct absences absences = with_one();
-    absences_refute(&absences, START_NS + (2 * MILLISECOND_NS));
+    absences_refute(&absences, 0, START_NS + (2 * MILLISECOND_NS));
     assert_int_equal(absences_within_ns(&absences, 0, INT64_MAX), MILLISECOND_NS);
-    absences_refute(&absences, START_NS + (MILLISECOND_NS / 2));
+    absences_refute(&absences, 0, START_NS + (MILLISECOND_NS / 2));
     assert_int_equal(absences_within_ns(&absences, 0, INT64_MAX), 0);
 }
 
@@ -93,11 +93,36 @@ static void events_that_queue_behind_own_work_are_not_believed_for_a_while(void 
     for (int i = 0; i < 200; i++, at_ns += MILLISECOND_NS) {
         absences_note(&absences, at_ns, at_ns + MILLISECOND_NS);
         if (i % 10 == 0)
-            absences_refute(&absences, at_ns + (MILLISECOND_NS / 2));
+            absences_refute(&absences, at_ns, at_ns + (MILLISECOND_NS / 2));
     }
     assert_int_equal(absences_within_ns(&absences, 0, INT64_MAX), 0);
     at_ns += 10 * SECOND_NS;
     assert_true(absences_note(&absences, at_ns, at_ns + MILLISECOND_NS) >= MILLISECOND_NS);
+}
+
+static void events_that_are_always_slow_show_next_to_nothing(void)
+{
+    int64_t delay_ns = any_between(60 * MICROSECOND_NS, 550 * MICROSECOND_NS);
+    struct absences absences = {0};
+    int64_t found_ns = 0;
+    for (int64_t at_ns = 0; at_ns < 10 * SECOND_NS;) {
+        found_ns += absences_note(&absences, START_NS + at_ns, START_NS + at_ns + delay_ns);
+        at_ns += (1 + (delay_ns / ABSENCE_ASK_EVERY_NS)) * ABSENCE_ASK_EVERY_NS;
+    }
+    EXPECT_BETWEEN(found_ns, 0, 10 * SECOND_NS / 200);
+}
+
+static void events_that_wait_for_each_kernel_of_a_graph_are_not_believed(void **state)
+{
+    (void)state;
+    const int64_t kernel_ns = 2 * MILLISECOND_NS;
+    struct absences absences = {0};
+    int64_t at_ns = START_NS;
+    for (int i = 0; i < 40; i++, at_ns += kernel_ns)
+        absences_note(&absences, at_ns + (ABSENCE_ASK_EVERY_NS / 2), at_ns + kernel_ns);
+    absences_refute(&absences, START_NS, at_ns + kernel_ns);
+    assert_int_equal(absences_within_ns(&absences, 0, INT64_MAX), 0);
+    assert_int_equal(absences_note(&absences, at_ns, at_ns + kernel_ns), 0);
 }
 
 int main(void)
@@ -109,6 +134,8 @@ int main(void)
         cmocka_unit_test(a_launch_costs_its_span_less_the_absence),
         cmocka_unit_test(own_work_that_ends_meanwhile_refutes_an_absence),
         cmocka_unit_test(events_that_queue_behind_own_work_are_not_believed_for_a_while),
+        PROPERTY(events_that_are_always_slow_show_next_to_nothing, 50),
+        cmocka_unit_test(events_that_wait_for_each_kernel_of_a_graph_are_not_believed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -164,6 +164,28 @@ static void a_higher_priority_goes_at_once_and_the_lower_one_stops(void)
     EXPECT_BETWEEN(low->done_ns, 0, (2 * low->kernel_ns) + (2 * STEP_NS));
 }
 
+static void time_had_at_a_lower_ones_cost_is_not_held_against_a_tenant(void)
+{
+    struct gpu gpu = {0};
+    const struct tenant *normal = add(&gpu, one_in(2) ? 0 : 25, PRIORITY_NORMAL);
+    add(&gpu, 0, PRIORITY_LOW);
+    run_for(&gpu, any_between(1, 10000) * STEP_NS);
+    add(&gpu, 0, PRIORITY_HIGH);
+    run_for(&gpu, 2 * SECOND_NS);
+    EXPECT_BETWEEN(normal->longest_wait_ns, 0,
+                   normal->seat.pledge_ppm ? SECOND_NS / 4 : 3 * SECOND_NS / 2);
+}
+
+static void a_long_kernel_takes_no_more_than_its_tenants_guarantee(void)
+{
+    struct gpu gpu = {0};
+    struct tenant *low = add(&gpu, 10, PRIORITY_LOW);
+    low->kernel_ns = 100 * MILLISECOND_NS;
+    add(&gpu, 0, PRIORITY_HIGH);
+    run_for(&gpu, 10 * SECOND_NS);
+    EXPECT_NEAR(low->done_ns, SECOND_NS, 2 * low->kernel_ns);
+}
+
 static void a_tenant_that_is_stopped_holds_up_the_others_only_until_its_seat_lapses(void)
 {
     struct gpu gpu = {0};
@@ -243,6 +265,8 @@ int main(void)
         PROPERTY(priority_leaves_a_guarantee_met_in_each_second, 40),
         PROPERTY(every_tenant_keeps_about_one_percent, 20),
         PROPERTY(a_higher_priority_goes_at_once_and_the_lower_one_stops, 200),
+        PROPERTY(time_had_at_a_lower_ones_cost_is_not_held_against_a_tenant, 50),
+        PROPERTY(a_long_kernel_takes_no_more_than_its_tenants_guarantee, 5),
         PROPERTY(a_tenant_that_is_stopped_holds_up_the_others_only_until_its_seat_lapses, 100),
         PROPERTY(no_seat_can_starve_a_tenant, 100),
         cmocka_unit_test(a_tenant_alone_may_queue_what_it_likes_and_beside_a_higher_one_little),

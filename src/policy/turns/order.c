@@ -204,6 +204,7 @@ static void try_to_take(struct seat *own, struct need need, const struct scene *
         return;
     }
     holding.rear_ns = holding.virtual_ns;
+    holding.pleaded = holding.plea != PLEA_NONE;
     *own = holding;
 }
 
@@ -216,6 +217,7 @@ static int64_t hold(struct seat *own, struct need need, bool just_taken, const s
     /* With less room than a handover takes, the turn is over and its last work is running. */
     int64_t room_ns = turn_room_ns(own, need.follows, scene);
     bool over = !just_taken && (room_ns - ORDER_HANDOVER_NS <= need.left_ns);
+    own->pleaded &= own->plea || over;
     bool wanted = need.waits || (need.works && !need.rests);
     if (just_taken ||
         (!is_displaced(own, scene) && ((wanted && !over) || need.left_ns > ORDER_HANDOVER_NS)))
@@ -224,14 +226,15 @@ static int64_t hold(struct seat *own, struct need need, bool just_taken, const s
     return 0;
 }
 
-/* A guarantee falls behind only while its tenant wants the GPU. In a turn that others wait for, it
+/* A guarantee falls behind only while its tenant wants the GPU. In a turn that it got by a plea, it
  * may run far ahead: a long kernel has then to be waited off. */
 static void bound_floor(struct seat *own, bool came_back, const struct scene *scene)
 {
     int64_t now_ns = scene->company.now_ns;
     own->floor_ns =
         max_i64(own->floor_ns, now_ns + (came_back ? FLOOR_AT_FIRST_NS : -FLOOR_BEHIND_NS));
-    if (own->state == SEAT_HOLDING && (!scene->decision.contested || own->since_ns == now_ns))
+    if (own->state == SEAT_HOLDING &&
+        (!own->pleaded || !scene->decision.contested || own->since_ns == now_ns))
         own->floor_ns = min_i64(own->floor_ns, now_ns + FLOOR_AHEAD_NS);
 }
 

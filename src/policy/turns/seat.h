@@ -49,8 +49,9 @@ struct seat {
     uint8_t priority; /* never PRIORITY_UNSET */
     uint8_t plea;     /* by which it holds its turn */
     uint8_t light;
-    uint8_t ganged; /* its tenant uses several GPUs */
-    uint8_t reserved[35];
+    uint8_t ganged;  /* its tenant uses several GPUs */
+    uint8_t pleaded; /* all that it has launched in this turn was by a plea */
+    uint8_t reserved[34];
 };
 
 _Static_assert(sizeof(struct seat) == 128, "the layout is an ABI");

@@ -5,7 +5,7 @@
 
 struct outlook {
     int64_t left_ns;
-    bool late;
+    int64_t late_ns; /* 0 unless it is late */
 };
 
 /* Plays the lane's predictions forward from the last moment that is known. The oldest mark is still
@@ -26,7 +26,7 @@ static struct outlook outlook_of(const struct lane *lane, int64_t now_ns)
         if (index != tail)
             continue;
         at_ns -= lane->progress.running_ns;
-        outlook.late = now_ns - at_ns > LATE_NS + stretch_ns + cost_ns;
+        outlook.late_ns = now_ns - at_ns > LATE_NS + stretch_ns + cost_ns ? now_ns - at_ns : 0;
         at_ns = max_i64(at_ns, now_ns);
     }
     int64_t unmarked_ns = lane_issued_ns(lane) - max_i64(sum_ns, lane->finished_ns);
@@ -34,6 +34,11 @@ static struct outlook outlook_of(const struct lane *lane, int64_t now_ns)
         at_ns = max_i64(at_ns, atomic_load(&lane->run_ns)) + unmarked_ns;
     outlook.left_ns = max_i64(at_ns - now_ns, 0);
     return outlook;
+}
+
+static int64_t stall_of_ns(const struct lane *lane)
+{
+    return lane_stall_ns(lane, atomic_load(&stalls_ns), atomic_load(&lane->synced_stalls_ns));
 }
 
 struct backlog backlog_of_device(const struct device *device, int64_t now_ns)
@@ -52,7 +57,8 @@ struct backlog backlog_of_device(const struct device *device, int64_t now_ns)
             continue;
         backlog.unfinished |= lane_has_marks(lane);
         struct outlook outlook = outlook_of(lane, now_ns);
-        if (!outlook.late) {
+        backlog.late_ns = max_i64(backlog.late_ns, outlook.late_ns - stall_of_ns(lane));
+        if (outlook.late_ns == 0) {
             sum_ns += outlook.left_ns;
             backlog.left_ns = max_i64(backlog.left_ns, outlook.left_ns);
         }
@@ -65,9 +71,8 @@ struct backlog backlog_of_device(const struct device *device, int64_t now_ns)
 int64_t backlog_of_lane_ns(const struct lane *lane, int64_t now_ns)
 {
     struct outlook outlook = outlook_of(lane, now_ns);
-    bool may_wait = lane_stall_ns(lane, atomic_load(&stalls_ns),
-                                  atomic_load(&lane->synced_stalls_ns)) >= (int64_t)STALL_ANY_NS;
-    return atomic_load(&lane->overdue) != OVERDUE_NOT || (outlook.late && may_wait)
+    bool may_wait = stall_of_ns(lane) >= (int64_t)STALL_ANY_NS;
+    return atomic_load(&lane->overdue) != OVERDUE_NOT || (outlook.late_ns && may_wait)
                ? 0
                : outlook.left_ns;
 }

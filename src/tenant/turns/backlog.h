@@ -6,6 +6,7 @@
 
 struct backlog {
     int64_t left_ns;       /* until it should all have ended, but for streams that seem blocked */
+    int64_t late_ns;       /* of such a stream, beyond what its copies and waits explain */
     bool unfinished;       /* an event has not been reached, and is not overdue */
     int64_t issued_ns;     /* a sum that changes with every launch */
     int64_t standstill_ns; /* for how long it has had work, and nothing has finished */

@@ -13,6 +13,8 @@
  * nothing to do with each other stay at these, and so get their caps and no more. */
 #define MOST_DEBT_TO_JOIN_NS (8 * BUDGET_TURN_NS)
 #define MOST_DEBT_TO_CATCH_UP_NS (16 * BUDGET_TURN_NS)
+/* And the work by which it catches up after a turn, at the cost of the tenant that has the next. */
+#define MOST_OUT_OF_TURN_NS (10 * MILLISECOND_NS)
 
 int64_t gang_look_every_ns(const struct device *device, int64_t alone_ns)
 {
@@ -51,6 +53,8 @@ bool gang_needs_launch(struct device *device, bool held_by_cap)
     pthread_mutex_lock(&meter_lock);
     settle_locked(SETTLE_FINISHED);
     struct backlog backlog = backlog_of_device(device, now_ns);
+    uint64_t taken_ns = standing_gpu_ns(&device->accounts[0]) - device->turn.gpu_in_turn_ns;
+    bool has_had_enough = device->turn.contested && taken_ns >= MOST_OUT_OF_TURN_NS;
     pthread_mutex_unlock(&meter_lock);
-    return !backlog.unfinished && backlog.left_ns == 0;
+    return !backlog.unfinished && backlog.left_ns == 0 && !has_had_enough;
 }

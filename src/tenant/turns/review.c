@@ -100,10 +100,10 @@ static struct standing charge(struct device *device, struct company company)
                             share_stretch_ns(max_i64(charged_ns, held_ns), share_floor_ppm(seat)));
 }
 
-static struct need need_of(struct device *device, enum occasion occasion, int64_t now_ns)
+static struct need need_of(struct device *device, struct backlog backlog, enum occasion occasion,
+                           int64_t now_ns)
 {
     struct turn *turn = &device->turn;
-    struct backlog backlog = backlog_of_device(device, now_ns);
     bool running = backlog.left_ns > 0 || backlog.unfinished;
     if (running || backlog.issued_ns != turn->issued_ns || occasion == OCCASION_LAUNCH)
         turn->worked_ns = now_ns;
@@ -211,7 +211,8 @@ static void apply(struct device *device, const struct review *review)
     bool was_unhindered = atomic_exchange(&turn->unhindered, unhindered);
     atomic_store(&turn->crowded, review->decision.crowded);
     atomic_store(&turn->due_ns, next_review_ns(device, review));
-    if (unhindered || (review->decision.depth_ns > 0 && !was_unhindered))
+    if (session_run_state() == RUN_RUNNING &&
+        (unhindered || (review->decision.depth_ns > 0 && !was_unhindered)))
         return;
     atomic_store(&turn->open_until_ns, 0);
     for (struct lane *lane = lanes; lane; lane = lane->next) {
@@ -233,11 +234,12 @@ static struct review visit(struct device *device, enum occasion occasion)
     learn_demand(device, now_ns);
     struct standing standing = charge(device, reading.company);
     struct seat before = *seat;
-    struct need need = need_of(device, occasion, now_ns);
+    struct backlog backlog = backlog_of_device(device, now_ns);
+    struct need need = need_of(device, backlog, occasion, now_ns);
     seat->virtual_ns = standing.virtual_ns;
     seat->floor_ns = standing.floor_ns;
-    struct review review = {order_decide(seat, need, reading.company), now_ns, need.left_ns,
-                            reading.bell};
+    struct review review = {order_decide(seat, need, reading.company), now_ns, backlog.left_ns,
+                            backlog.late_ns, reading.bell};
     standing_correct(&device->accounts[0], standing,
                      (struct standing){seat->virtual_ns, seat->floor_ns});
     call_other_gpus(device, &before, now_ns);
@@ -245,6 +247,8 @@ static struct review visit(struct device *device, enum occasion occasion)
         trim_savings(device, now_ns);
     if (occasion == OCCASION_ENDING)
         seat->active_ns = 0;
+    if (seat->state == SEAT_HOLDING || seat->state == SEAT_FREE)
+        turn->gpu_in_turn_ns = turn->gpu_ns;
     turn->contested = review.decision.contested;
     turn->reviewed_ns = now_ns;
     if (reached)

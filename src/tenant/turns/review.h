@@ -18,7 +18,7 @@ enum occasion {
 struct review {
     struct decision decision;
     int64_t now_ns;
-    int64_t left_ns;
+    int64_t left_ns, late_ns; /* see backlog.h */
     uint32_t bell;
 };
 

@@ -15,6 +15,9 @@
 #define LONGEST_NAP_NS (2 * MILLISECOND_NS)
 /* A waiter is woken by the bell. This is for a holder that died, or a plea that has come due. */
 #define LONGEST_WAIT_NS (10 * MILLISECOND_NS)
+#define SLACK_LASTS_NS (2 * SECOND_NS)
+/* By then the helper is asleep, blocked or missing, and a launching thread reviews in its place. */
+#define REVIEW_LATE_NS (50 * MILLISECOND_NS)
 
 enum {
     PAUSES_TO_EXPECT_ANOTHER = 2
@@ -26,7 +29,8 @@ bool turn_init(struct device *device, struct error *error)
     terms_fill(&turn->seat);
     turn->seat.weight_ppm = WHOLE_PPM;
     turn->reviewed_ns = clock_now_ns();
-    turn->gpu_ns = turn->window.gpu_ns = standing_gpu_ns(&device->accounts[0]);
+    turn->gpu_ns = turn->gpu_in_turn_ns = turn->window.gpu_ns =
+        standing_gpu_ns(&device->accounts[0]);
     turn->window.displaced_ns = standing_displaced(&device->accounts[0], 0);
     atomic_store(&turn->due_ns, INT64_MAX);
     board_init(&turn->board, &session.presences[0].ledger, &device->uuid);
@@ -54,6 +58,8 @@ bool turn_is_open(struct lane *lane, int64_t now_ns)
     if (!atomic_load(&turn->unhindered))
         return lane_issued_ns(lane) < gate_at_ns && gate_at_ns != INT64_MAX &&
                now_ns < atomic_load(&turn->open_until_ns);
+    if (now_ns - REVIEW_LATE_NS > atomic_load(&turn->due_ns))
+        return false;
     /* A review that finds company clears the flag and then this word, so one of us sees the other.
      */
     if (gate_at_ns != INT64_MAX)
@@ -79,6 +85,20 @@ static int64_t nap_ns(int64_t excess_ns)
                                      : clamp_i64(excess_ns / 2, WHOLE_NAP_NS, LONGEST_NAP_NS);
 }
 
+/* Work that is late may be waiting for a launch that we hold back to keep the queue short, and may
+ * do so in every step. So the queue gets deeper for a while, by about the harm that is done anyway.
+ */
+static int64_t slack_ns(struct turn *turn, const struct review *review)
+{
+    if (review->decision.depth_ns == 0 || review->decision.depth_ns == ORDER_ANY_DEPTH_NS)
+        return 0;
+    if (review->now_ns > turn->slack.until_ns)
+        turn->slack.ns = 0;
+    if (2 * review->late_ns > turn->slack.ns)
+        turn->slack = (struct slack){2 * review->late_ns, review->now_ns + SLACK_LASTS_NS};
+    return turn->slack.ns;
+}
+
 struct turn_answer turn_ask(struct lane *lane)
 {
     struct device *device = lane->context->device;
@@ -86,6 +106,7 @@ struct turn_answer turn_ask(struct lane *lane)
     pthread_mutex_lock(&meter_lock);
     int64_t was_due_ns = atomic_load(&turn->due_ns);
     struct review review = review_turn(device, OCCASION_LAUNCH);
+    review.decision.depth_ns += slack_ns(turn, &review);
     int64_t depth_ns = review.decision.depth_ns;
     int64_t left_ns = max_i64(review.left_ns, backlog_of_lane_ns(lane, review.now_ns));
     struct turn_answer answer = {.go = left_ns < depth_ns,
@@ -154,5 +175,14 @@ void turns_release(bool ending)
         struct device *device = device_peek(ordinal);
         if (device && atomic_load(&device->turn.due_ns) != INT64_MAX)
             review_turn(device, ending ? OCCASION_ENDING : OCCASION_DRAINED);
+    }
+}
+
+void turns_abandon(void)
+{
+    for (CUdevice ordinal = 0; ordinal < MOST_DEVICES; ordinal++) {
+        struct device *device = device_peek(ordinal);
+        if (device)
+            board_close(&device->turn.board);
     }
 }

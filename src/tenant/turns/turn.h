@@ -33,6 +33,10 @@ struct turn {
     int64_t worked_ns;
     int64_t issued_ns;
     uint64_t gpu_ns;
+    uint64_t gpu_in_turn_ns; /* the same, when it last had a turn or needed none */
+    struct slack {
+        int64_t ns, until_ns;
+    } slack;
     struct {
         int64_t wanted_ns;
         uint64_t gpu_ns, displaced_ns; /* the tenant's, when it began */
@@ -67,5 +71,8 @@ int64_t turns_tick(int64_t now_ns);
 
 /* Gives up every turn, as the process is idle or ending. The caller holds meter_lock. */
 void turns_release(bool ending);
+
+/* In a forked child, whose descriptors would make its parent's seats seem alive. */
+void turns_abandon(void);
 
 #endif
