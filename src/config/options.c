@@ -156,15 +156,6 @@ struct limits limits_spelt_out(const struct limits *limits)
     return plain;
 }
 
-void limits_inherit(struct limits *limits, const struct limits *defaults)
-{
-    for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
-        const struct limit_option *option = &limit_options[i];
-        if (limit_is_set(option, defaults) && !limit_is_set(option, limits))
-            option->copy(limits, defaults);
-    }
-}
-
 bool limits_check_guarantee(uint32_t guarantee_ppm, const char *guarantee_source, uint32_t cap_ppm,
                             const char *cap_source, struct error *error)
 {

@@ -59,9 +59,6 @@ bool limit_equal(const struct limit_option *option, const struct limits *a, cons
 /* The limits with "normal" for a priority that is not set, to compare by what they mean. */
 struct limits limits_spelt_out(const struct limits *limits);
 
-/* Gives `limits` each limit of `defaults` that it lacks. */
-void limits_inherit(struct limits *limits, const struct limits *defaults);
-
 /* Refuses a guarantee above a cap. The sources say where each came from. */
 bool limits_check_guarantee(uint32_t guarantee_ppm, const char *guarantee_source, uint32_t cap_ppm,
                             const char *cap_source, struct error *error);

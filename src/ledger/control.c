@@ -51,12 +51,13 @@ static void convert_budgets(struct record *record, uint32_t old_cap_ppm, uint32_
     }
 }
 
-void control_set_limits(struct ledger *ledger, const struct limits *limits)
+void control_set_limits(struct ledger *ledger, const struct limits *limits, uint32_t inherited)
 {
     struct record_header *header = &ledger->record->header;
     uint32_t old_cap_ppm = control_cap_ppm(ledger);
     uint64_t memory = limits->memory_ppm ? CHANGED_IS_PPM | limits->memory_ppm
                                          : min_u64(limits->memory_bytes, CHANGED_IS_PPM - 1);
+    atomic_store(&header->inherited, inherited);
     atomic_store(&header->changed[CHANGED_MEMORY], CHANGED_IS_SET | memory);
     atomic_store(&header->changed[CHANGED_COMPUTE], CHANGED_IS_SET | limits->compute_ppm);
     atomic_store(&header->changed[CHANGED_GUARANTEE], CHANGED_IS_SET | limits->guarantee_ppm);

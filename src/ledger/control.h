@@ -17,8 +17,8 @@ uint32_t control_changes(const struct ledger *ledger);
 /* Sleeps while the number is `seen`. It may return early. */
 void control_await_change(const struct ledger *ledger, uint32_t seen, int64_t timeout_ns);
 
-/* The callers of these two keep out of each other's way. */
-void control_set_limits(struct ledger *ledger, const struct limits *limits);
+/* The callers of each of these keep out of each other's way. */
+void control_set_limits(struct ledger *ledger, const struct limits *limits, uint32_t inherited);
 void control_set_run_state(struct ledger *ledger, enum run_state state);
 
 #endif

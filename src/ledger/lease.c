@@ -145,7 +145,8 @@ static bool write_record(int fd, const struct tenant_spec *spec)
                                    .compute_ppm = spec->limits.compute_ppm,
                                    .guarantee_ppm = spec->limits.guarantee_ppm,
                                    .priority = spec->limits.priority,
-                                   .controllable = 1};
+                                   .controllable = 1,
+                                   .inherited = spec->inherited};
     memcpy(header.name, spec->name, strnlen(spec->name, sizeof header.name - 1));
     memcpy(header.parent, spec->parent, strnlen(spec->parent, sizeof header.parent - 1));
 

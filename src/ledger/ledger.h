@@ -54,14 +54,24 @@ enum run_state {
     RUN_RESTORING = 4 /* promised again, and some may still be off */
 };
 
+/* The limits in which a nested tenant follows its parent. The values are stored in records. */
+enum inherited {
+    INHERITED_MEMORY = 1,
+    INHERITED_COMPUTE = 2,
+    INHERITED_GUARANTEE = 4,
+    INHERITED_PRIORITY = 8
+};
+
 struct tenant_spec {
     char name[TENANT_NAME_BYTES];
     char parent[TENANT_NAME_BYTES]; /* the tenant that it is nested in and counts against, or "" */
     struct limits limits;
+    uint32_t inherited; /* enum inherited: the limits that it was not given, set or not */
 
     /* Filled in from a record, and unused in making one. */
     struct limits first_limits; /* those it started with, which its variables still say */
     enum run_state run_state;
+    uint32_t changes;  /* moves on after every change of limits or state */
     bool controllable; /* its processes heed a change of limits and a pause */
 };
 

@@ -52,8 +52,10 @@ struct limits record_limits(const struct record_header *header)
 struct tenant_spec record_spec(const struct record_header *header)
 {
     struct tenant_spec spec = {.limits = record_limits(header),
+                               .inherited = atomic_load(&header->inherited),
                                .first_limits = first_limits(header),
                                .run_state = record_run_state(header),
+                               .changes = atomic_load(&header->changes),
                                .controllable = header->controllable != 0};
     memcpy(spec.name, header->name, sizeof spec.name - 1);
     memcpy(spec.parent, header->parent, sizeof spec.parent - 1);

@@ -7,7 +7,8 @@
  *
  *   byte 0      the lease: read-locked by the tenant's processes, write-locked to remove the file
  *   byte 1 + i  write-locked by the process that owns slots[i]
- *   byte 4096   write-locked by a command while it changes the tenant */
+ *   byte 4096   write-locked by a command while it changes the tenant
+ *   from 4097   in an outermost tenant, the lock on its family: see ledger/command_lock.h */
 #ifndef TRANCHE_LEDGER_RECORD_H
 #define TRANCHE_LEDGER_RECORD_H
 
@@ -25,7 +26,9 @@ enum {
     RECORD_VERSION = 1,
     RECORD_LEASE_BYTE = 0,
     RECORD_FIRST_SLOT_BYTE = 1,
-    RECORD_CONTROL_BYTE = 4096
+    RECORD_CONTROL_BYTE = 4096,
+    RECORD_FIRST_FAMILY_BYTE = 4097,
+    RECORD_FAMILY_BYTES = 1 << 22 /* one for each PID */
 };
 
 /* A limit that was changed after the start: the value, under CHANGED_IS_SET. */
@@ -63,7 +66,7 @@ struct record_header {
     _Atomic uint64_t changed[CHANGED_COUNT];
     _Atomic uint32_t changes; /* a futex, raised after either of those changes */
 
-    uint32_t more_padding;
+    _Atomic uint32_t inherited; /* enum inherited */
     /* Moments, each with a GPU's index in its lowest bits: see ledger/standing.h. */
     _Atomic int64_t signals[3];
     uint8_t reserved[256];

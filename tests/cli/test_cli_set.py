@@ -236,6 +236,22 @@ def test_nested_tenants_follow_in_what_they_inherited(machine):
     assert (card["memory_promised_bytes"], card["guaranteed_percent"]) == (2 * GIB, 5)
 
 
+@pytest.mark.parametrize("by_set", [False, True], ids=["from run", "from set"])
+def test_a_limit_that_was_given_stays_though_it_equals_the_parents(machine, by_set):
+    tight = ("--memory=4G", "--compute=20", "--guarantee=10", "--priority=low")
+    hold(machine, "--name=lab", *tight)
+    child(machine, "lab", "heir")
+    child(machine, "lab", "own", *(() if by_set else tight))
+    if by_set:
+        changed(machine, "own", *tight)
+    loose = ("--memory=16G", "--compute=80", "--guarantee=50", "--priority=high")
+    removed = [flag.split("=")[0] + "=none" for flag in tight]
+    for flags in (loose, tight, loose, removed):
+        changed(machine, "lab", *flags)
+        shown = limits_by_name(machine)
+        assert (shown["own"], shown["heir"]) == ((4 * GIB, 20, 10, "low"), shown["lab"])
+
+
 def test_a_nested_tenant_changes_within_its_parents_limits(machine):
     hold(machine, "--name=lab", "--memory=100%", "--compute=60", "--guarantee=40", "--priority=low")
     child(machine, "lab", "t", "--memory=2G")

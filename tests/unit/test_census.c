@@ -137,7 +137,8 @@ static void growth_counts_once_on_its_way_into_the_record(void **state)
           (struct tenant_spec){.name = "team", .limits = {.memory_bytes = 5, .guarantee_ppm = 20}});
     post(&ticket, TICKET_GRANTED, 0);
     expect_promises(QUOTA_BYTES, 70);
-    control_set_limits(&ledger, &(struct limits){.memory_bytes = QUOTA_BYTES, .guarantee_ppm = 70});
+    control_set_limits(&ledger, &(struct limits){.memory_bytes = QUOTA_BYTES, .guarantee_ppm = 70},
+                       0);
     expect_promises(QUOTA_BYTES, 70);
     ticket_withdraw(&ticket);
     expect_promises(QUOTA_BYTES, 70);

@@ -201,16 +201,6 @@ static void canonical_text_parses_back_to_the_same_value(void **state)
     }
 }
 
-static void only_missing_limits_are_inherited(void **state)
-{
-    (void)state;
-    struct limits limits = {.memory_ppm = 250000};
-    limits_inherit(&limits, &(struct limits){.memory_bytes = GIB, .compute_ppm = 5000});
-    assert_int_equal(limits.memory_ppm, 250000);
-    assert_int_equal(limits.memory_bytes, 0);
-    assert_int_equal(limits.compute_ppm, 5000);
-}
-
 static void variables_are_read(void **state)
 {
     (void)state;
@@ -333,7 +323,6 @@ int main(void)
         cmocka_unit_test(input_with_two_readings_gets_the_likely_fix),
         cmocka_unit_test(input_with_no_reading_is_refused_with_its_cause),
         cmocka_unit_test(canonical_text_parses_back_to_the_same_value),
-        cmocka_unit_test(only_missing_limits_are_inherited),
         cmocka_unit_test(variables_are_read),
         cmocka_unit_test(a_bad_limit_variable_is_named),
         cmocka_unit_test(other_variables_are_left_alone),

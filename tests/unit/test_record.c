@@ -37,6 +37,13 @@ static void the_header_keeps_its_layout(void **state)
     PIN(record_header, compute_ppm, 156, 4);
     PIN(record_header, slots_used, 160, 4);
     PIN(record_header, overdue_ns, 168, 8);
+    PIN(record_header, guarantee_ppm, 176, 4);
+    PIN(record_header, priority, 180, 4);
+    PIN(record_header, controllable, 184, 4);
+    PIN(record_header, run_state, 188, 4);
+    PIN(record_header, changed, 192, 32);
+    PIN(record_header, changes, 224, 4);
+    PIN(record_header, inherited, 228, 4);
 }
 
 static void a_gpu_keeps_its_layout(void **state)

@@ -1,7 +1,8 @@
 /* Room for a running tenant that is to be promised more, won against racing runs as a run wins it.
  *
  * Claim, change the records, and release at once: the room is held until then, and so are the
- * signals that would end the program. Call these as the target's owner. */
+ * signals that would end the program. Call these as the target's owner, under the lock on its
+ * family. */
 #ifndef TRANCHE_CLI_ADMISSION_GROWTH_H
 #define TRANCHE_CLI_ADMISSION_GROWTH_H
 

@@ -20,30 +20,38 @@ static uint32_t inherited_guarantee(const struct limits *limits, const struct li
     return ppm;
 }
 
-struct limits terms_inherit(const struct limits *own, const struct lineage *lineage)
-{
-    struct limits limits = *own;
-    if (lineage->count == 0)
-        return limits;
-    limits_inherit(&limits, &lineage->outer[0].limits);
-    if (!own->guarantee_ppm)
-        limits.guarantee_ppm = inherited_guarantee(&limits, lineage);
-    return limits;
-}
+_Static_assert(INHERITED_MEMORY == 1 << LIMIT_MEMORY && INHERITED_COMPUTE == 1 << LIMIT_COMPUTE &&
+                   INHERITED_GUARANTEE == 1 << LIMIT_GUARANTEE &&
+                   INHERITED_PRIORITY == 1 << LIMIT_PRIORITY,
+               "bit i is row i of the table");
 
-struct limits terms_own(const struct limits *limits, const struct lineage *lineage)
+void terms_apply(const struct terms *terms, const struct lineage *lineage, struct tenant_spec *spec)
 {
-    struct limits own = *limits;
-    if (lineage->count == 0)
-        return own;
-    struct limits inherited = lineage->outer[0].limits;
-    inherited.guarantee_ppm = inherited_guarantee(limits, lineage);
     for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
         const struct limit_option *option = &limit_options[i];
-        if (option->copy && limit_equal(option, limits, &inherited))
-            option->copy(&own, &(struct limits){0});
+        uint32_t bit = UINT32_C(1) << i;
+        if (terms->sources[i]) {
+            option->copy(&spec->limits, &terms->limits);
+            /* To have no guarantee is tighter than the parent's, and any other "none" is looser. */
+            bool is_own = limit_is_set(option, &terms->limits) || i == LIMIT_GUARANTEE;
+            spec->inherited = is_own ? spec->inherited & ~bit : spec->inherited | bit;
+        }
+        if (lineage->count && option->copy && (spec->inherited & bit))
+            option->copy(&spec->limits, &lineage->outer[0].limits);
     }
-    return own;
+    if (lineage->count == 0)
+        spec->inherited = 0;
+    if (spec->inherited & INHERITED_GUARANTEE)
+        spec->limits.guarantee_ppm = inherited_guarantee(&spec->limits, lineage);
+}
+
+struct tenant_spec terms_new_tenant(const struct terms *terms, const struct lineage *lineage)
+{
+    struct tenant_spec spec = {.inherited = INHERITED_MEMORY | INHERITED_COMPUTE |
+                                            INHERITED_GUARANTEE | INHERITED_PRIORITY};
+    memcpy(spec.parent, lineage->outer[0].name, sizeof spec.parent);
+    terms_apply(terms, lineage, &spec);
+    return spec;
 }
 
 bool terms_check_fit(const struct terms *terms, const struct gpu_choice *gpus, struct error *error)

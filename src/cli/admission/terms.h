@@ -17,12 +17,14 @@ struct lineage {
     struct tenant_spec outer[LEDGER_MOST_LEVELS];
 };
 
-/* The limits of a tenant that has `own` for itself. It takes the rest from its parent, a guarantee
- * only as far as the caps allow. */
-struct limits terms_inherit(const struct limits *own, const struct lineage *lineage);
+/* Gives a tenant what is asked for; a limit with a source and no value is removed. What it inherits
+ * is taken from its parent anew, a guarantee only as far as the caps allow. A limit of its own
+ * stays even if the parent's is tighter, since the library heeds both. */
+void terms_apply(const struct terms *terms, const struct lineage *lineage,
+                 struct tenant_spec *spec);
 
-/* The reverse: leaves out each limit that the tenant would inherit as it is. */
-struct limits terms_own(const struct limits *limits, const struct lineage *lineage);
+/* A tenant, with no name yet, that inherits all that is not asked for. */
+struct tenant_spec terms_new_tenant(const struct terms *terms, const struct lineage *lineage);
 
 bool terms_check_fit(const struct terms *terms, const struct gpu_choice *gpus, struct error *error);
 

@@ -58,25 +58,10 @@ static struct lineage lineage_of(const struct change *change, const struct tenan
     return lineage;
 }
 
-/* Gives one of the family what is asked for, and lets what it only inherited follow its parent. A
- * limit of its own stays even if the parent's is now tighter, since the library heeds both. */
 static void derive(struct change *change, size_t member, const struct terms *terms)
 {
-    struct lineage was = lineage_of(change, change->before, member);
-    struct lineage is = lineage_of(change, change->after, member);
-    struct limits own = terms_own(&change->before[member].limits, &was);
-    bool waives = terms->sources[LIMIT_GUARANTEE] ? !terms->limits.guarantee_ppm
-                                                  : !change->before[member].limits.guarantee_ppm &&
-                                                        was.outer[0].limits.guarantee_ppm;
-    for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
-        if (terms->sources[i])
-            limit_options[i].copy(&own, &terms->limits);
-    }
-
-    struct limits *limits = &change->after[member].limits;
-    *limits = terms_inherit(&own, &is);
-    if (waives)
-        limits->guarantee_ppm = 0;
+    struct lineage lineage = lineage_of(change, change->after, member);
+    terms_apply(terms, &lineage, &change->after[member]);
 }
 
 static bool check_guarantee(const struct change *change, size_t member, struct terms terms,
@@ -136,18 +121,13 @@ static bool plan_target(struct change *change, const struct terms *terms, struct
 static bool plan_follower(struct change *change, size_t member, struct error *error)
 {
     const struct terms nothing = {0};
-    struct tenant_spec *before = &change->before[member];
-    struct target *follower = &change->followers[member];
+    const struct tenant_spec *after = &change->after[member];
+    struct error cause;
+    bool absent = false;
     derive(change, member, &nothing);
-    if (!limits_equal(&before->limits, &change->after[member].limits)) {
-        struct error cause;
-        bool absent = false;
-        if (!target_open_nested(follower, change->target, before->name, &absent, &cause))
-            return absent || fail(error, "%s", cause.text);
-        /* Another command may have changed it before we got it. */
-        before->limits = control_limits(&follower->ledger);
-        derive(change, member, &nothing);
-    }
+    if (!limits_equal(&change->before[member].limits, &after->limits) &&
+        !target_map(change->target, after->name, &change->followers[member], &absent, &cause))
+        return absent || fail(error, "%s", cause.text);
     return check_guarantee(change, member, nothing, error);
 }
 
@@ -155,36 +135,38 @@ bool change_plan(struct change *change, struct target *target, const struct term
                  struct error *error)
 {
     *change = (struct change){.target = target};
-    bool planned = target_check_heeds(target, error) && read_lineage(change, error) &&
+    bool planned = target_lock_family(target, &change->lock, error) &&
+                   target_check_heeds(target, error) && read_lineage(change, error) &&
                    read_family(change, error) && plan_target(change, terms, error);
     for (size_t i = 1; planned && i < change->count; i++)
         planned = plan_follower(change, i, error);
     return planned;
 }
 
-/* From the inside out: a child follows only while it equals its parent, so in the other order a
- * command that was killed halfway could not be finished by giving it again. */
-void change_apply(const struct change *change)
+/* From the inside out, so that an inherited promise never shows without the one that covered it. */
+void change_apply(struct change *change)
 {
-    for (size_t i = change->count; i-- > 1;) {
-        if (change->followers[i].ledger.record)
-            control_set_limits(&change->followers[i].ledger, &change->after[i].limits);
+    for (size_t i = change->count; i-- > 0;) {
+        struct ledger *ledger = i ? &change->followers[i] : &change->target->ledger;
+        if (ledger->record)
+            control_set_limits(ledger, &change->after[i].limits, change->after[i].inherited);
     }
-    control_set_limits(&change->target->ledger, &change->after[0].limits);
+    command_lock_release(&change->lock);
 }
 
 size_t change_count_followers(const struct change *change)
 {
     size_t count = 0;
     for (size_t i = 1; i < change->count; i++)
-        count += change->followers[i].ledger.record != NULL;
+        count += change->followers[i].record != NULL;
     return count;
 }
 
 void change_close(struct change *change)
 {
+    command_lock_release(&change->lock);
     for (size_t i = 1; i < change->count; i++)
-        target_close(&change->followers[i]);
+        ledger_close(&change->followers[i]);
     free(change->before);
     free(change->after);
     free(change->followers);

@@ -12,7 +12,8 @@ struct change {
     size_t count;
     struct tenant_spec *before;
     struct tenant_spec *after;
-    struct target *followers; /* open only for the nested tenants that change */
+    struct ledger *followers; /* open only for the nested tenants that change */
+    struct command_lock lock; /* on the family, from the plan until it is applied */
 };
 
 /* Works the change out and checks it, but for room. In `terms`, a limit with a source and no value
@@ -20,7 +21,7 @@ struct change {
 bool change_plan(struct change *change, struct target *target, const struct terms *terms,
                  struct error *error);
 
-void change_apply(const struct change *change);
+void change_apply(struct change *change);
 
 size_t change_count_followers(const struct change *change);
 

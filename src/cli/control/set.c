@@ -145,7 +145,7 @@ static void add_ways_on(const struct growth *growth, const struct limits *asked,
 }
 
 /* No signal comes between the records of a family. */
-static bool carry_out(const struct change *change, const struct order *order, struct error *error)
+static bool carry_out(struct change *change, const struct order *order, struct error *error)
 {
     struct growth growth = {0};
     if (order->oversubscribe) {

@@ -1,6 +1,5 @@
 #include "cli/control/target.h"
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/control/owner.h"
@@ -16,9 +15,6 @@
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
-
-#define RETRY_NS (2 * MILLISECOND_NS)
-#define PATIENCE_NS (2 * SECOND_NS)
 
 static void on_cut_short(int number)
 {
@@ -75,33 +71,23 @@ static bool borrow_owner(struct target *target, struct error *error)
                 label_of_user(target->uid).text);
 }
 
-/* Anybody who can read the record can hold a read lock on it, and must not lock the owner out. */
-static bool lock_control(struct target *target, const char *name, struct error *error)
+bool target_map(const struct target *target, const char *name, struct ledger *ledger, bool *absent,
+                struct error *error)
 {
-    target->control_fd = file_reopen(&target->ledger);
-    if (target->control_fd < 0)
-        return fail(error, "cannot open %s: %m", target->ledger.path);
-    for (int64_t waited_ns = 0; waited_ns < PATIENCE_NS; waited_ns += RETRY_NS) {
-        if (file_lock(target->control_fd, RECORD_CONTROL_BYTE, F_WRLCK) ||
-            file_is_locked(target->control_fd, RECORD_CONTROL_BYTE, F_RDLCK))
-            return true;
-        clock_sleep_ns(RETRY_NS);
-    }
-    return fail(error, "another command is changing tenant %s; try again when it has finished",
-                quote(name).text);
+    struct tenant_spec spec = {0};
+    memcpy(spec.name, name, strnlen(name, sizeof spec.name - 1));
+    if (!ledger_open(ledger, target->directory, &spec, LEDGER_JOIN, absent, error))
+        return false;
+    /* A command that is slow or stopped must not keep the tenant's promises alive. */
+    file_lock(ledger->lease_fd, RECORD_LEASE_BYTE, F_UNLCK);
+    fcntl(ledger->lease_fd, F_SETFD, FD_CLOEXEC);
+    return true;
 }
 
 static bool hold(struct target *target, const char *name, bool *absent, struct error *error)
 {
-    struct tenant_spec spec = {0};
-    memcpy(spec.name, name, strnlen(name, sizeof spec.name - 1));
-    if (!ledger_open(&target->ledger, target->directory, &spec, LEDGER_JOIN, absent, error))
-        return false;
-    /* A command that is slow or stopped must not keep the tenant's promises alive. */
-    file_lock(target->ledger.lease_fd, RECORD_LEASE_BYTE, F_UNLCK);
-    fcntl(target->ledger.lease_fd, F_SETFD, FD_CLOEXEC);
-
-    if (!lock_control(target, name, error))
+    if (!target_map(target, name, &target->ledger, absent, error) ||
+        !command_lock_take(&target->lock, &target->ledger, LOCK_TO_CHANGE_TENANT, error))
         return false;
     *absent = !target_is_alive(target);
     return !*absent || fail(error, "tenant %s has ended", quote(name).text);
@@ -112,7 +98,7 @@ bool target_open(struct target *target, const char *name, const char *user, stru
     char checked[TENANT_NAME_BYTES];
     struct roster roster = {0};
     bool absent = false;
-    *target = (struct target){.control_fd = -1};
+    *target = (struct target){0};
     if (!name[0])
         return fail(error, "the tenant's name is empty; 'tranche status' lists the tenants");
     /* The record is mapped, and its owner can truncate it. */
@@ -133,7 +119,7 @@ bool target_open(struct target *target, const char *name, const char *user, stru
 bool target_open_nested(struct target *nested, const struct target *outer, const char *name,
                         bool *absent, struct error *error)
 {
-    *nested = (struct target){.uid = outer->uid, .control_fd = -1};
+    *nested = (struct target){.uid = outer->uid};
     memcpy(nested->directory, outer->directory, sizeof nested->directory);
     if (hold(nested, name, absent, error))
         return true;
@@ -144,9 +130,7 @@ bool target_open_nested(struct target *nested, const struct target *outer, const
 void target_close(struct target *target)
 {
     target_become_owner(target);
-    if (target->ledger.record && target->control_fd >= 0)
-        close(target->control_fd);
-    target->control_fd = -1;
+    command_lock_release(&target->lock);
     ledger_close(&target->ledger);
     target_become_caller(target);
     target->borrowed = false;
@@ -173,6 +157,21 @@ bool target_list_enclosing(const struct target *target, struct roster *enclosing
         return false;
     roster_keep_enclosing(enclosing, target->uid, &spec);
     return true;
+}
+
+bool target_lock_family(const struct target *target, struct command_lock *lock, struct error *error)
+{
+    struct roster enclosing;
+    struct ledger outermost = {0};
+    bool locked =
+        target_list_enclosing(target, &enclosing, error) &&
+        (!enclosing.count || target_map(target, enclosing.entries[enclosing.count - 1].spec.name,
+                                        &outermost, NULL, error)) &&
+        command_lock_take(lock, enclosing.count ? &outermost : &target->ledger,
+                          LOCK_TO_CHANGE_FAMILY, error);
+    ledger_close(&outermost);
+    roster_free(&enclosing);
+    return locked;
 }
 
 static bool refuse_older(const char *name, struct error *error)

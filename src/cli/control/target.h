@@ -7,14 +7,15 @@
 #define TRANCHE_CLI_CONTROL_TARGET_H
 
 #include "cli/control/roster.h"
+#include "ledger/command_lock.h"
 
 struct target {
     struct ledger ledger; /* mapped with no lease, so the tenant can end meanwhile */
     char directory[PATH_MAX];
     uint32_t uid; /* the owner */
 
-    int control_fd; /* its lock keeps other commands out */
-    bool borrowed;  /* the caller is root, and the owner is not */
+    struct command_lock lock;
+    bool borrowed; /* the caller is root, and the owner is not */
     uint32_t callers_gid;
     uint32_t borrowed_gid;
 };
@@ -29,6 +30,14 @@ bool target_open_nested(struct target *nested, const struct target *outer, const
                         bool *absent, struct error *error);
 
 void target_close(struct target *target);
+
+/* Maps the record of any tenant of that owner, with no lease and no lock. `absent` may be NULL. */
+bool target_map(const struct target *target, const char *name, struct ledger *ledger, bool *absent,
+                struct error *error);
+
+/* Keeps other commands from changing what its family is promised. */
+bool target_lock_family(const struct target *target, struct command_lock *lock,
+                        struct error *error);
 
 /* Whether any of the tenant's processes is left. */
 bool target_is_alive(const struct target *target);

@@ -149,8 +149,12 @@ static bool admit(struct admission *admission, struct error *error)
 {
     struct survey *survey = &admission->survey;
     bool announced = false;
+    uint32_t seen = 0;
     for (int polls = 0;; polls += polls < SURVEY_SETTLING_POLLS) {
-        if (polls == 0 || survey_place(survey, RIVALS_QUEUE).fits) {
+        /* A change to the tenant or to one around it can change what we ask for. */
+        uint32_t changes = tenancy_changes(admission->tenancy, admission->request);
+        if (polls == 0 || changes != seen || survey_place(survey, RIVALS_QUEUE).fits) {
+            seen = changes;
             interrupt_defer();
             enum claim_result result = attempt(admission, error);
             if (result == CLAIM_WON || result == CLAIM_FAILED)

@@ -5,6 +5,7 @@
 #include "config/options.h"
 #include "config/text.h"
 #include "ledger/control.h"
+#include "ledger/glance.h"
 #include "report/uuid.h"
 
 #include <dirent.h>
@@ -152,7 +153,7 @@ struct limits tenancy_new_limits(const struct tenancy *tenancy, const struct req
 {
     struct lineage lineage = lineage_of(tenancy);
     struct terms terms = request_terms(request, lineage.count ? &lineage.outer[0] : NULL);
-    return terms_inherit(&terms.limits, &lineage);
+    return terms_new_tenant(&terms, &lineage).limits;
 }
 
 static bool enter_alone(struct tenancy *tenancy, const struct request *request,
@@ -175,9 +176,8 @@ static bool enter_nested(struct tenancy *tenancy, const struct request *request,
     struct lineage lineage = lineage_of(tenancy);
     struct tenant_spec enclosing = lineage.outer[0];
     struct terms terms = request_terms(request, &enclosing);
-    struct tenant_spec spec = {.limits = terms_inherit(&terms.limits, &lineage)};
+    struct tenant_spec spec = terms_new_tenant(&terms, &lineage);
     copy_name(spec.name, request->name);
-    copy_name(spec.parent, enclosing.name);
 
     bool stays = strcmp(spec.name, enclosing.name) == 0;
     if (!stays && tenancy->outer_count == LEDGER_MOST_LEVELS)
@@ -218,14 +218,40 @@ bool tenancy_add_gpus(struct tenancy *tenancy, const struct gpu_choice *gpus, st
         if (!add_gpus(&tenancy->outer[i], gpus, error))
             return false;
     }
-    return add_gpus(&tenancy->own, gpus, error);
+    bool added = add_gpus(&tenancy->own, gpus, error);
+    command_lock_release(&tenancy->lock);
+    return added;
 }
 
+static bool has_gpus(const struct ledger *ledger, const struct gpu_choice *gpus)
+{
+    struct tenant_view view;
+    struct error unreadable;
+    bool has_all = ledger_view(ledger, &view, &unreadable);
+    for (size_t i = 0; has_all && i < gpus->count; i++) {
+        struct gpu_uuid uuid = uuid_of_card(gpus->cards[i]);
+        has_all = false;
+        for (size_t j = 0; j < view.gpu_count; j++)
+            has_all |= gpu_uuid_equal(&view.gpus[j].uuid, &uuid);
+    }
+    return has_all;
+}
+
+static bool lock_family(struct tenancy *tenancy, struct error *error)
+{
+    const struct ledger *outermost =
+        tenancy->outer_count ? &tenancy->outer[tenancy->outer_count - 1] : &tenancy->own;
+    return command_lock_take(&tenancy->lock, outermost, LOCK_TO_EXTEND_FAMILY, error);
+}
+
+/* A run that only joins adds nothing to the family, and so waits for nobody. */
 bool tenancy_enter(struct tenancy *tenancy, const struct request *request,
                    const struct gpu_choice *gpus, struct error *error)
 {
-    return tenancy->own.record ||
-           (tenancy->outer_count ? enter_nested : enter_alone)(tenancy, request, gpus, error);
+    if (!tenancy->own.record && tenancy->outer_count)
+        return lock_family(tenancy, error) && enter_nested(tenancy, request, gpus, error);
+    return (tenancy->own.record || enter_alone(tenancy, request, gpus, error)) &&
+           (has_gpus(&tenancy->own, gpus) || lock_family(tenancy, error));
 }
 
 void tenancy_step_out(struct tenancy *tenancy, const struct request *request)
@@ -235,6 +261,26 @@ void tenancy_step_out(struct tenancy *tenancy, const struct request *request)
     if (tenancy->own.created ||
         (!recorded.parent[0] && limits_equal(&recorded.limits, &asked.limits)))
         ledger_close(&tenancy->own);
+    command_lock_release(&tenancy->lock);
+}
+
+uint32_t tenancy_changes(const struct tenancy *tenancy, const struct request *request)
+{
+    uint32_t changes = 0;
+    for (size_t i = 0; i < tenancy->outer_count; i++)
+        changes += control_changes(&tenancy->outer[i]);
+    if (tenancy->own.record)
+        return changes + control_changes(&tenancy->own);
+
+    struct glance glance;
+    struct error ignored;
+    bool absent = false;
+    const char *name = request->name[0] ? request->name : request->name_variable;
+    if (name[0] && glance_open(&glance, request->state_dir, name, &absent, &ignored)) {
+        changes += glance.spec.changes;
+        glance_close(&glance);
+    }
+    return changes;
 }
 
 const struct ledger *tenancy_promisee(const struct tenancy *tenancy)
@@ -254,20 +300,6 @@ const struct ledger *tenancy_guarantor(const struct tenancy *tenancy)
             return &tenancy->outer[i];
     }
     return &tenancy->own;
-}
-
-static bool has_gpus(const struct ledger *ledger, const struct gpu_choice *gpus)
-{
-    struct tenant_view view;
-    struct error unreadable;
-    bool has_all = ledger_view(ledger, &view, &unreadable);
-    for (size_t i = 0; has_all && i < gpus->count; i++) {
-        struct gpu_uuid uuid = uuid_of_card(gpus->cards[i]);
-        has_all = false;
-        for (size_t j = 0; j < view.gpu_count; j++)
-            has_all |= gpu_uuid_equal(&view.gpus[j].uuid, &uuid);
-    }
-    return has_all;
 }
 
 bool tenancy_adds_promises(const struct tenancy *tenancy, const struct gpu_choice *gpus)
@@ -317,4 +349,5 @@ void tenancy_leave(struct tenancy *tenancy)
     for (size_t i = 0; i < tenancy->outer_count; i++)
         ledger_close(&tenancy->outer[i]);
     tenancy->outer_count = 0;
+    command_lock_release(&tenancy->lock);
 }

@@ -4,7 +4,7 @@
 
 #include "cli/admission/gpus.h"
 #include "cli/run/request.h"
-#include "ledger/ledger.h"
+#include "ledger/command_lock.h"
 
 /* Zero it first. The leases pass to the command, so that no enclosing tenant ends before it. */
 struct tenancy {
@@ -12,6 +12,7 @@ struct tenancy {
     size_t outer_count;
     struct ledger outer[LEDGER_MOST_LEVELS]; /* innermost first */
     const struct card *too_small; /* the card, if entering failed for a quota beyond it */
+    struct command_lock lock;
 };
 
 /* Takes the leases of the tenants that this process already runs in, if any. */
@@ -21,12 +22,16 @@ bool tenancy_find_enclosing(struct tenancy *tenancy, const struct request *reque
 /* The limits of the tenant, if this run makes it. */
 struct limits tenancy_new_limits(const struct tenancy *tenancy, const struct request *request);
 
-/* Makes or joins the tenant. That promises it nothing until it has GPUs. */
+/* Makes or joins the tenant. That promises it nothing until it has GPUs. The limits of its
+ * family then stand still until tenancy_add_gpus, tenancy_step_out or tenancy_leave. */
 bool tenancy_enter(struct tenancy *tenancy, const struct request *request,
                    const struct gpu_choice *gpus, struct error *error);
 
 /* Undoes tenancy_enter, unless the tenant has limits that entering again might not find. */
 void tenancy_step_out(struct tenancy *tenancy, const struct request *request);
+
+/* A number that moves when the tenant, entered or not, or one that it is nested in is changed. */
+uint32_t tenancy_changes(const struct tenancy *tenancy, const struct request *request);
 
 /* The tenant whose quota a card must keep: the outermost that has one, or else our own. */
 const struct ledger *tenancy_promisee(const struct tenancy *tenancy);

@@ -70,18 +70,21 @@ static bool go(struct job *job, struct error *error)
 
 static bool claim_room(struct job *job, bool oversubscribes, struct error *error)
 {
-    struct growth growth;
+    struct growth growth = {0};
+    struct command_lock lock = {0};
     struct error cause;
     if (oversubscribes) {
         set_state(job, RUN_RESTORING);
         return true;
     }
     target_become_owner(job->target);
-    bool won = growth_claim_return(&growth, job->target, &cause);
+    bool won = target_lock_family(job->target, &lock, &cause) &&
+               growth_claim_return(&growth, job->target, &cause);
     if (won) {
         set_state(job, RUN_RESTORING);
         growth_release(&growth);
     }
+    command_lock_release(&lock);
     target_become_caller(job->target);
     return won || fail(error, "%s. It stays evicted%s", cause.text,
                        growth.short_bytes || growth.short_ppm
