@@ -38,7 +38,7 @@ void standing_note_short(const struct account *account, int64_t now_ns);
 /* Signals between a tenant's GPUs. Only the latest of each kind is kept. */
 enum signal_kind {
     SIGNAL_RESUMED, /* a process that its cap had held went on */
-    SIGNAL_CALLED,  /* one that had waited for a turn got it */
+    SIGNAL_CALLED,  /* one began a turn */
     SIGNAL_STUCK    /* one has work that makes no progress, and may wait for another GPU's */
 };
 

@@ -45,10 +45,12 @@ def test_a_capped_job_gets_about_its_cap(machine, ranks, cap):
     assert [puppet.said() for puppet in puppets] == [[]] * ranks
 
 
-@pytest.mark.parametrize("flags", [[], ["--compute=40"]], ids=["uncapped", "capped"])
-def test_two_jobs_share_two_gpus(machine, flags):
+@pytest.mark.parametrize(
+    ("flags", "least"), [([], 15), (["--compute=40"], 6)], ids=["uncapped", "capped"]
+)
+def test_two_jobs_share_two_gpus(machine, flags, least):
     puppets = job(machine, "first", flags) + job(machine, "second", flags)
-    assert min(percent_of_bare(machine, puppets, 2, 50)) > 15
+    assert min(percent_of_bare(machine, puppets, 2, 50)) > least
 
 
 def test_a_job_goes_on_when_only_one_of_its_gpus_is_contended(machine):

@@ -132,7 +132,7 @@ static struct need need_of(struct device *device, struct backlog backlog, enum o
                          .left_ns = backlog.left_ns};
 }
 
-/* A turn that was waited for calls the tenant's other GPUs to begin theirs. */
+/* A turn that begins calls the tenant's other GPUs to begin theirs. */
 static void call_other_gpus(struct device *device, const struct seat *before, int64_t now_ns)
 {
     const struct account *account = &device->accounts[0];
@@ -140,7 +140,7 @@ static void call_other_gpus(struct device *device, const struct seat *before, in
     if (before->state == SEAT_HOLDING && seat->state != SEAT_HOLDING) {
         standing_withdraw(account, SIGNAL_CALLED);
         seat->called_ns = standing_latest(account, SIGNAL_CALLED).at_ns ? seat->called_ns : 0;
-    } else if (before->state == SEAT_WAITING && seat->state == SEAT_HOLDING && !seat->called_ns &&
+    } else if (before->state != SEAT_HOLDING && seat->state == SEAT_HOLDING && !seat->called_ns &&
                standing_spans_gpus(account)) {
         standing_signal(account, SIGNAL_CALLED, now_ns);
         seat->called_ns = standing_latest(account, SIGNAL_CALLED).at_ns;
