@@ -1,6 +1,7 @@
 #include "driver/nvml.h"
 
 #include "base/units.h"
+#include "driver/bare.h"
 #include "driver/nvml_types.h"
 
 #include <dlfcn.h>
@@ -19,17 +20,6 @@ struct nvml {
     NVML_CALLS(AS_FIELD)
 };
 
-typedef void *(*lookup_fn)(void *handle, const char *name);
-
-/* Inside a tenant, dlsym is the preloaded library's and answers with wrappers that show the quota
- * in place of the card. Every copy of the library exports it without a version, so asking for
- * glibc's version passes over them all. */
-static lookup_fn glibc_dlsym(void)
-{
-    void *found = dlvsym(RTLD_DEFAULT, "dlsym", "GLIBC_2.2.5");
-    return found ? (lookup_fn)found : dlsym;
-}
-
 /* Returns the first required symbol that is missing, or NULL. */
 static const char *bind_symbols(struct nvml *nvml, void *library)
 {
@@ -39,9 +29,8 @@ static const char *bind_symbols(struct nvml *nvml, void *library)
         bool required;
     } rows[] = {NVML_CALLS(AS_ROW)};
 
-    lookup_fn lookup = glibc_dlsym();
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        void *address = lookup(library, rows[i].symbol);
+        void *address = bare_symbol(library, rows[i].symbol);
         memcpy(rows[i].field, (void *)&address, sizeof address);
         if (!address && rows[i].required)
             return rows[i].symbol;

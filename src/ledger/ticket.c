@@ -58,11 +58,12 @@ bool ticket_post(struct ticket *ticket, const char *directory, int64_t life_ns, 
     if (!ticket->posted && !directory_make(directory, error))
         return false;
 
-    ticket->body.magic = TICKET_MAGIC;
     if (ticket->body.stage != TICKET_GRANTED)
         ticket->body.lapses_ns = clock_now_ns() + life_ns;
+    struct ticket_body body = ticket->body;
+    body.magic = TICKET_MAGIC;
     if ((ticket->posted || create(ticket, directory)) &&
-        pwrite(ticket->fd, &ticket->body, sizeof ticket->body, 0) == (ssize_t)sizeof ticket->body)
+        pwrite(ticket->fd, &body, sizeof body, 0) == (ssize_t)sizeof body)
         return true;
     return fail(error,
                 "cannot use %s: %m; fix that, or set TRANCHE_STATE_DIR to a writable directory",

@@ -1,5 +1,6 @@
 #include "cli/admission/gauge.h"
 
+#include "driver/bare.h"
 #include "driver/nvml_types.h"
 
 #include <dlfcn.h>
@@ -9,7 +10,7 @@
 static bool call(const char *symbol)
 {
     void *library = dlopen(NVML_SONAME, RTLD_LAZY | RTLD_LOCAL | RTLD_NOLOAD);
-    void *address = library ? dlsym(library, symbol) : NULL;
+    void *address = library ? bare_symbol(library, symbol) : NULL;
     nvmlReturn_t (*function)(void);
     memcpy((void *)&function, (void *)&address, sizeof address);
     return address && function() == NVML_SUCCESS;
