@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -21,6 +20,11 @@ static atomic_uint warnings;
 void log_set_level(enum log_level level)
 {
     atomic_store(&shown_level, level);
+}
+
+bool log_shows(enum log_level level)
+{
+    return (int)level <= atomic_load(&shown_level);
 }
 
 /* A closed pipe on stderr must not kill a program that would never have written to it. */
@@ -39,9 +43,9 @@ static void write_without_sigpipe(const char *line, size_t length)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-/* How many bytes here are a control, or a character that breaks a line or reverses what follows. */
-static size_t control_bytes(const unsigned char *at)
+size_t log_unsafe_bytes(const char *text)
 {
+    const unsigned char *at = (const unsigned char *)text;
     if (at[0] < 0x20 || at[0] == 0x7f)
         return 1;
     if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0)
@@ -53,8 +57,7 @@ static size_t control_bytes(const unsigned char *at)
 
 void log_line(enum log_level level, const char *format, ...)
 {
-    if ((int)level > atomic_load(&shown_level) ||
-        (level == LOG_WARN && atomic_fetch_add(&warnings, 1) >= MOST_WARNINGS))
+    if (!log_shows(level) || (level == LOG_WARN && atomic_fetch_add(&warnings, 1) >= MOST_WARNINGS))
         return;
 
     int saved_errno = errno;
@@ -69,7 +72,7 @@ void log_line(enum log_level level, const char *format, ...)
     const unsigned char *escape_until = message;
     for (const unsigned char *at = message; *at && length < sizeof line - 8; at++) {
         if (at >= escape_until)
-            escape_until = at + control_bytes(at);
+            escape_until = at + log_unsafe_bytes((const char *)at);
         if (at < escape_until)
             length += (size_t)snprintf(line + length, sizeof line - length, "\\x%02x", *at);
         else

@@ -12,9 +12,9 @@
 /* Strips the words that people add to a limit's name from memory, as in GPU_MEMORY_LIMIT_0. */
 static struct span without_fillers(struct span name)
 {
-    static const char *const fillers[] = {"_",       "LIMIT", "MAX",   "QUOTA", "CAP",    "SHARE",
-                                          "SIZE",    "BYTES", "MIB",   "GIB",   "MB",     "GB",
-                                          "PERCENT", "PCT",   "COUNT", "GPU",   "DEVICE", "CUDA"};
+    static const char *const fillers[] = {
+        "_",  "LIMIT",   "MAX", "QUOTA", "CAP", "SHARE",  "SIZE", "BYTES", "MIB",   "GIB", "MB",
+        "GB", "PERCENT", "PCT", "COUNT", "GPU", "DEVICE", "CUDA", "LEVEL", "CLASS", "TIME"};
     size_t before;
     do {
         before = name.length;
@@ -33,6 +33,20 @@ static struct span name_of_entry(const char *entry)
     return (struct span){entry, strcspn(entry, "=")};
 }
 
+static const struct limit_option *limit_called(struct span word)
+{
+    static const char *const floors[] = {"GUARANTY", "MIN", "MINIMUM", "FLOOR"};
+    for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
+        if (span_resembles(word, limit_options[i].variable + strlen(VARIABLE_PREFIX)))
+            return &limit_options[i];
+    }
+    for (size_t i = 0; i < COUNT_OF(floors); i++) {
+        if (span_is(word, floors[i]))
+            return &limit_options[LIMIT_GUARANTEE];
+    }
+    return NULL;
+}
+
 /* The limit that a variable of this name sets or was meant to set, or NULL. Other names under our
  * prefix are not ours to refuse: Kubernetes makes some for a service called "tranche". */
 static const struct limit_option *intended_limit(struct span name)
@@ -40,11 +54,18 @@ static const struct limit_option *intended_limit(struct span name)
     if (!span_take_prefix(&name, VARIABLE_PREFIX))
         return NULL;
     name = without_fillers(name);
-    for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
-        if (span_resembles(name, limit_options[i].variable + strlen(VARIABLE_PREFIX)))
-            return &limit_options[i];
-    }
-    return NULL;
+    const char *gap = memchr(name.at, '_', name.length);
+    if (!gap || limit_called(name))
+        return limit_called(name);
+
+    /* Of two words for limits, as in COMPUTE_GUARANTEE, "compute" only says of what. */
+    size_t length = (size_t)(gap - name.at);
+    const struct limit_option *first = limit_called((struct span){name.at, length});
+    const struct limit_option *second =
+        limit_called(without_fillers((struct span){gap, name.length - length}));
+    if (!first || !second)
+        return NULL;
+    return first == &limit_options[LIMIT_COMPUTE] ? second : first;
 }
 
 bool config_is_limit_entry(const char *entry)
@@ -155,6 +176,14 @@ static bool read_log_level(enum log_level *level, struct error *error)
     return level_of_number(word, level) ||
            fail(error, VARIABLE_LOG ": %s is not a level; use quiet, error, warn, info or debug",
                 quote(text).text);
+}
+
+bool config_apply_log_level(struct error *error)
+{
+    enum log_level level = LOG_WARN;
+    bool read = read_log_level(&level, error);
+    log_set_level(level);
+    return read;
 }
 
 bool config_read_variables(struct config *config, struct error *error)

@@ -25,6 +25,9 @@ bool config_from_environment(struct config *config, struct error *error);
 /* The same without holding the limits against each other, for a caller whose flags replace some. */
 bool config_read_variables(struct config *config, struct error *error);
 
+/* Reads TRANCHE_LOG alone, and sets the log level. */
+bool config_apply_log_level(struct error *error);
+
 /* Whether a NAME=VALUE entry of an environment sets a limit, or tries to: a misspelt or unsupported
  * limit counts, so that it is refused and not passed over. */
 bool config_is_limit_entry(const char *entry);

@@ -31,7 +31,7 @@ static void copy_memory(struct limits *to, const struct limits *from)
 
 static bool parse_compute(const char *text, struct limits *limits, struct error *error)
 {
-    return parse_share(text, &limits->compute_ppm, error);
+    return parse_share(text, "allow", &limits->compute_ppm, error);
 }
 
 static struct short_text format_compute(const struct limits *limits)
@@ -52,7 +52,7 @@ static void copy_compute(struct limits *to, const struct limits *from)
 
 static bool parse_guarantee(const char *text, struct limits *limits, struct error *error)
 {
-    return parse_share(text, &limits->guarantee_ppm, error);
+    return parse_share(text, "guarantee", &limits->guarantee_ppm, error);
 }
 
 static struct short_text format_guarantee(const struct limits *limits)
@@ -112,8 +112,8 @@ const struct limit_option limit_options[LIMIT_OPTION_COUNT] = {
                          "floor on GPU time when tenants compete, such as 25%", "no floor",
                          parse_guarantee, format_guarantee, amount_of_guarantee, copy_guarantee},
     [LIMIT_PRIORITY] = {"--priority", VARIABLE_PREFIX "PRIORITY", "LEVEL",
-                        "who goes first: high, normal or low", "normal", parse_priority,
-                        format_priority, amount_of_priority, copy_priority},
+                        "who goes first: high, normal or low", "unset; runs as normal",
+                        parse_priority, format_priority, amount_of_priority, copy_priority},
     [LIMIT_SMS] = {.flag = "--sms", .variable = VARIABLE_PREFIX "SMS"},
 };
 

@@ -82,8 +82,8 @@ static bool check_notation(struct span unit, const char *advice, struct error *e
 }
 
 /* Reads a positive decimal number. */
-static bool read_number(const char *text, const char *advice, struct number *number,
-                        struct error *error)
+static bool read_number(const char *text, const char *verb, const char *advice,
+                        struct number *number, struct error *error)
 {
     struct span all = span_trim(span_of(text));
     struct span rest = all;
@@ -101,7 +101,7 @@ static bool read_number(const char *text, const char *advice, struct number *num
     if (!check_notation(number->unit, advice, error))
         return false;
     if (!exceeds(number, 0) && !span_take_prefix(&rest, "x"))
-        return fail(error, "is zero, which would allow nothing; %s" NO_LIMIT_ADVICE, advice);
+        return fail(error, "is zero, which would %s nothing; %s" NO_LIMIT_ADVICE, verb, advice);
     return true;
 }
 
@@ -125,10 +125,10 @@ static struct short_text as_fraction(const struct number *number)
     return format_percent(ppm ? (uint32_t)ppm : 1);
 }
 
-bool parse_share(const char *text, uint32_t *ppm, struct error *error)
+bool parse_share(const char *text, const char *verb, uint32_t *ppm, struct error *error)
 {
     struct number number;
-    if (!read_number(text, SHARE_ADVICE, &number, error))
+    if (!read_number(text, verb, SHARE_ADVICE, &number, error))
         return false;
     if (number.unit.length > 0 && !span_is(number.unit, "%"))
         return fail(error, "is not a percentage; %s", SHARE_ADVICE);
@@ -166,7 +166,7 @@ bool parse_size(const char *text, struct size *size, struct error *error)
 {
     struct number number;
     *size = (struct size){0};
-    if (!read_number(text, SIZE_ADVICE, &number, error))
+    if (!read_number(text, "allow", SIZE_ADVICE, &number, error))
         return false;
     if (span_is(number.unit, "%"))
         return read_percentage(&number, &size->ppm, error);

@@ -18,9 +18,9 @@ struct size {
     uint32_t ppm;
 };
 
-/* Both round down, and never give zero. */
+/* Both round down, and never give zero. `verb` is what a share does: "allow" or "guarantee". */
 bool parse_size(const char *text, struct size *size, struct error *error);
-bool parse_share(const char *text, uint32_t *ppm, struct error *error);
+bool parse_share(const char *text, const char *verb, uint32_t *ppm, struct error *error);
 
 /* "8G", "1536M", "4097B" */
 struct short_text format_exact_size(uint64_t bytes);

@@ -1,5 +1,6 @@
 #include "config/text.h"
 
+#include "base/log.h"
 #include "base/units.h"
 
 #include <stdint.h>
@@ -118,7 +119,7 @@ struct quoted quote(const char *text)
     size_t used = 1;
     while (*text && used < sizeof out.text - sizeof "\\xff...'") {
         size_t length = printable_bytes(text);
-        if (length) {
+        if (length && !log_unsafe_bytes(text)) {
             memcpy(out.text + used, text, length);
             used += length;
             text += length;

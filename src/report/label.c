@@ -1,5 +1,6 @@
 #include "report/label.h"
 
+#include "base/log.h"
 #include "base/units.h"
 
 #include <locale.h>
@@ -25,14 +26,8 @@ static size_t decode(const char *text, size_t length, wchar_t *character)
 {
     mbstate_t state = {0};
     size_t bytes = mbrtowc(character, text, length, &state);
-    return bytes <= length && *character <= 0x10ffff ? bytes : 0;
-}
-
-/* Controls, and what else breaks a line or reverses the text that follows. */
-static bool drives_terminal(wchar_t c)
-{
-    return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x2028 && c <= 0x202e) ||
-           (c >= 0x2066 && c <= 0x2069);
+    bool is_utf8 = bytes > 1 || (unsigned char)*text < 0x80;
+    return bytes <= length && is_utf8 && *character <= 0x10ffff ? bytes : 0;
 }
 
 struct label label_of(const char *text, size_t most_bytes)
@@ -44,7 +39,7 @@ struct label label_of(const char *text, size_t most_bytes)
     while (text < end) {
         wchar_t character;
         size_t bytes = decode(text, (size_t)(end - text), &character);
-        if (bytes && !drives_terminal(character)) {
+        if (bytes && !log_unsafe_bytes(text)) {
             out = mempcpy(out, text, bytes);
             text += bytes;
         } else {

@@ -12,7 +12,7 @@ from cli_support import GIB, assert_refused, records, run, tenants_inside
         (["--help"], ["run", "set", "status", "--version"]),
         (["run", "--help"], ["--memory", "TRANCHE_COMPUTE", "--name", "--gpu", "--report", "125"]),
         (["help", "run"], ["--memory", "--wait", "--oversubscribe", "--gpu auto"]),
-        (["run", "-h"], ["$TRANCHE_GUARANTEE, else no floor", "$TRANCHE_PRIORITY, else normal"]),
+        (["run", "-h"], ["else no floor", "else unset; runs as normal", "priority is no limit"]),
         (["set", "x", "--help"], ["--guarantee", "none", "--user", "--oversubscribe"]),
         (["status", "-h"], ["--json"]),
     ],

@@ -41,6 +41,8 @@ static void print_help(void)
          "\n"
          "A quota is refused if the GPU cannot keep it beside those already promised, and\n"
          "a guarantee if it is above the cap or takes the GPU's guarantees past 100%.\n"
+         "A nested run may only tighten the limits that are set around it. An unset\n"
+         "priority is no limit, so it allows --priority high; --priority normal does not.\n"
          "Sizes are binary: 4G, 4GB, 4GiB and 4096M are equal.\n"
          "The exit code is CMD's own, or 125 if Tranche fails, 126 if CMD cannot be run,\n"
          "and 127 if CMD is not found.\n"
