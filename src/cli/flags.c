@@ -53,3 +53,12 @@ int flags_next(int argc, char **argv, const struct option *flags, struct error *
         return id;
     return FLAG_REFUSED;
 }
+
+bool flags_keep_value(const char *name, const char *value, const char **kept, struct error *error)
+{
+    if (*kept && strcmp(*kept, value) != 0)
+        return fail(error, "--%s is given twice, as %s and %s; keep one", name, quote(*kept).text,
+                    quote(value).text);
+    *kept = value;
+    return true;
+}

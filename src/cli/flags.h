@@ -17,4 +17,7 @@ enum {
  * a later flag would change what they mean. `flags` must list "help". */
 int flags_next(int argc, char **argv, const struct option *flags, struct error *error);
 
+/* Sets *kept to a flag's value, unless the flag has had another. */
+bool flags_keep_value(const char *name, const char *value, const char **kept, struct error *error);
+
 #endif

@@ -1,7 +1,5 @@
 #include "cli/limit_flags.h"
 
-#include "config/text.h"
-
 #include <stdio.h>
 #include <string.h>
 
@@ -26,13 +24,9 @@ int limit_flags_next(struct limit_flags *reader, int argc, char **argv, struct e
         i++;
     reader->flag = &reader->flags[i];
     reader->value = optarg ? optarg : "";
-    if (reader->seen[i] && strcmp(reader->seen[i], reader->value) != 0) {
-        fail(error, "--%s is given twice, as %s and %s; keep one", reader->flag->name,
-             quote(reader->seen[i]).text, quote(reader->value).text);
-        return FLAG_REFUSED;
-    }
-    reader->seen[i] = reader->value;
-    return id;
+    return flags_keep_value(reader->flag->name, reader->value, &reader->seen[i], error)
+               ? id
+               : FLAG_REFUSED;
 }
 
 const struct limit_option *limit_flags_option(const struct limit_flags *reader)

@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/state_dir.h"
+#include "config/config.h"
 #include "config/text.h"
 #include "report/render.h"
 
@@ -38,7 +39,7 @@ static void print_help(void)
 static bool show(bool json, struct error *error)
 {
     char directory[PATH_MAX];
-    if (!state_dir_resolve(directory, error))
+    if (!config_apply_log_level(error) || !state_dir_resolve(directory, error))
         return false;
     struct snapshot snapshot;
     bool shown = snapshot_of_machine(&snapshot, directory, error) &&

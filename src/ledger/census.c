@@ -275,6 +275,33 @@ struct room census_family_room(const struct census *census, const struct holding
     return room;
 }
 
+static bool has_own_guarantee(const struct holding *holding)
+{
+    return holding->spec.limits.guarantee_ppm && !(holding->spec.inherited & INHERITED_GUARANTEE);
+}
+
+const struct holding *census_sponsor(const struct census *census, const struct holding *holding)
+{
+    size_t outer[LEDGER_MOST_LEVELS];
+    size_t levels = has_own_guarantee(holding) ? list_outer(census, holding, outer) : 0;
+    for (size_t level = 0; level < levels; level++) {
+        if (has_own_guarantee(&census->holdings[outer[level]]))
+            return &census->holdings[outer[level]];
+    }
+    return NULL;
+}
+
+uint64_t census_sponsored_ppm(const struct census *census, const struct holding *sponsor)
+{
+    uint64_t ppm = 0;
+    for (size_t i = 0; i < census->holding_count; i++) {
+        const struct holding *holding = &census->holdings[i];
+        if (!holding->evicted && census_sponsor(census, holding) == sponsor)
+            ppm += holding->spec.limits.guarantee_ppm;
+    }
+    return ppm;
+}
+
 struct room holding_room(const struct holding *holding, uint64_t usable_bytes)
 {
     struct room room = {.usable_bytes = usable_bytes};

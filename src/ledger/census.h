@@ -59,6 +59,13 @@ uint64_t census_guaranteed_ppm(const struct census *census, const struct gpu_uui
 struct room census_family_room(const struct census *census, const struct holding *head,
                                uint64_t usable_bytes);
 
+/* The holding whose guarantee this one's was given out of: the nearest around it that has one of
+ * its own. NULL if there is none, or if this one has no guarantee of its own. */
+const struct holding *census_sponsor(const struct census *census, const struct holding *holding);
+
+/* The sum of the guarantees that were given out of this holding's. It can exceed that. */
+uint64_t census_sponsored_ppm(const struct census *census, const struct holding *sponsor);
+
 /* The room that one holding takes of such a card. */
 struct room holding_room(const struct holding *holding, uint64_t usable_bytes);
 

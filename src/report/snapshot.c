@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "report/overbooking.h"
 #include "report/room.h"
 #include "report/states.h"
 #include "report/unmanaged.h"
@@ -265,6 +266,7 @@ bool snapshot_of_machine(struct snapshot *snapshot, const char *directory, struc
         log_line(LOG_WARN, "warning: %s", no_cards.text);
     begin(snapshot, &cards);
     taken = taken && census_take(&census, directory, NULL, visit, snapshot, error);
+    overbooking_warn_of_all(&census);
     snapshot->out_of_memory |= earlier.out_of_memory;
     for (size_t i = 0; taken && i < cards.count; i++) {
         describe_promises(snapshot, &before, &census, &cards.cards[i]);

@@ -48,13 +48,16 @@ static size_t list_ancestors(const struct snapshot *snapshot, const struct tenan
     return count;
 }
 
-static void inherit_state(const struct snapshot *snapshot, struct tenant_row *row)
+/* The library runs a tenant at the lowest priority that is set on any level. */
+static void inherit(const struct snapshot *snapshot, struct tenant_row *row)
 {
     struct tenant_row *ancestors[LEDGER_MOST_LEVELS];
     size_t count = list_ancestors(snapshot, row, ancestors);
     for (size_t i = 0; i < count; i++) {
         if (STATES[ancestors[i]->state].rank > STATES[row->state].rank)
             row->state = ancestors[i]->state;
+        if (ancestors[i]->priority && (!row->priority || ancestors[i]->priority < row->priority))
+            row->priority = ancestors[i]->priority;
     }
     if (row->state != RUN_RUNNING)
         row->is_short.value = false;
@@ -91,7 +94,7 @@ static void evict(const struct snapshot *snapshot, struct tenant_row *row)
 void states_apply(struct snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->tenant_count; i++)
-        inherit_state(snapshot, &snapshot->tenants[i]);
+        inherit(snapshot, &snapshot->tenants[i]);
     for (size_t i = 0; i < snapshot->tenant_count; i++) {
         struct tenant_row *row = &snapshot->tenants[i];
         if (row->state == RUN_EVICTED)

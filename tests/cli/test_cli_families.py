@@ -148,3 +148,29 @@ def test_a_waiter_that_gave_the_old_limits_is_refused_and_leaves_the_queue(machi
     assert waiter.wait(timeout=30) == 125
     assert "different limits (10%, not 50%)" in waiter.stderr.read()
     assert gpu(machine, 1)["waiting"] == []
+
+
+def test_nested_guarantees_beyond_their_parents_get_a_warning_from_each_command(machine):
+    def warning(*words):
+        result = machine.run(machine.tranche, *words)
+        assert result.returncode == 0 and result.stderr.count("\n") <= 1, result.stderr
+        return result.stderr
+
+    def nests(*flags):
+        return warning("run", "--name=lab", *nested(machine, *flags, "true"))
+
+    machine.env["TRANCHE_SIM_GPUS"] = "2"
+    hold(machine, "--name=lab", "--guarantee=50", "--gpu=0,1")
+    child(machine, "lab", "heir")
+    child(machine, "heir", "kid", "--guarantee=40")
+    child(machine, "kid", "grandchild", "--guarantee=30")
+    assert nests() == nests("--guarantee=10") == nests("--guarantee=40", "--gpu=1") == ""
+    assert warning("status") == ""
+    said = nests("--guarantee=11")
+    assert "nested in tenant 'lab'" in said and "add up to 51%, more than its 50%" in said
+
+    assert "40%, more than its 35%" in warning("set", "lab", "--guarantee=35")
+    assert "40%, more than its 35%" in warning("status")
+    assert warning("set", "kid", "--guarantee=35") == ""
+    child(machine, "lab", "other")
+    assert "40%, more than its 35%" in warning("set", "other", "--guarantee=5")

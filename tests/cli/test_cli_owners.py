@@ -18,6 +18,7 @@ from cli_support import (
     install,
     limits,
     nested,
+    queue,
     records,
     release,
     run,
@@ -116,6 +117,21 @@ def test_root_changes_anybodys_tenant_and_must_say_whose_if_in_doubt(machine, an
     assert len(records(machine)) == 3
 
 
+def test_root_is_told_whose_tenant_it_paused_or_waits(machine, ana, bob):
+    hold(machine, "--name=t", "--guarantee=60", **ana)
+    for words, verb in (
+        (("pause",), "paused"),
+        (("pause", "--evict"), "evicted"),
+        (("resume",), "resumed"),
+    ):
+        said = machine.run(machine.tranche, *words, "t").stdout
+        assert said.startswith(f"{verb} tenant 't' of {name_of(ana)}")
+    assert machine.run(machine.tranche, "pause", "t", **ana).stdout == "paused tenant 't'\n"
+    queue(machine, "--name=w", "--guarantee=60", **bob)
+    assert_refused(change(machine, "w", "--compute=70"), f"of {name_of(bob)} is still waiting")
+    assert_refused(change(machine, "w", "--compute=70", **ana), "no tenant named 'w'")
+
+
 def test_promises_count_across_users(machine, ana, bob):
     holder = hold(machine, "--name=t", "--guarantee=70", **ana)
     hold(machine, "--name=t", "--guarantee=10", **bob)
@@ -131,7 +147,7 @@ def test_root_gets_into_a_directory_that_is_open_to_a_group(machine, ana):
     os.chown(machine.state, 0, ana["group"])
     machine.state.chmod(0o1770)
     hold(machine, "--name=t", **ana)
-    assert changed(machine, "t", "--memory=1G") == "t: memory none -> 1G\n"
+    assert changed(machine, "t", "--memory=1G") == f"t of {name_of(ana)}: memory none -> 1G\n"
 
 
 @pytest.mark.parametrize("link", [os.symlink, os.link])

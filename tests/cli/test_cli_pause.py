@@ -1,7 +1,7 @@
 """The words of `pause` and `resume`. Eviction is tested with the memory that it moves."""
 
 import pytest
-from cli_support import assert_refused, hold, nested
+from cli_support import assert_refused, child, hold, nested
 
 
 def says(machine, *words):
@@ -30,6 +30,17 @@ def test_a_nested_tenant_waits_for_its_parent_and_keeps_its_own_pause(machine):
     assert says(machine, "resume", "inner") == "resumed tenant 'inner'\n"
 
 
+def test_resume_names_the_nested_tenants_that_stay_behind(machine):
+    for name in "abc":
+        child(machine, "lab", name)
+    says(machine, "pause", "a")
+    machine.run(machine.tranche, "pause", "c", "--evict")
+    says(machine, "pause", "lab")
+    rest = "; nested in it, 'a' stays paused, 'c' stays evicted until resumed by name\n"
+    assert says(machine, "resume", "lab") == "resumed tenant 'lab'" + rest
+    assert says(machine, "resume", "lab") == "tenant 'lab' is already running" + rest
+
+
 @pytest.mark.parametrize(
     ("words", "said"),
     [
@@ -41,6 +52,7 @@ def test_a_nested_tenant_waits_for_its_parent_and_keeps_its_own_pause(machine):
         (["pause", "job", "--evict=yes"], "takes no value"),
         (["pause", "job", "--user"], "needs a value"),
         (["pause", "job", "--", "--evict"], "'job' and '--evict'"),
+        (["pause", "job", "--user=1", "--user=0"], "--user is given twice, as '1' and '0'"),
         (["resume", "job", "--evict"], "unknown option '--evict'"),
         (["resume", "a\x1b[2Jb"], r"\x1b"),
     ],

@@ -18,6 +18,7 @@ from cli_support import (
     change,
     changed,
     child,
+    cuda_client,
     gpu,
     hold,
     limits,
@@ -229,9 +230,10 @@ def test_nested_tenants_follow_in_what_they_inherited(machine):
         "lab": (16 * GIB, None, 70, "low"),
         "heir": (16 * GIB, None, 70, "low"),
         "capped": (16 * GIB, 50, 50, "low"),
-        "own": (2 * GIB, None, 5, "high"),
+        "own": (2 * GIB, None, 5, "low"),
     }
-    changed(machine, "lab", "--memory=none", "--guarantee=none")
+    changed(machine, "lab", "--memory=none", "--guarantee=none", "--priority=none")
+    assert limits_by_name(machine)["own"] == (2 * GIB, None, 5, "high")
     card = gpu(machine)
     assert (card["memory_promised_bytes"], card["guaranteed_percent"]) == (2 * GIB, 5)
 
@@ -334,6 +336,26 @@ def test_a_run_that_joins_or_nests_in_a_paused_tenant_is_told(machine, flags, st
         result = run(machine, "--name=t", *words)
         assert (result.returncode, result.stdout) == (0, "ran\n")
         assert result.stderr.count(f"tranche: tenant 't' is {state}") == lines
+
+
+def test_a_promise_to_a_tenant_with_no_card_gets_a_warning(machine):
+    env = {"LD_PRELOAD": machine.library, "TRANCHE_NAME": "t"}
+    assert machine.start(*cuda_client(), env=env).stdout.readline()
+    for flag in ("--guarantee=90", "--memory=70G", "--memory=50%"):
+        result = change(machine, "t", flag)
+        assert result.returncode == 0
+        assert "not checked against other tenants: tenant 't' has no GPU yet" in result.stderr
+    changed(machine, "t", "--guarantee=80", "--memory=40%", "--compute=90")
+
+
+def test_a_quota_below_what_was_evicted_says_so_unless_told_to_be_quiet(machine):
+    start_client(machine, ["--name=lab", *nested(machine, "--name=t")], 0, 64 * MIB)
+    assert "'t' holds" in change(machine, "t", "--memory=2M").stderr
+    pause(machine, "lab", "--evict")
+    for name in ("t", "lab"):
+        said = change(machine, name, "--memory=1M").stderr
+        assert f"'{name}' is evicted, and will come back with" in said
+    changed(machine, "t", "--memory=1M", env={"TRANCHE_LOG": "quiet"})
 
 
 def test_joining_goes_by_the_new_limits(machine):

@@ -12,6 +12,8 @@
 
 #include <unistd.h>
 
+#define UNCHECKED "warning: the change is not checked against other tenants"
+
 struct bid {
     const struct target *target;
     const struct tenant_spec *specs;
@@ -75,8 +77,7 @@ static void add_card(struct bid *bid, const struct census *before, const struct 
     const struct gpu_uuid *uuid = &before->holdings[holding].uuid;
     const struct card *card = find_card(&bid->gpus.machine, uuid);
     if (!card) {
-        log_line(LOG_WARN, "warning: the change is not checked against other tenants on %s: %s",
-                 uuid_format(uuid).text,
+        log_line(LOG_WARN, UNCHECKED " on %s: %s", uuid_format(uuid).text,
                  bid->gpus.no_driver ? bid->gpus.doubt.text
                                      : "NVML does not give the GPU's memory");
         return;
@@ -94,20 +95,35 @@ static void add_card(struct bid *bid, const struct census *before, const struct 
     bid->gpus.cards[bid->gpus.count++] = card;
 }
 
+/* With no card, a size and a percentage cannot be compared, and either may be the larger. */
+static bool may_promise_more(const struct tenant_spec *before, const struct tenant_spec *after)
+{
+    struct limits had = before->run_state == RUN_EVICTED ? (struct limits){0} : before->limits;
+    return after->run_state != RUN_EVICTED && (after->limits.memory_bytes > had.memory_bytes ||
+                                               after->limits.memory_ppm > had.memory_ppm ||
+                                               after->limits.guarantee_ppm > had.guarantee_ppm);
+}
+
 /* NVML can take seconds to start, so a change that promises nothing more does without it. */
 static void compare(struct bid *bid, const struct census *before, const struct census *after)
 {
+    bool has_card = false;
     bool has_read = false;
     for (size_t i = 0; i < before->holding_count; i++) {
         const struct holding *holding = &before->holdings[i];
-        if (holding->uid != bid->target->uid || strcmp(holding->spec.name, bid->total.name) != 0 ||
-            !is_any(increase_on(before, after, holding, holding->card_bytes)))
+        if (holding->uid != bid->target->uid || strcmp(holding->spec.name, bid->total.name) != 0)
+            continue;
+        has_card = true;
+        if (!is_any(increase_on(before, after, holding, holding->card_bytes)))
             continue;
         if (!has_read)
             bid->gpus.no_driver = !read_cards(bid, &bid->gpus.machine, &bid->gpus.doubt);
         has_read = true;
         add_card(bid, before, after, i);
     }
+    struct tenant_spec spec = ledger_spec(&bid->target->ledger);
+    if (!has_card && may_promise_more(&spec, &bid->specs[0]))
+        log_line(LOG_WARN, UNCHECKED ": tenant %s has no GPU yet", quote(spec.name).text);
 }
 
 static bool find_increases(struct bid *bid, struct error *error)

@@ -23,8 +23,9 @@ struct growth {
 };
 
 /* Claims what the promises would grow by if the target, and tenants nested in it, were as in
- * `specs`. After a failure there is nothing to release. For lack of room, the error says what the
- * tenant needs and who holds what, and the caller adds the ways on. */
+ * `specs`, of which the target's is first. After a failure there is nothing to release. For lack of
+ * room, the error says what the tenant needs and who holds what, and the caller adds the ways on.
+ */
 bool growth_claim(struct growth *growth, const struct target *target,
                   const struct tenant_spec *specs, size_t count, struct error *error);
 

@@ -2,6 +2,7 @@
 
 #include "cli/sentence.h"
 #include "config/text.h"
+#include "ledger/ticket.h"
 #include "report/label.h"
 
 #include <pwd.h>
@@ -106,4 +107,31 @@ bool owner_refuse_unknown(const struct roster *roster, const char *name, uint32_
     else
         sentence_add(error, "; 'tranche status' lists the tenants");
     return false;
+}
+
+struct search {
+    const char *name;
+    uint32_t uid;
+    bool any_user;
+    struct error *error;
+};
+
+static void explain_waiter(const struct ticket_view *ticket, void *data)
+{
+    const struct search *search = data;
+    const struct ticket_body *body = &ticket->body;
+    if (!body->grows && (search->any_user || ticket->uid == search->uid) &&
+        (strcmp(body->name, search->name) == 0 || strcmp(body->guarantor, search->name) == 0))
+        fail(search->error,
+             "tenant %s has not started: pid %d of %s is still waiting for room for it; try again "
+             "when it has started, or end that run",
+             quote(search->name).text, body->pid, label_of_user(ticket->uid).text);
+}
+
+void owner_explain_waiting(const char *directory, const char *name, uint32_t uid, bool any_user,
+                           struct error *error)
+{
+    struct error ignored;
+    ticket_visit(directory, NULL, explain_waiter, &(struct search){name, uid, any_user, error},
+                 &ignored);
 }

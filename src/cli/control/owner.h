@@ -14,4 +14,8 @@ bool owner_find(const struct roster *roster, const char *name, const char *user,
 bool owner_refuse_unknown(const struct roster *roster, const char *name, uint32_t uid,
                           bool any_user, struct error *error);
 
+/* Replaces the error if a run is waiting for room to start that tenant. */
+void owner_explain_waiting(const char *directory, const char *name, uint32_t uid, bool any_user,
+                           struct error *error);
+
 #endif

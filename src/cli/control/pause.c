@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/control/evict/eviction.h"
 #include "cli/control/pausing.h"
+#include "cli/sentence.h"
 #include "config/text.h"
 #include "ledger/control.h"
 
@@ -25,30 +26,23 @@ static void print_help(void)
 }
 
 /* A process heeds the state of every tenant that it is in, so the nested ones keep their own. */
-static bool hold_back(struct target *target, const char *name, struct error *error)
+static void hold_back(const struct subject *subject, struct error *said)
 {
-    struct roster nested = {0};
-    bool listed = target_list_nested(target, &nested, error);
-    size_t count = nested.count;
-    roster_free(&nested);
-    if (!listed)
-        return false;
-    control_set_run_state(&target->ledger, RUN_PAUSED);
-    if (count)
-        printf("paused tenant %s and %zu nested in it\n", name, count);
-    else
-        printf("paused tenant %s\n", name);
-    return true;
+    control_set_run_state(&subject->target->ledger, RUN_PAUSED);
+    sentence_add(said, "paused tenant %s", subject->name.text);
+    if (subject->nested.count)
+        sentence_add(said, " and %zu nested in it", subject->nested.count);
 }
 
-static bool evict(struct target *target, const char *name, const struct tenant_spec *outer,
-                  struct error *error)
+static bool evict(const struct subject *subject, struct error *said, struct error *error)
 {
+    const char *name = subject->name.text;
+    const struct tenant_spec *outer = &subject->outer;
     struct short_text moved;
     if (outer->run_state == RUN_EVICTED) {
-        control_set_run_state(&target->ledger, RUN_EVICTED);
-        printf("tenant %s is evicted with %s, and now stays so when that is resumed\n", name,
-               quote(outer->name).text);
+        control_set_run_state(&subject->target->ledger, RUN_EVICTED);
+        sentence_add(said, "tenant %s is evicted with %s, and now stays so when that is resumed",
+                     name, quote(outer->name).text);
         return true;
     }
     if (outer->run_state >= RUN_EVICTING)
@@ -56,27 +50,26 @@ static bool evict(struct target *target, const char *name, const struct tenant_s
                     "cannot evict tenant %s: it is nested in %s, which is partly evicted; evict or "
                     "resume that first",
                     name, quote(outer->name).text);
-    if (!eviction_go(target, &moved, error))
+    if (!eviction_go(subject->target, &moved, error))
         return false;
     if (moved.text[0])
-        printf("evicted tenant %s: %s is in host memory\n", name, moved.text);
+        sentence_add(said, "evicted tenant %s: %s is in host memory", name, moved.text);
     else
-        printf("evicted tenant %s, which had no GPU memory to move\n", name);
+        sentence_add(said, "evicted tenant %s, which had no GPU memory to move", name);
     return true;
 }
 
-static bool act(struct target *target, bool evicts, const struct tenant_spec *outer,
-                struct error *error)
+static bool act(const struct subject *subject, bool evicts, struct error *said, struct error *error)
 {
-    struct tenant_spec spec = ledger_spec(&target->ledger);
-    struct quoted name = quote(spec.name);
-    if (!target_check_heeds(target, error))
+    if (!target_check_heeds(subject->target, error))
         return false;
-    if (evicts && spec.run_state != RUN_EVICTED)
-        return evict(target, name.text, outer, error);
-    if (spec.run_state == RUN_RUNNING)
-        return hold_back(target, name.text, error);
-    printf("tenant %s is already %s\n", name.text, pausing_word(spec.run_state));
+    if (evicts && subject->state != RUN_EVICTED)
+        return evict(subject, said, error);
+    if (subject->state == RUN_RUNNING)
+        hold_back(subject, said);
+    else
+        sentence_add(said, "tenant %s is already %s", subject->name.text,
+                     pausing_word(subject->state));
     return true;
 }
 

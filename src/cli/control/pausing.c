@@ -2,7 +2,9 @@
 
 #include "cli/commands.h"
 #include "cli/control/evict/progress.h"
+#include "cli/control/outcome.h"
 #include "cli/flags.h"
+#include "cli/sentence.h"
 #include "config/text.h"
 
 #include <stdlib.h>
@@ -35,8 +37,8 @@ static bool read_words(const char *flag, int argc, char **argv, struct words *wo
             return false;
         words->wants_help = id == FLAG_HELP;
         words->flagged |= id == FLAG_OF_COMMAND;
-        if (id == FLAG_USER)
-            words->user = optarg;
+        if (id == FLAG_USER && !flags_keep_value("user", optarg, &words->user, error))
+            return false;
         if (id != FLAGS_END)
             continue;
         if (!past_flags && strcmp(word, "--") == 0)
@@ -69,6 +71,22 @@ static bool find_outer(const struct target *target, struct tenant_spec *outer, s
     return listed;
 }
 
+static bool act(const struct pausing *command, struct target *target, bool flagged,
+                struct error *error)
+{
+    struct tenant_spec spec = ledger_spec(&target->ledger);
+    struct subject subject = {.target = target, .state = spec.run_state};
+    struct error said = {""};
+    sentence_add(&subject.name, "%s%s", quote(spec.name).text, target_owner_suffix(target).text);
+    bool done = find_outer(target, &subject.outer, error) &&
+                target_list_nested(target, &subject.nested, error) &&
+                command->act(&subject, flagged, &said, error);
+    roster_free(&subject.nested);
+    if (done)
+        outcome_say(&said);
+    return done;
+}
+
 int pausing_main(const struct pausing *command, int argc, char **argv, struct error *error)
 {
     struct words words = {0};
@@ -79,11 +97,9 @@ int pausing_main(const struct pausing *command, int argc, char **argv, struct er
         return EXIT_SUCCESS;
     }
     struct target target;
-    struct tenant_spec outer = {.run_state = RUN_RUNNING};
     if (!target_open(&target, words.name, words.user, error))
         return EXIT_OWN_FAILURE;
-    bool done =
-        find_outer(&target, &outer, error) && command->act(&target, words.flagged, &outer, error);
+    bool done = act(command, &target, words.flagged, error);
     target_close(&target);
     progress_end(error);
     return done ? EXIT_SUCCESS : EXIT_OWN_FAILURE;

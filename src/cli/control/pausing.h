@@ -4,13 +4,22 @@
 
 #include "cli/control/target.h"
 
+/* The tenant as the command found it. */
+struct subject {
+    struct target *target;
+    struct error name; /* in quotes, with its owner if that is not the caller */
+    enum run_state state;
+    struct tenant_spec
+        outer; /* the enclosing tenant that holds it back most; running if none does */
+    struct roster nested;
+};
+
 struct pausing {
     const char *flag; /* the one that it takes beside --user */
     void (*print_help)(void);
 
-    /* `outer` is the enclosing tenant that holds it back most, and running if there is none. Says
-     * on stdout what was done. */
-    bool (*act)(struct target *target, bool flagged, const struct tenant_spec *outer,
+    /* Adds what was done to `said`. */
+    bool (*act)(const struct subject *subject, bool flagged, struct error *said,
                 struct error *error);
 };
 

@@ -1,10 +1,15 @@
 #include "cli/commands.h"
 #include "cli/control/evict/eviction.h"
 #include "cli/control/pausing.h"
+#include "cli/sentence.h"
 #include "config/text.h"
 #include "ledger/control.h"
 
 #include <stdio.h>
+
+enum {
+    LIST_BYTES = 300
+};
 
 static void print_help(void)
 {
@@ -24,34 +29,47 @@ static void print_help(void)
          "  until tranche resume train; do sleep 60; done");
 }
 
-static bool act(struct target *target, bool oversubscribes, const struct tenant_spec *outer,
+static void add_those_left(const struct roster *nested, struct error *said)
+{
+    struct error names = {""};
+    struct listing listing = {.line = &names, .most_bytes = LIST_BYTES};
+    for (size_t i = 0; i < nested->count; i++) {
+        const struct tenant_spec *spec = &nested->entries[i].spec;
+        if (spec->run_state != RUN_RUNNING)
+            listing_add(&listing, "%s stays %s", quote(spec->name).text,
+                        pausing_word(spec->run_state));
+    }
+    listing_end(&listing);
+    if (listing.count)
+        sentence_add(said, "; nested in it, %s until resumed by name", names.text);
+}
+
+static bool act(const struct subject *subject, bool oversubscribes, struct error *said,
                 struct error *error)
 {
-    struct tenant_spec spec = ledger_spec(&target->ledger);
-    struct quoted name = quote(spec.name);
+    const char *name = subject->name.text;
+    const struct tenant_spec *outer = &subject->outer;
+    enum run_state state = subject->state;
     struct short_text moved = {""};
     if (outer->run_state != RUN_RUNNING &&
-        (spec.run_state == RUN_RUNNING ||
-         (spec.run_state >= RUN_EVICTING && outer->run_state >= RUN_EVICTING)))
+        (state == RUN_RUNNING || (state >= RUN_EVICTING && outer->run_state >= RUN_EVICTING)))
         return fail(error,
                     "cannot resume tenant %s: it is nested in %s, which is %s; resume that first",
-                    name.text, quote(outer->name).text, pausing_word(outer->run_state));
-    if (spec.run_state == RUN_RUNNING) {
-        printf("tenant %s is already running\n", name.text);
-        return true;
-    }
-    if (spec.run_state == RUN_PAUSED)
-        control_set_run_state(&target->ledger, RUN_RUNNING);
-    else if (!eviction_return(target, oversubscribes, &moved, error))
+                    name, quote(outer->name).text, pausing_word(outer->run_state));
+    if (state == RUN_PAUSED)
+        control_set_run_state(&subject->target->ledger, RUN_RUNNING);
+    else if (state != RUN_RUNNING &&
+             !eviction_return(subject->target, oversubscribes, &moved, error))
         return false;
 
-    printf("resumed tenant %s", name.text);
+    sentence_add(said, state == RUN_RUNNING ? "tenant %s is already running" : "resumed tenant %s",
+                 name);
     if (moved.text[0])
-        printf(": %s is back on the GPU", moved.text);
+        sentence_add(said, ": %s is back on the GPU", moved.text);
     if (outer->run_state != RUN_RUNNING)
-        printf("; it waits until %s, which it is nested in, is resumed too",
-               quote(outer->name).text);
-    putchar('\n');
+        sentence_add(said, "; it waits until %s, which it is nested in, is resumed too",
+                     quote(outer->name).text);
+    add_those_left(&subject->nested, said);
     return true;
 }
 

@@ -3,11 +3,13 @@
 #include "cli/admission/interrupt.h"
 #include "cli/commands.h"
 #include "cli/control/change.h"
+#include "cli/control/outcome.h"
 #include "cli/limit_flags.h"
 #include "cli/sentence.h"
 #include "config/quantity.h"
 #include "config/text.h"
 #include "report/label.h"
+#include "report/overbooking.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -165,35 +167,48 @@ static void print_change(const struct change *change, const char *name)
     const struct limits *before = &change->before[0].limits;
     const struct limits *after = &change->after[0].limits;
     size_t changed = 0;
-    printf("%s:", label_of(name, TENANT_NAME_BYTES).text);
+    struct error said = {""};
+    sentence_add(&said, "%s%s:", label_of(name, TENANT_NAME_BYTES).text,
+                 target_owner_suffix(change->target).text);
     for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
         const struct limit_option *option = &limit_options[i];
         if (!limit_equal(option, before, after))
-            printf("%s %s %s -> %s", changed++ ? "," : "", option->flag + strlen("--"),
-                   limit_describe(option, before).text, limit_describe(option, after).text);
+            sentence_add(&said, "%s %s %s -> %s", changed++ ? "," : "", option->flag + strlen("--"),
+                         limit_describe(option, before).text, limit_describe(option, after).text);
     }
     if (!changed)
-        printf(" nothing changed");
+        sentence_add(&said, " nothing changed");
     size_t followers = change_count_followers(change);
     if (followers)
-        printf("; %zu nested %s", followers, followers == 1 ? "tenant follows" : "tenants follow");
-    putchar('\n');
+        sentence_add(&said, "; %zu nested %s", followers,
+                     followers == 1 ? "tenant follows" : "tenants follow");
+    outcome_say(&said);
 }
 
-static void warn_of_overrun(const struct target *target)
+static bool is_evicted(const struct change *change)
+{
+    bool evicted = change->before[0].run_state == RUN_EVICTED;
+    for (size_t i = 0; i < change->lineage.count; i++)
+        evicted |= change->lineage.outer[i].run_state == RUN_EVICTED;
+    return evicted;
+}
+
+static void warn_of_overrun(const struct change *change)
 {
     struct tenant_view view;
     struct error unreadable;
-    if (!ledger_view(&target->ledger, &view, &unreadable) || !limits_have_quota(&view.spec.limits))
+    if (!ledger_view(&change->target->ledger, &view, &unreadable) ||
+        !limits_have_quota(&view.spec.limits))
         return;
     for (const struct usage *gpu = view.gpus; gpu < view.gpus + view.gpu_count; gpu++) {
         uint64_t quota_bytes = limits_quota_bytes(&view.spec.limits, gpu->card_bytes);
         if (gpu->memory_bytes > quota_bytes) {
             log_line(LOG_WARN,
-                     "tenant %s uses %s, more than its quota of %s; nothing is freed, and new "
+                     "tenant %s %s %s, more than its quota of %s; nothing is freed, and new "
                      "allocations are refused until it is within the quota",
-                     quote(view.spec.name).text, format_bytes(gpu->memory_bytes).text,
-                     format_bytes(quota_bytes).text);
+                     quote(view.spec.name).text,
+                     is_evicted(change) ? "is evicted, and will come back with" : "holds",
+                     format_bytes(gpu->memory_bytes).text, format_bytes(quota_bytes).text);
             return;
         }
     }
@@ -210,7 +225,9 @@ static bool set(const struct order *order, struct error *error)
     if (done)
         print_change(&change, order->name);
     if (done && order->terms.sources[LIMIT_MEMORY])
-        warn_of_overrun(&target);
+        warn_of_overrun(&change);
+    if (done && order->terms.sources[LIMIT_GUARANTEE])
+        overbooking_warn_around(target.directory, order->name);
     change_close(&change);
     target_close(&target);
     return done;

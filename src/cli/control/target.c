@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "cli/commands.h"
+#include "cli/control/outcome.h"
 #include "cli/control/owner.h"
 #include "cli/state_dir.h"
 #include "config/config.h"
@@ -13,6 +14,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -103,15 +105,20 @@ bool target_open(struct target *target, const char *name, const char *user, stru
         return fail(error, "the tenant's name is empty; 'tranche status' lists the tenants");
     /* The record is mapped, and its owner can truncate it. */
     (void)signal(SIGBUS, on_cut_short);
-    bool opened = config_parse_name("the tenant's name", name, checked, error) &&
+    outcome_expect();
+    bool opened = config_apply_log_level(error) &&
+                  config_parse_name("the tenant's name", name, checked, error) &&
                   state_dir_resolve(target->directory, error) &&
                   roster_take(&roster, target->directory, error) &&
                   owner_find(&roster, name, user, &target->uid, error) &&
                   borrow_owner(target, error) && hold(target, name, &absent, error);
     if (!opened)
         target_close(target);
+    bool any_user = !user && geteuid() == 0;
     if (absent && !roster_find(&roster, target->uid, name))
-        owner_refuse_unknown(&roster, name, target->uid, !user && geteuid() == 0, error);
+        owner_refuse_unknown(&roster, name, target->uid, any_user, error);
+    if (absent)
+        owner_explain_waiting(target->directory, name, target->uid, any_user, error);
     roster_free(&roster);
     return opened;
 }
@@ -139,6 +146,14 @@ void target_close(struct target *target)
 bool target_is_alive(const struct target *target)
 {
     return file_is_locked(target->ledger.lease_fd, RECORD_LEASE_BYTE, F_RDLCK);
+}
+
+struct owner_suffix target_owner_suffix(const struct target *target)
+{
+    struct owner_suffix suffix = {""};
+    if (target->borrowed)
+        (void)snprintf(suffix.text, sizeof suffix.text, " of %s", label_of_user(target->uid).text);
+    return suffix;
 }
 
 bool target_list_nested(const struct target *target, struct roster *nested, struct error *error)

@@ -8,6 +8,7 @@
 
 #include "cli/control/roster.h"
 #include "ledger/command_lock.h"
+#include "report/label.h"
 
 struct target {
     struct ledger ledger; /* mapped with no lease, so the tenant can end meanwhile */
@@ -44,6 +45,13 @@ bool target_is_alive(const struct target *target);
 
 /* Fails if a part of it, or of those nested in it, would ignore a change of limits or a pause. */
 bool target_check_heeds(const struct target *target, struct error *error);
+
+struct owner_suffix {
+    char text[sizeof " of " + sizeof(struct label)];
+};
+
+/* " of ana", to follow the tenant's name, if that is not the caller; else empty. */
+struct owner_suffix target_owner_suffix(const struct target *target);
 
 /* Root takes its own uid back for calls to the driver, and must not touch the state directory
  * until it has become the owner again. For anybody else these do nothing. */

@@ -7,6 +7,7 @@
 #include "cli/admission/interrupt.h"
 #include "cli/admission/shortage.h"
 #include "cli/run/namesake.h"
+#include "report/overbooking.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -173,6 +174,14 @@ static bool admit(struct admission *admission, struct error *error)
     }
 }
 
+static void warn(const struct tenancy *tenancy, const struct request *request)
+{
+    struct tenant_spec spec = ledger_spec(&tenancy->own);
+    tenancy_warn_of_pause(tenancy);
+    if (spec.parent[0] && !(spec.inherited & INHERITED_GUARANTEE))
+        overbooking_warn_around(request->state_dir, spec.parent);
+}
+
 bool admission_enter(struct tenancy *tenancy, const struct request *request,
                      struct gpu_choice *gpus, struct error *error)
 {
@@ -195,7 +204,7 @@ bool admission_enter(struct tenancy *tenancy, const struct request *request,
     bool admitted = admit(&admission, error);
     ticket_withdraw(&admission.survey.ticket);
     if (admitted)
-        tenancy_warn_of_pause(tenancy);
+        warn(tenancy, request);
     else
         tenancy_leave(tenancy);
     interrupt_unwatch();

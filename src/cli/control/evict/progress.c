@@ -83,7 +83,8 @@ bool progress_begin(struct error *error)
 {
     static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
     const char *terminal = getenv("TERM");
-    is_live = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
+    is_live = log_shows(LOG_WARN) && isatty(STDERR_FILENO) &&
+              !(terminal && strcmp(terminal, "dumb") == 0);
     sigemptyset(&watched);
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         struct sigaction action;
@@ -106,7 +107,8 @@ void progress_show(const char *format, ...)
     pthread_mutex_lock(&lock);
     (void)vsnprintf(shown, sizeof shown, format, arguments);
     shown_ns = clock_now_ns();
-    if (!is_live)
+    /* Not as a warning, since those stop after a while. */
+    if (!is_live && log_shows(LOG_WARN))
         log_line(LOG_ERROR, "%s", shown);
     draw();
     pthread_mutex_unlock(&lock);
@@ -131,7 +133,6 @@ void progress_end(const struct error *error)
     int number = atomic_load(&noted);
     if (!number)
         return;
-    (void)fflush(stdout);
     if (error->text[0])
         log_line(LOG_ERROR, "%s", error->text);
     die_by(number);
