@@ -2,8 +2,8 @@
 
 #include "policy/cost.h"
 
-/* A pause or a new limit is in force within 100 ms, and what is queued runs first. */
-#define MOST_QUEUED_NS (80 * MILLISECOND_NS)
+/* A pause or a new limit is in force within 100 ms, for the command and for what is queued. */
+#define MOST_QUEUED_NS (60 * MILLISECOND_NS)
 #define LEAST_PATIENCE_NS (250 * MILLISECOND_NS)
 
 enum {

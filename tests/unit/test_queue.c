@@ -36,7 +36,7 @@ static void work_in_flight_is_bounded_by_its_predicted_time(void)
     struct queue queue = {0};
     for (; queue_has_room(&queue, true) && queue.timed < 100000; queue.timed++)
         queue.predicted_ns += launch_ns;
-    EXPECT_BETWEEN(queue.predicted_ns, 2 * launch_ns, (SECOND_NS / 4) + (2 * launch_ns));
+    EXPECT_BETWEEN(queue.predicted_ns, 2 * launch_ns, (75 * MILLISECOND_NS) + (2 * launch_ns));
 }
 
 static void launches_never_measured_are_bounded_by_their_number(void)
