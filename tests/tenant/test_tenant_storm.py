@@ -4,23 +4,20 @@ STORM_STRIKES sets the number of moments, and STORM_SEED the seed.
 """
 
 import contextlib
-import itertools
 import os
 import random
 import signal
-import struct
 import time
 
 import pytest
-from harness.rig import Rig
-from harness.sharing.together import begin_all, ready_trials
-from tenant_support import GIB, OUT_OF_MEMORY, run_prefix, tenants, under
+from tenant_support import GIB, OUT_OF_MEMORY, SECOND_NS, tenants, under
 
 STRIKES = int(os.environ.get("STORM_STRIKES", "40"))
 SEED = int(os.environ.get("STORM_SEED", "1"))
 ROUND_S = 5
 CAP = 10
-SEAT_BYTES, HOLDING = 128, 3
+MOST_SAVED_MS = 100
+SEAT_BYTES, STATE_AT, HOLDING = 128, 88, b"\3"
 
 VICTIMS = [
     ["--guarantee=30"],
@@ -47,10 +44,7 @@ class Victim:
                 if os.readlink(entry) == str(board):
                     with open(f"/proc/{self.pid}/fdinfo/{entry.name}") as info:
                         (byte,) = [int(line.split()[-1]) for line in info if "WRITE" in line]
-                    seat = board.read_bytes()[byte * SEAT_BYTES :][:SEAT_BYTES]
-                    return len(seat) == SEAT_BYTES and struct.unpack_from("88xB", seat) == (
-                        HOLDING,
-                    )
+                    return board.read_bytes()[byte * SEAT_BYTES + STATE_AT :][:1] == HOLDING
         return False
 
 
@@ -96,30 +90,26 @@ class Storm:
 
 @pytest.mark.timeout(60 + STRIKES)
 def test_nobody_is_held_up_for_a_second_and_limits_stay_on(machine):
-    rig = Rig(machine.build, machine.environment())
-    bare_rate = rig.run("kernels-200us", [], 0.5).bare_rate()
-    members = [
-        ("kernels-200us", run_prefix(machine, "--name=capped", f"--compute={CAP}")),
-        ("kernels-200us", run_prefix(machine, "--name=plain")),
-    ]
+    capped = under(machine, "--memory=1G", f"--compute={CAP}").open()
+    survivors = [capped, under(machine).open()]
     storm = Storm(machine)
-    struck, longest_s = 0, 0
+    struck, longest_ns = 0, 0
     while struck < STRIKES:
-        with ready_trials(rig, members) as survivors:
-            origin_s = begin_all(survivors, ROUND_S)
-            while struck < STRIKES and time.monotonic() < origin_s + ROUND_S - 1:
-                storm.strike()
-                struck += 1
-            ends = [trial.report(ROUND_S + 20)["timelines"][0] for trial in survivors]
-        for line in ends:
-            gaps = [b - a for a, b in itertools.pairwise([origin_s, *line])]
-            longest_s = max(longest_s, *gaps)
-        assert longest_s < 1
-        # It may also spend the 100 ms that it saved.
-        assert len(ends[0]) / bare_rate < 1.1 * CAP / 100 * (ends[0][-1] - origin_s) + 0.1
+        # A step is a millisecond of work.
+        for puppet in survivors:
+            puppet.send("time_steps", 4, puppet.iterations(250), 1000 * ROUND_S)
+        until_s = time.monotonic() + ROUND_S - 1
+        while struck < STRIKES and time.monotonic() < until_s:
+            storm.strike()
+            struck += 1
+        (steps, wall_ns, held_ns), (_, _, plain_held_ns) = (p.receive() for p in survivors)
+        longest_ns = max(longest_ns, held_ns, plain_held_ns)
+        assert longest_ns < SECOND_NS
+        assert steps < 1.1 * CAP / 100 * wall_ns / 1e6 + MOST_SAVED_MS
+        assert capped.ask_for(GIB) == OUT_OF_MEMORY
 
-    print(f"{struck} strikes, {storm.holders_struck} on a holder; longest step {longest_s:.3f} s")
+    print(f"{struck} strikes, {storm.holders_struck} on a holder; longest step {longest_ns} ns")
     assert storm.holders_struck > 0
-    for victim in storm.victims:
-        victim.puppet.discard()
+    for puppet in survivors + [victim.puppet for victim in storm.victims]:
+        puppet.discard()
     assert tenants(machine) == []

@@ -142,6 +142,28 @@ static void keep_busy(void)
     answer(thread_cpu_ns() - cpu_before_ns);
 }
 
+/* COUNT ITERATIONS MILLISECONDS -> steps of COUNT kernels and a sync, wall time, the longest step
+ */
+static void time_steps(void)
+{
+    int64_t count = next_number();
+    uint32_t iterations = (uint32_t)next_number();
+    int64_t began_ns = clock_now_ns();
+    int64_t until_ns = began_ns + (next_number() * MILLISECOND_NS);
+    int64_t finished = 0;
+    int64_t longest_ns = 0;
+    for (int64_t at_ns = began_ns; at_ns < until_ns; finished++) {
+        queue_work(main_stream, count, iterations);
+        CHECK(cu.cuStreamSynchronize(main_stream));
+        int64_t now_ns = clock_now_ns();
+        longest_ns = max_i64(longest_ns, now_ns - at_ns);
+        at_ns = now_ns;
+    }
+    answer(finished);
+    answer(clock_now_ns() - began_ns);
+    answer(longest_ns);
+}
+
 static void churn_forever(void)
 {
     CUstream stream = new_stream();
@@ -192,6 +214,7 @@ const Command work_commands[] = {{"launch", launch},
                                  {"launch_badly", launch_badly},
                                  {"synchronize", synchronize},
                                  {"keep_busy", keep_busy},
+                                 {"time_steps", time_steps},
                                  {"churn", churn},
                                  {"copy_with_host", copy_with_host},
                                  {0}};
