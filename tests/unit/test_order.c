@@ -182,8 +182,8 @@ static void a_long_kernel_takes_no_more_than_its_tenants_guarantee(void)
     struct tenant *low = add(&gpu, 10, PRIORITY_LOW);
     low->kernel_ns = 100 * MILLISECOND_NS;
     add(&gpu, 0, PRIORITY_HIGH);
-    run_for(&gpu, 10 * SECOND_NS);
-    EXPECT_NEAR(low->done_ns, SECOND_NS, 2 * low->kernel_ns);
+    run_for(&gpu, 20 * SECOND_NS);
+    EXPECT_NEAR(low->done_ns, 2 * SECOND_NS, 3 * low->kernel_ns);
 }
 
 static void a_tenant_that_is_stopped_holds_up_the_others_only_until_its_seat_lapses(void)

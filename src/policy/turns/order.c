@@ -12,7 +12,7 @@
 #define STARVES_AFTER_NS (500 * MILLISECOND_NS)
 #define STARVED_TURN_NS (5 * MILLISECOND_NS)
 /* A holder that has not made way for a starving tenant by then is not going to. */
-#define GOES_ANYWAY_AFTER_NS (300 * MILLISECOND_NS)
+#define GOES_ANYWAY_AFTER_NS (200 * MILLISECOND_NS)
 
 /* How far a guarantee can be met ahead of time, and how far it can fall behind. */
 #define FLOOR_AHEAD_NS (200 * MILLISECOND_NS)
@@ -50,10 +50,12 @@ static struct scene survey(const struct seat *own, struct company company)
     return scene;
 }
 
+/* The longer it waits, the more it may borrow from its floor: a turn that ran a little over does
+ * not double the next wait, and a long kernel is still waited off in the end. */
 static bool has_starved_for(const struct seat *seat, int64_t more_ns, int64_t now_ns)
 {
-    return seat->floor_ns <= now_ns - min_i64(more_ns, FLOOR_BEHIND_NS) &&
-           seat->since_ns + STARVES_AFTER_NS <= now_ns - more_ns;
+    int64_t over_ns = now_ns - seat->since_ns - STARVES_AFTER_NS;
+    return over_ns >= more_ns && seat->floor_ns <= now_ns + (4 * over_ns);
 }
 
 /* A waiter's plea follows from its seat and the clock, so all agree on it without its waking. */
@@ -233,8 +235,7 @@ static void bound_floor(struct seat *own, bool came_back, const struct scene *sc
     int64_t now_ns = scene->company.now_ns;
     own->floor_ns =
         max_i64(own->floor_ns, now_ns + (came_back ? FLOOR_AT_FIRST_NS : -FLOOR_BEHIND_NS));
-    if (own->state == SEAT_HOLDING &&
-        (!own->pleaded || !scene->decision.contested || own->since_ns == now_ns))
+    if (own->state == SEAT_HOLDING && (!own->pleaded || !scene->decision.contested))
         own->floor_ns = min_i64(own->floor_ns, now_ns + FLOOR_AHEAD_NS);
 }
 
