@@ -1,7 +1,7 @@
 #include "tenant/bill.h"
 
 #include "base/clock.h"
-#include "tenant/gate.h"
+#include "tenant/holdup.h"
 
 #define SURPRISE_NS (2 * MILLISECOND_NS)
 
@@ -176,7 +176,7 @@ void bill_running(struct lane *lane, const struct mark *mark, int64_t start_ns, 
 static void learn(const struct lane *lane, const struct mark *mark, int64_t cost_ns, int64_t end_ns)
 {
     int64_t plausible_ns = (2 * mark->prediction.cost_ns) + SURPRISE_NS;
-    if (cost_ns <= plausible_ns || !gate_may_have_held(lane, mark->closed_ns, end_ns))
+    if (cost_ns <= plausible_ns || !holdup_may_explain(lane, mark->closed_ns, end_ns))
         costs_learn(mark->hash, cost_ns);
     else if (mark->prediction.measured)
         costs_learn(mark->hash, plausible_ns);

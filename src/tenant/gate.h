@@ -21,8 +21,4 @@ void gate_end_step(CUdevice ordinal, int64_t now_ns);
 /* Whether any thread is asleep at the gate, other than for a pause. */
 bool gate_is_busy(void);
 
-/* Whether a launch on the lane, which ran between two moments, ended just when launches that had
- * been held back meanwhile did. It may then have been waiting for one of them. */
-bool gate_may_have_held(const struct lane *lane, int64_t launched_ns, int64_t ended_ns);
-
 #endif
