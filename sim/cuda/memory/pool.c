@@ -7,8 +7,9 @@
 #include "cuda/memory/heap.h"
 #include "machine/machine.h"
 
+#include <linux/memfd.h>
 #include <string.h>
-#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* The first three are switches, of type int. */
@@ -243,7 +244,8 @@ CUresult pool_export(void *descriptor, CUmemoryPool handle, unsigned type, unsig
         !pool->shareable)
         return CUDA_ERROR_INVALID_VALUE;
     int card = device_card(pool->device);
-    int fd = memfd_create("simulated-pool", MFD_CLOEXEC);
+    /* The simulator also builds against glibc 2.17, which has no memfd_create. */
+    int fd = (int)syscall(SYS_memfd_create, "simulated-pool", MFD_CLOEXEC);
     if (write(fd, &card, sizeof card) != sizeof card) {
         close(fd);
         return CUDA_ERROR_OPERATING_SYSTEM;
