@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+import signal
 import subprocess
 from pathlib import Path
 
@@ -14,6 +15,13 @@ ROOT = Path(__file__).resolve().parent.parent
 def pytest_addoption(parser):
     parser.addoption("--build-dir", default=str(ROOT / "build"), help="the build to test")
     parser.addoption("--gpu", action="store_true", help="use the real driver, not the simulator")
+
+
+def pytest_configure():
+    """Under `nohup` or `&`, children would inherit ignored signals; a handler ends at exec."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @functools.cache

@@ -158,9 +158,7 @@ def test_a_stopped_runs_claim_lapses_and_its_grant_stays_charged(machine, stage,
 def test_an_interrupted_waiter_leaves_nothing(machine, number, report):
     hold(machine, "--memory=60G")
     before = records(machine)
-    waiter = queue(
-        machine, "--memory=30G", *report, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
-    )
+    waiter = queue(machine, "--memory=30G", *report)
     waiter.send_signal(number)
     assert waiter.communicate(timeout=30) == ("", "")
     assert waiter.returncode == -number

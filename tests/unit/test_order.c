@@ -108,7 +108,7 @@ static void busy_tenants_get_their_guarantees_and_fill_the_gpu(void)
 {
     struct gpu gpu = {0};
     int64_t left_percent = 100;
-    int64_t right_ns[MOST_TENANTS];
+    int64_t right_ns[MOST_TENANTS] = {0};
     int guaranteed = (int)any_between(0, 3);
     int others = (int)any_between(guaranteed ? 1 : 2, 4);
     for (int i = 0; i < guaranteed; i++) {
