@@ -4,12 +4,12 @@ import json
 import os
 import pwd
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 from cli_support import (
     GIB,
-    HOLD,
     cuda_client,
     hold,
     nested,
@@ -21,6 +21,12 @@ from cli_support import (
 )
 
 CONTAINER = ("unshare", "--user", "--map-current-user", "--pid", "--kill-child")
+STAND_IN = """
+import mmap, sys
+with open(sys.argv[1], "rb") as driver, mmap.mmap(driver.fileno(), 0, prot=mmap.PROT_READ):
+    print("ready", flush=True)
+    sys.stdin.read()
+"""
 
 
 def unmanaged(machine, **options):
@@ -43,6 +49,17 @@ def listing(machine, compute, graphics=None):
         "LISTED_COMPUTE": " ".join(map(str, compute)),
         "LISTED_GRAPHICS": None if graphics is None else " ".join(map(str, graphics)),
     }
+
+
+def stand_in(machine, python=sys.executable):
+    """A command for `listing`. In a container, only a process that maps the driver is believed."""
+    return (python, "-c", STAND_IN, machine.build / "sim" / "libcuda.so.1")
+
+
+def start_stand_in(machine, python=sys.executable):
+    process = machine.start(*stand_in(machine, python))
+    assert process.stdout.readline() == "ready\n", process.stderr.read()
+    return process.pid
 
 
 def need_containers(machine, *flags):
@@ -127,7 +144,7 @@ def test_they_are_unknown_while_a_record_cannot_be_read(machine):
 
 
 def test_graphics_processes_are_listed_too_and_none_twice(machine):
-    computing, both, drawing = (machine.start(*HOLD).pid for _ in range(3))
+    computing, both, drawing = (start_stand_in(machine) for _ in range(3))
     env = listing(machine, [computing, both], [both] * 100 + [drawing])
     entries = status(machine, env=env)["gpus"][0]["unmanaged"]
     assert [entry["pid"] for entry in entries] == sorted([computing, both, drawing])
@@ -136,10 +153,8 @@ def test_graphics_processes_are_listed_too_and_none_twice(machine):
 
 def test_a_command_cannot_drive_the_terminal(machine):
     program = machine.scratch / "a) \x1b[2J\nb"
-    program.symlink_to(shutil.which("sh"))
-    process = machine.start(program, *HOLD[1:])
-    assert process.stdout.readline() == "ready\n"
-    env = listing(machine, [process.pid])
+    program.symlink_to(sys.executable)
+    env = listing(machine, [start_stand_in(machine, program)])
     assert status(machine, env=env)["gpus"][0]["unmanaged"][0]["command"] == r"a) \x1b[2J\x0ab"
     assert r"a) \x1b[2J\x0ab" in text(machine, env=env)
 
@@ -148,18 +163,19 @@ def test_a_tenants_process_that_is_ending_is_not_one(machine):
     client = start_client(machine, ["--name=t"], 0)
     client.kill()
     os.waitid(os.P_PID, client.pid, os.WEXITED | os.WNOWAIT)
-    assert unmanaged(machine, env=listing(machine, [client.pid])) == [[]]
+    stranger = start_stand_in(machine)
+    assert unmanaged(machine, env=listing(machine, [client.pid, stranger])) == [[stranger]]
 
 
 def test_tenants_in_containers_are_known_from_the_host(machine):
     tenants = [contained_tenant(machine, name) for name in "ab"]
     assert [tenant["pids"] for tenant in status(machine)["tenants"]] == [[1], [1]]
-    stranger = machine.start(*HOLD).pid
+    stranger = start_stand_in(machine)
     assert unmanaged(machine, env=listing(machine, [*tenants, stranger])) == [[stranger]]
 
 
 def test_one_with_the_number_of_a_tenants_process_makes_them_unknown(machine):
-    stranger = start_contained(machine, *HOLD)
+    stranger = start_contained(machine, *stand_in(machine))
     assert unmanaged(machine, env=listing(machine, [stranger])) == [[stranger]]
     tenant = contained_tenant(machine, "t")
     assert unmanaged(machine, env=listing(machine, [tenant, stranger])) == [None]
