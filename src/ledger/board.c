@@ -59,6 +59,16 @@ void board_close(struct board *board)
     board->fd = -1;
 }
 
+void board_destroy(struct board *board)
+{
+    board_close(board);
+    if (board->page)
+        munmap(board->page, 1);
+    free(board->seats);
+    board->page = NULL;
+    board->seats = NULL;
+}
+
 /* It gets its name only once everybody can write it. Where fs.protected_regular is on, O_CREAT on
  * another user's file would fail, and this way it is never tried. */
 static bool create(const char *path, struct error *error)

@@ -38,6 +38,9 @@ bool board_open(struct board *board, struct error *error);
 /* Gives up the seat, unless another process shares the descriptor. */
 void board_close(struct board *board);
 
+/* Closes it and frees what board_open keeps, even after a failure. No thread may have its page. */
+void board_destroy(struct board *board);
+
 /* Whether it is open, and the file still has its name and our descriptor. */
 bool board_is_open(const struct board *board);
 

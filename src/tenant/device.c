@@ -9,6 +9,9 @@
 #include <string.h>
 
 static struct device *_Atomic devices[MOST_DEVICES];
+/* Under session.lock. A slot in a record is never given back, so an opening that fails is taken up
+ * where it stopped. */
+static struct device *drafts[MOST_DEVICES];
 
 /* The _v2 call tells MIG instances of one card apart. */
 static bool identify(CUdevice ordinal, struct gpu_uuid *uuid, size_t *card_bytes,
@@ -28,20 +31,22 @@ static bool identify(CUdevice ordinal, struct gpu_uuid *uuid, size_t *card_bytes
 static bool open_accounts(struct device *device, const struct gpu_uuid *uuid, size_t card_bytes,
                           struct error *error)
 {
-    for (int level = 0; level < session.levels; level++) {
+    for (int level = device->levels; level < session.levels; level++) {
         struct account *account = &device->accounts[level];
         if (!account_open(account, &session.presences[level], uuid, card_bytes, error))
             return false;
+        device->levels++;
         uint64_t quota_bytes = account_quota_bytes(account);
         if (level == 0 && quota_bytes > card_bytes)
             log_line(LOG_WARN,
                      "the memory quota of %s is more than this GPU's %s, and holds nothing back",
                      format_bytes(quota_bytes).text, format_bytes(card_bytes).text);
     }
-    device->levels = session.levels;
     device->uuid = *uuid;
+    if (!turn_init(device, error))
+        return false;
     purse_init(&device->purse, device->accounts, device->levels);
-    return turn_init(device, error);
+    return true;
 }
 
 static uint64_t attribute(CUdevice ordinal, CUdevice_attribute which)
@@ -68,15 +73,15 @@ static bool open_device(CUdevice ordinal, struct error *error)
     bool ok = true;
     pthread_mutex_lock(&session.lock);
     if (!device_peek(ordinal)) {
-        struct device *device = calloc(1, sizeof *device);
+        if (!drafts[ordinal])
+            drafts[ordinal] = calloc(1, sizeof(struct device));
+        struct device *device = drafts[ordinal];
         ok = device ? open_accounts(device, &uuid, card_bytes, error)
                     : fail(error, "the host is out of memory");
         if (device && ok) {
             device->ordinal = ordinal;
             device->resident_threads = threads;
             atomic_store(&devices[ordinal], device);
-        } else {
-            free(device);
         }
     }
     pthread_mutex_unlock(&session.lock);

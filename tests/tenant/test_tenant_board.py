@@ -8,6 +8,7 @@ import pytest
 from tenant_support import Busy, assert_near_cap, assert_one_line, keep_busy, under
 
 OPERATING_SYSTEM = 304
+SLOTS_IN_A_RECORD = 1024
 
 
 def board_of(machine):
@@ -63,6 +64,17 @@ def test_a_promise_that_needs_the_board_is_refused_without_it(machine, blocked, 
     said = "\n".join(puppet.said())
     assert str(blocked) in said
     assert str(OPERATING_SYSTEM) in said or "OPERATING_SYSTEM" in said
+
+
+def test_refusals_use_nothing_up_and_end_when_it_returns(machine, blocked):
+    puppet = under(machine, "--guarantee=50")
+    assert puppet.do("init") == 0
+    assert {puppet.do("retain") for _ in range(2 * SLOTS_IN_A_RECORD)} == {OPERATING_SYSTEM}
+    blocked.rmdir()
+    assert puppet.do("retain") == 0
+    puppet.open().work(1, 10)
+    assert_one_line(puppet.said(), blocked)
+    puppet.finish()
 
 
 def test_a_cap_holds_without_it_and_turns_return_with_it(machine, blocked):

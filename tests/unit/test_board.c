@@ -24,10 +24,8 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
-    for (size_t i = 0; i < COUNT_OF(boards); i++) {
-        board_close(&boards[i]);
-        free(boards[i].seats);
-    }
+    for (size_t i = 0; i < COUNT_OF(boards); i++)
+        board_destroy(&boards[i]);
     return scratch_remove(state);
 }
 

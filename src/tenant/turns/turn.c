@@ -34,8 +34,11 @@ bool turn_init(struct device *device, struct error *error)
     turn->window.displaced_ns = standing_displaced(&device->accounts[0], 0);
     atomic_store(&turn->due_ns, INT64_MAX);
     board_init(&turn->board, &session.presences[0].ledger, &device->uuid);
-    return (!turn->seat.pledge_ppm && turn->seat.priority == PRIORITY_NORMAL) ||
-           board_open(&turn->board, error);
+    bool needs_board = turn->seat.pledge_ppm || turn->seat.priority != PRIORITY_NORMAL;
+    if (!needs_board || board_open(&turn->board, error))
+        return true;
+    board_destroy(&turn->board);
+    return false;
 }
 
 /* Threads that race here only blur a guess. */
