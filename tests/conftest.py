@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+# A forked child's leak checker says this of each of its parent's threads. It reports no fault.
+FORK_NOTICE = re.compile(r"^==\d+==Running thread \d+ was not suspended\..*\n", re.M)
 
 
 def pytest_addoption(parser):
@@ -130,5 +132,5 @@ def machine(build, tmp_path, request):
     machine = Machine(build, tmp_path, request.config.getoption("--gpu"))
     yield machine
     machine.stop_all()
-    reports = [path.read_text() for path in tmp_path.glob("sanitizer.*")]
+    reports = [FORK_NOTICE.sub("", path.read_text()) for path in tmp_path.glob("sanitizer.*")]
     assert not any(reports), "\n".join(reports)

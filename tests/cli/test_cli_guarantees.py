@@ -170,6 +170,8 @@ def test_a_flag_can_settle_variables_that_disagree(machine):
 
 def test_the_library_alone_refuses_a_guarantee_above_the_cap(machine):
     env = {"LD_PRELOAD": machine.library, "TRANCHE_GUARANTEE": 50, "TRANCHE_COMPUTE": 30}
+    # The interpreter leaks by design.
+    env["ASAN_OPTIONS"] = machine.env.get("ASAN_OPTIONS", "") + ":detect_leaks=0"
     result = machine.run(*cuda_client(), env=env, input="")
     assert (result.returncode, result.stdout) == (1, "")
     assert "50% (TRANCHE_GUARANTEE) is above the cap of 30% (TRANCHE_COMPUTE)" in result.stderr
