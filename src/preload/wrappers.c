@@ -8,6 +8,7 @@
 #include "tenant/memory/arrays.h"
 #include "tenant/memory/birth.h"
 #include "tenant/memory/frees.h"
+#include "tenant/memory/graph_memory.h"
 #include "tenant/memory/graphs.h"
 #include "tenant/memory/immovable.h"
 #include "tenant/memory/intake.h"

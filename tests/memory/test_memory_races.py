@@ -9,6 +9,7 @@ from tenant_support import GIB, MIB, OUT_OF_MEMORY, SUCCESS
 TABLE, SMALL_TABLE = 1000 * MIB, 8 * MIB
 # The stacks grow by a gibibyte, which the quota holds once but not twice.
 DEEP = 5000
+AUTO_FREE_ON_LAUNCH = 1
 
 
 def tap_nvml(machine):
@@ -72,6 +73,32 @@ def test_a_graph_does_not_count_on_the_chunks_of_a_launch_under_way(machine):
     assert answer == [SUCCESS]
     latch.open()
     program.launch_graph(second, other)
+    program.synchronize()
+    program.assert_never_over()
+    program.assert_exact()
+
+
+def test_a_trim_during_a_launch_does_not_make_the_graph_look_small(machine):
+    program = Program(machine).open()
+
+    def steps():
+        large = program.allocate_async(GIB)
+        # This outlives the launch, so the trim leaves its chunk.
+        program.allocate_async(MIB)
+        program.free_async(large)
+
+    graph = program.instantiate(program.capture(steps), AUTO_FREE_ON_LAUNCH)
+    launch = ("cuGraphLaunch", graph, program.stream)
+    with program.stopped(launch, after="cuGraphLaunch") as answer:
+        program.synchronize()
+        program.must("cuDeviceGraphMemTrim", 0)
+    assert answer == [SUCCESS]
+    assert program.status()["memory_graph_bytes"] == 32 * MIB
+
+    filler = program.fill(leaving=512 * MIB)
+    assert program.result(*launch) == OUT_OF_MEMORY
+    program.must("cuMemFree_v2", filler)
+    program.must(*launch)
     program.synchronize()
     program.assert_never_over()
     program.assert_exact()

@@ -1,6 +1,7 @@
 #include "tenant/memory/graph_memory.h"
 
 #include "base/clock.h"
+#include "tenant/memory.h"
 #include "tenant/memory/arena.h"
 #include "tenant/memory/await.h"
 #include "tenant/memory/room.h"
@@ -19,6 +20,8 @@ static struct store {
     uint64_t user_key;  /* the stream whose queued work may use the rest; 0 for none */
     uint64_t uses;      /* counts those that are noted */
 } stores[MOST_DEVICES];
+
+static _Atomic uint64_t trims_begun, trims_ended;
 
 static struct store *store_of(struct device *device)
 {
@@ -130,6 +133,7 @@ CUresult graph_memory_begin(struct graph_run *run)
 {
     const struct footprint *footprints = run->plan->footprints;
     int drawn = 0;
+    run->trims_ended = atomic_load(&trims_ended);
     while (drawn < run->plan->footprint_count &&
            draw_for(&footprints[drawn], run->id.key, &run->draws[drawn]))
         drawn++;
@@ -173,8 +177,10 @@ void graph_memory_end(const struct graph_run *run, bool launched)
         struct store *store = store_of(footprint->device);
         uint64_t before_bytes = store->stock.charge.bytes;
         refresh(store, launched ? footprint->bytes : 0);
-        /* A forecast that is too high would refuse the relaunch of a graph that has fitted. */
-        if (launched && store->stock.charge.bytes)
+        /* A forecast that is too high would refuse the relaunch of a graph that has fitted. But
+         * what another thread's trim has left says nothing of the graph's size. */
+        bool trimmed = atomic_load(&trims_begun) != run->trims_ended;
+        if (launched && !trimmed && store->stock.charge.bytes)
             footprint->bytes = min_u64(footprint->bytes, store->stock.charge.bytes);
         stock_end(&store->stock, run->draws[i]);
         note_use(footprint->device, run->id);
@@ -183,4 +189,14 @@ void graph_memory_end(const struct graph_run *run, bool launched)
     book_unlock();
     for (; grown != 0; grown &= grown - 1)
         room_report_excess(run->plan->footprints[__builtin_ctz(grown)].device);
+}
+
+CUresult graph_memory_trim(cuDeviceGraphMemTrim_fn real, CUdevice ordinal)
+{
+    atomic_fetch_add(&trims_begun, 1);
+    CUresult result = real(ordinal);
+    atomic_fetch_add(&trims_ended, 1);
+    if (result == CUDA_SUCCESS)
+        memory_refresh();
+    return result;
 }

@@ -11,11 +11,14 @@ struct graph_run {
     struct plan *plan;
     struct stream_id id;
     struct draw draws[PLAN_MOST_DEVICES];
+    uint64_t trims_ended; /* before it began */
 };
 
 /* Around an upload or launch. The caller holds no lock. */
 CUresult graph_memory_begin(struct graph_run *run);
 void graph_memory_end(const struct graph_run *run, bool launched);
+
+CUresult graph_memory_trim(cuDeviceGraphMemTrim_fn real, CUdevice ordinal);
 
 /* These need session.lock. */
 void graph_memory_refresh(void);
