@@ -144,6 +144,17 @@ def test_a_stopped_call_whose_room_a_context_needs_is_waited_for_only_once(machi
     program.assert_exact()
 
 
+def test_an_unload_during_a_contexts_making_does_not_make_contexts_look_small(machine):
+    program = Program(machine).open()
+    module = program.make("cuModuleLoadData", image(with_table(200 * MIB)))
+    with program.stopped(("cuModuleUnload", module), after="cuModuleUnload"):
+        program.make("cuCtxCreate_v2", 0, 0)
+    program.fill(leaving=400 * MIB)
+    assert program.result("cuCtxCreate_v2", OUT, 0, 0) == OUT_OF_MEMORY
+    program.assert_never_over()
+    program.assert_exact()
+
+
 def test_a_context_that_is_ending_is_not_refunded_by_another_threads_call(machine):
     program = Program(machine).open()
     doomed = program.make("cuCtxCreate_v2", 0, 0)

@@ -144,11 +144,15 @@ static uint64_t charge(const struct newborn *newborn, CUcontext context)
         witness_identify(device, newborn->gauge, newborn->processes_before);
         visit_end(&visit);
     }
+    /* Beside another context, the change that we find may be partly another thread's doing. */
+    book_lock();
+    bool is_first = tally_measured_bytes(device) == 0;
+    book_unlock();
     struct finding finding =
         audit_new_context(place, newborn->gauge, newborn->expected_bytes, newborn->reserved_bytes);
     if (finding.bytes == 0)
         finding = audit_assume(place, size_by_card(newborn, place), newborn->reserved_bytes);
-    for (int level = 0; level < device->levels; level++) {
+    for (int level = 0; is_first && level < device->levels; level++) {
         if (finding.exact && finding.bytes >= newborn->variable_bytes + stack_bytes(device))
             account_note_context(&device->accounts[level], finding.bytes - newborn->variable_bytes);
     }
