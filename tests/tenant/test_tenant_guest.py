@@ -171,6 +171,8 @@ def test_a_program_that_closes_and_reuses_descriptors_later_stays_charged(machin
     puppet.do("open_descriptors", 900)
     neighbour = under(machine, *LIMITS).open()
     neighbour.take(512 * MIB)
+    # Long enough for an audit to be due.
+    time.sleep(0.2)
     assert puppet.used() == neighbour.used() == 2 * context + GIB + 512 * MIB
     neighbour.kill()
     assert puppet.used() == context + GIB

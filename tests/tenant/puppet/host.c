@@ -5,10 +5,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -144,10 +147,23 @@ static void exit_now(void)
     exit((int)next_number());
 }
 
+static bool is_the_simulators(int fd)
+{
+    const char *folder = getenv("TRANCHE_SIM_DIR");
+    char link[32];
+    char target[PATH_MAX] = "";
+    (void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    return folder && readlink(link, target, sizeof target - 1) > 0 &&
+           strncmp(target, folder, strlen(folder)) == 0;
+}
+
+/* Without its own descriptor the simulator would take the process for dead, and free its memory. */
 static void close_descriptors(void)
 {
-    for (int fd = STDERR_FILENO + 1; fd < MOST_DESCRIPTORS; fd++)
-        close(fd);
+    for (int fd = STDERR_FILENO + 1; fd < MOST_DESCRIPTORS; fd++) {
+        if (!is_the_simulators(fd))
+            close(fd);
+    }
 }
 
 /* COUNT: opens a file under that many of the lowest free numbers. */
