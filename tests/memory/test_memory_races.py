@@ -155,6 +155,17 @@ def test_an_unload_during_a_contexts_making_does_not_make_contexts_look_small(ma
     program.assert_exact()
 
 
+@pytest.mark.parametrize("nvml", ["empty", "unsupported"])
+@pytest.mark.parametrize("card", ["p4", "h100"])
+def test_an_estimated_context_is_charged_what_a_sibling_learned_meanwhile(machine, card, nvml):
+    machine.env |= {"TRANCHE_SIM_CARD": card, "TRANCHE_SIM_NVML_PIDS": nvml}
+    slow, quick = Program(machine), Program(machine)
+    with slow.stopped(("cuCtxCreate_v2", OUT, 0, 0), before="cuCtxCreate_v2"):
+        quick.make("cuCtxCreate_v2", 0, 0)
+    # Without NVML's figure, each context may be charged 10 MiB too much.
+    assert 0 <= slow.charged() - slow.held() - quick.held() <= 2 * 10 * MIB
+
+
 def test_a_context_that_is_ending_is_not_refunded_by_another_threads_call(machine):
     program = Program(machine).open()
     doomed = program.make("cuCtxCreate_v2", 0, 0)

@@ -125,10 +125,11 @@ static uint64_t size_by_card(const struct newborn *newborn, struct place place)
     bool believable =
         bytes >= stack_bytes(newborn->device) &&
         (bytes <= most_bytes || (newborn->card_before_bytes && variables_load_eagerly()));
-    /* On a small card, what every context takes outweighs its stacks. */
-    uint64_t least_bytes = account_context_bytes(&newborn->device->accounts[0])
-                               ? 0
-                               : min_u64(most_bytes, SMALL_CONTEXT_BYTES);
+    /* A sibling may have learned the size since our forecast. Failing that, on a small card what
+     * every context takes outweighs its stacks. */
+    uint64_t known_bytes = account_context_bytes(&newborn->device->accounts[0]);
+    uint64_t least_bytes = known_bytes ? newborn->variable_bytes + known_bytes
+                                       : min_u64(most_bytes, SMALL_CONTEXT_BYTES);
     return believable ? bytes : max_u64(newborn->expected_bytes, least_bytes);
 }
 
