@@ -96,9 +96,11 @@ def test_a_trim_during_a_launch_does_not_make_the_graph_look_small(machine):
     assert program.status()["memory_graph_bytes"] == 32 * MIB
 
     filler = program.fill(leaving=512 * MIB)
-    assert program.result(*launch) == OUT_OF_MEMORY
-    program.must("cuMemFree_v2", filler)
-    program.must(*launch)
+    # The graph stays with one thread, since a sanitizer cannot see the order that our pipes give.
+    with program.in_thread(1):
+        assert program.result(*launch) == OUT_OF_MEMORY
+        program.must("cuMemFree_v2", filler)
+        program.must(*launch)
     program.synchronize()
     program.assert_never_over()
     program.assert_exact()

@@ -15,7 +15,12 @@ def keep_working(puppet, step="main-stream", microseconds=1000, milliseconds=600
     puppet.send("keep_busy", step, puppet.iterations(microseconds), milliseconds)
 
 
-@pytest.mark.parametrize("load", ["kernels-200us", "graph", "streams", "kernels-100ms"])
+STREAMS = pytest.param(
+    "streams", marks=pytest.mark.no_sanitizer(reason="a sanitizer lowers and scatters this share")
+)
+
+
+@pytest.mark.parametrize("load", ["kernels-200us", "graph", STREAMS, "kernels-100ms"])
 def test_a_cap_is_reached_beside_a_busy_unmanaged_process(machine, load):
     members = [(load, run_prefix(machine, "--compute=30")), ("kernels-200us", [])]
     rig = Rig(machine.build, machine.environment())
