@@ -138,7 +138,7 @@
     HOOK_PTSZ(X, STREAM_CALL, cuGraphUpload, , 11010, (CUgraphExec exec, CUstream stream), \
         (exec, stream), graphs_upload) \
     HOOK_ONE(X, CALL, cuGraphExecDestroy, , 10000, (CUgraphExec exec), (exec), graphs_destroy) \
-    HOOK_ONE(X, CALL, cuDeviceGraphMemTrim, , 11040, (CUdevice dev), (dev), graph_memory_trim)
+    HOOK_ONE(X, AROUND, cuDeviceGraphMemTrim, , 11040, (CUdevice dev), (dev), graph_memory_trim)
 
 /* These load a kernel that has not been used yet. */
 #define HOOKS_NODES_OF(X, suffix, since, type, how) \

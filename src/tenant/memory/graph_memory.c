@@ -191,12 +191,14 @@ void graph_memory_end(const struct graph_run *run, bool launched)
         room_report_excess(run->plan->footprints[__builtin_ctz(grown)].device);
 }
 
-CUresult graph_memory_trim(cuDeviceGraphMemTrim_fn real, CUdevice ordinal)
+void graph_memory_trim_before(void)
 {
     atomic_fetch_add(&trims_begun, 1);
-    CUresult result = real(ordinal);
+}
+
+void graph_memory_trim_after(CUresult result)
+{
     atomic_fetch_add(&trims_ended, 1);
     if (result == CUDA_SUCCESS)
         memory_refresh();
-    return result;
 }

@@ -18,7 +18,8 @@ struct graph_run {
 CUresult graph_memory_begin(struct graph_run *run);
 void graph_memory_end(const struct graph_run *run, bool launched);
 
-CUresult graph_memory_trim(cuDeviceGraphMemTrim_fn real, CUdevice ordinal);
+void graph_memory_trim_before(void);
+void graph_memory_trim_after(CUresult result);
 
 /* These need session.lock. */
 void graph_memory_refresh(void);
