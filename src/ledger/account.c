@@ -5,9 +5,14 @@
 #include "ledger/record.h"
 #include "policy/budget.h"
 
-/* A claim lasts for nanoseconds unless its process is descheduled or stopped. */
+/* A claim, or a move between reserved and used, is over at once unless its process is descheduled
+ * or stopped. */
 #define CLAIM_RETRY_NS (50 * MICROSECOND_NS)
 #define CLAIM_PATIENCE_NS (200 * MILLISECOND_NS)
+
+enum {
+    MOST_READINGS = 1000 /* of a slot that keeps changing */
+};
 
 static struct record *record_of(const struct account *account)
 {
@@ -52,6 +57,7 @@ uint32_t account_cap_ppm(const struct account *account)
 struct totals {
     uint64_t used_bytes;
     uint64_t reserved_bytes;
+    uint64_t moving_bytes;   /* others' reservations that may be in `used_bytes` too */
     uint64_t claimed_bytes;  /* by others */
     bool claimed_by_earlier; /* a slot before ours has a claim */
 };
@@ -59,6 +65,26 @@ struct totals {
 static bool shares_gpu(const struct account *account, const struct record_slot *slot)
 {
     return atomic_load(&slot->generation) % 2 == 1 && atomic_load(&slot->gpu) == account->gpu + 1;
+}
+
+/* Bytes move between reserved and used in both directions, so the reservation is read twice. */
+static void add_slot(struct totals *totals, const struct record_slot *slot, bool ours)
+{
+    for (int tries = 1;; tries++) {
+        uint32_t moves = atomic_load(&slot->moves);
+        uint64_t reserved_bytes = atomic_load(&slot->reserved_bytes);
+        uint64_t used_bytes = slot_used_bytes(slot);
+        reserved_bytes = max_u64(reserved_bytes, atomic_load(&slot->reserved_bytes));
+        bool steady = atomic_load(&slot->moves) == moves;
+        if (!steady && tries < MOST_READINGS)
+            continue;
+        totals->used_bytes += used_bytes;
+        if (ours || (steady && moves % 2 == 0))
+            totals->reserved_bytes += reserved_bytes;
+        else
+            totals->moving_bytes += reserved_bytes;
+        return;
+    }
 }
 
 static struct totals add_up(const struct account *account)
@@ -73,15 +99,14 @@ static struct totals add_up(const struct account *account)
         uint64_t claimed_bytes = index == account->slot ? 0 : atomic_load(&slot->claimed_bytes);
         totals.claimed_bytes += claimed_bytes;
         totals.claimed_by_earlier |= claimed_bytes > 0 && index < account->slot;
-        totals.reserved_bytes += atomic_load(&slot->reserved_bytes);
-        totals.used_bytes += slot_used_bytes(slot);
+        add_slot(&totals, slot, index == account->slot);
     }
     return totals;
 }
 
 /* Everyone publishes a claim and then reads the others', so of two racers at least one sees the
  * other. If only claims are in the way, the earliest slot keeps its claim and the rest step back.
- * The claim of a stopped process is waited for only once. */
+ * The claim or the move of a stopped process is waited for only once. */
 static bool claim(struct account *account, uint64_t bytes, uint64_t quota_bytes)
 {
     struct record_slot *slot = slot_of(account);
@@ -91,12 +116,13 @@ static bool claim(struct account *account, uint64_t bytes, uint64_t quota_bytes)
         atomic_store(&slot->claimed_bytes, bytes);
         struct totals totals = add_up(account);
         uint64_t held_bytes = totals.used_bytes + totals.reserved_bytes;
-        if (totals.claimed_bytes < account->stuck_bytes)
+        uint64_t passing_bytes = totals.claimed_bytes + totals.moving_bytes;
+        if (passing_bytes < account->stuck_bytes)
             account->stuck_bytes = 0;
-        if (held_bytes + totals.claimed_bytes <= room_bytes)
+        if (held_bytes + passing_bytes <= room_bytes)
             return true;
 
-        /* Bytes on their way from reserved to used may have been counted twice. */
+        /* An older release does not say when its bytes may be counted twice. */
         bool certain = totals.used_bytes > room_bytes ||
                        (held_bytes + account->stuck_bytes > room_bytes && attempt > 2);
         if (attempt == 0) {
@@ -104,10 +130,10 @@ static bool claim(struct account *account, uint64_t bytes, uint64_t quota_bytes)
         } else if (certain) {
             return false;
         } else if (clock_now_ns() > give_up_ns) {
-            account->stuck_bytes = totals.claimed_bytes;
+            account->stuck_bytes = passing_bytes;
             return false;
         }
-        if (totals.claimed_by_earlier || held_bytes > room_bytes)
+        if (totals.claimed_by_earlier || held_bytes + totals.moving_bytes > room_bytes)
             atomic_store(&slot->claimed_bytes, 0);
         presence_reap(account->presence, account->gpu);
         if (attempt > 0)
@@ -120,6 +146,13 @@ static void adjust(_Atomic uint64_t *field, uint64_t plus, uint64_t minus)
 {
     uint64_t value = atomic_load_explicit(field, memory_order_relaxed);
     atomic_store_explicit(field, value + plus - minus, memory_order_release);
+}
+
+static void set_moving(struct record_slot *slot, bool moving)
+{
+    uint32_t moves = atomic_load_explicit(&slot->moves, memory_order_relaxed);
+    if ((moves % 2 == 1) != moving)
+        atomic_store_explicit(&slot->moves, moves + 1, memory_order_release);
 }
 
 /* Reservations are kept with no quota too, since one may be set before they are cancelled. */
@@ -136,12 +169,15 @@ bool account_reserve(struct account *account, uint64_t bytes)
 
 void account_keep(struct account *account, uint64_t bytes)
 {
+    if (bytes)
+        set_moving(slot_of(account), true);
     adjust(&slot_of(account)->reserved_bytes, bytes, 0);
 }
 
 void account_cancel(struct account *account, uint64_t reserved_bytes)
 {
     adjust(&slot_of(account)->reserved_bytes, 0, reserved_bytes);
+    set_moving(slot_of(account), false);
 }
 
 struct level {
@@ -173,8 +209,11 @@ static void raise_peak(_Atomic uint64_t *peak, uint64_t bytes)
 
 void account_use(struct account *account, enum memory_kind kind, uint64_t bytes)
 {
+    struct record_slot *slot = slot_of(account);
+    if (atomic_load_explicit(&slot->reserved_bytes, memory_order_relaxed))
+        set_moving(slot, true);
     /* A locked instruction, so that of two who grow at once at least one sees the other. */
-    atomic_fetch_add(&slot_of(account)->used_bytes[kind], bytes);
+    atomic_fetch_add(&slot->used_bytes[kind], bytes);
 
     struct record_gpu *gpu = gpu_of(account);
     struct level level = level_of(account, kind);
@@ -191,6 +230,7 @@ void account_use(struct account *account, enum memory_kind kind, uint64_t bytes)
 void account_refund(struct account *account, enum memory_kind kind, uint64_t used_bytes)
 {
     adjust(&slot_of(account)->used_bytes[kind], 0, used_bytes);
+    set_moving(slot_of(account), false);
 }
 
 void account_set_pool_use(struct account *account, uint64_t in_use_bytes)

@@ -10,7 +10,8 @@ struct account {
     int gpu;  /* index in the record */
     int slot; /* ours */
     uint64_t card_bytes;
-    uint64_t stuck_bytes; /* others' claims that outlasted our patience, and still stand */
+    uint64_t
+        stuck_bytes; /* others' claims and moves that outlasted our patience, and still stand */
 };
 
 /* These use the presence, so the caller serialises them with all else that does. */
@@ -20,10 +21,11 @@ bool account_open(struct account *account, struct presence *presence, const stru
 
 /* Sets bytes aside under the quota. Of requests that race for the same room, exactly one wins. */
 bool account_reserve(struct account *account, uint64_t bytes);
-/* Reserves, whatever the quota, room that we are about to give up in another form. */
+/* Reserves, whatever the quota, room that we are about to refund or cancel. */
 void account_keep(struct account *account, uint64_t bytes);
 void account_cancel(struct account *account, uint64_t reserved_bytes);
-/* Enters memory as used, whatever the quota. Its reservation is cancelled after this. */
+/* Enters memory as used, whatever the quota. Until the next cancel or refund, a sibling that only
+ * our reservations keep out waits a little for them, since they may be these very bytes. */
 void account_use(struct account *account, enum memory_kind kind, uint64_t bytes);
 void account_refund(struct account *account, enum memory_kind kind, uint64_t used_bytes);
 void account_set_pool_use(struct account *account, uint64_t in_use_bytes);

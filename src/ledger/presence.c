@@ -41,6 +41,7 @@ static void fill_slot(struct record *record, int index, int gpu, int process)
     atomic_store(&slot->generation, vacant);
     atomic_store(&slot->claimed_bytes, 0);
     atomic_store(&slot->reserved_bytes, 0);
+    atomic_store(&slot->moves, 0);
     for (size_t kind = 0; kind < RECORD_MEMORY_KINDS; kind++)
         atomic_store(&slot->used_bytes[kind], 0);
     atomic_store(&slot->pool_in_use_bytes, 0);

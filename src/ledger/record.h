@@ -128,7 +128,8 @@ struct record_slot {
     /* The low half of `generation`, from an owner that heeds a change of limits and a pause. A
      * plain flag would stay set for an older release that takes the slot next. */
     _Atomic uint32_t heeding_generation;
-    uint8_t reserved[4];
+    /* Odd while some bytes may be both reserved and used. An older release leaves it alone. */
+    _Atomic uint32_t moves;
 };
 
 struct record {

@@ -106,6 +106,7 @@ static void move_bytes_at_random(struct account *account, struct holdings *own)
     uint64_t bytes = (uint64_t)any_magnitude(0, QUOTA_BYTES / 2);
     if (one_in(3)) {
         account_use(account, kind, bytes);
+        account_cancel(account, 0);
         *kind_bytes += bytes;
     } else if (one_in(4)) {
         account_cancel(account, own->reserved_bytes);
@@ -326,6 +327,72 @@ static void a_process_stopped_in_a_claim_holds_nobody_up(void **state)
     assert_true(account_reserve(later, 600));
 }
 
+static void *cancel_late(void *account)
+{
+    clock_sleep_ns(10 * MILLISECOND_NS);
+    account_cancel(account, QUOTA_BYTES / 2);
+    return NULL;
+}
+
+static void bytes_that_are_used_and_still_reserved_count_once(void **state)
+{
+    (void)state;
+    struct account *slow = join(0);
+    struct account *other = join(0);
+    assert_true(account_reserve(slow, QUOTA_BYTES / 2));
+    account_use(slow, MEMORY_ALLOCATIONS, QUOTA_BYTES / 2);
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, cancel_late, slow), 0);
+    bool granted = account_reserve(other, QUOTA_BYTES / 2);
+    pthread_join(thread, NULL);
+    assert_true(granted);
+    assert_false(account_reserve(other, 1));
+}
+
+static atomic_bool enough;
+
+static void *move_to_and_fro(void *account)
+{
+    while (!enough) {
+        account_keep(account, 600);
+        account_refund(account, MEMORY_ALLOCATIONS, 600);
+        commit(account, 600);
+    }
+    return NULL;
+}
+
+static void bytes_that_move_to_and_fro_are_never_missed(void **state)
+{
+    (void)state;
+    struct account *mover = join(0);
+    struct account *other = join(0);
+    take(mover, 600);
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, move_to_and_fro, mover), 0);
+    bool granted = false;
+    for (int64_t end_ns = clock_now_ns() + SECOND_NS; !granted && clock_now_ns() < end_ns;)
+        granted = account_reserve(other, 600);
+    enough = true;
+    pthread_join(thread, NULL);
+    assert_false(granted);
+}
+
+static void a_process_stopped_before_it_cancels_is_waited_for_once(void **state)
+{
+    (void)state;
+    struct account *stopped = join(0);
+    struct account *other = join(0);
+    assert_true(account_reserve(stopped, 600));
+    account_use(stopped, MEMORY_ALLOCATIONS, 100);
+    int64_t began_ns = clock_now_ns();
+    for (int i = 0; i < 20; i++)
+        assert_false(account_reserve(other, 600));
+    assert_true(clock_now_ns() - began_ns < 2 * SECOND_NS);
+
+    account_cancel(stopped, 600);
+    assert_true(account_reserve(other, 900));
+}
+
 static void processes_share_one_budget_for_each_gpu(void **state)
 {
     (void)state;
@@ -383,6 +450,9 @@ int main(void)
         SCRATCH_TEST(exactly_as_many_racers_win_as_fit),
         SCRATCH_TEST(a_process_killed_at_any_stage_is_refunded_and_its_slots_reused),
         SCRATCH_TEST(a_process_stopped_in_a_claim_holds_nobody_up),
+        SCRATCH_TEST(bytes_that_are_used_and_still_reserved_count_once),
+        SCRATCH_TEST(bytes_that_move_to_and_fro_are_never_missed),
+        SCRATCH_TEST(a_process_stopped_before_it_cancels_is_waited_for_once),
         SCRATCH_TEST(processes_share_one_budget_for_each_gpu),
         SCRATCH_TEST(work_and_waits_that_overlap_count_once),
         SCRATCH_TEST(one_gpu_too_many_is_an_error),

@@ -76,6 +76,7 @@ static void a_slot_keeps_its_layout(void **state)
     PIN(record_slot, pool_in_use_bytes, 96, 8);
     PIN(record_slot, immovables, 104, 16);
     PIN(record_slot, heeding_generation, 120, 4);
+    PIN(record_slot, moves, 124, 4);
     assert_int_equal(MEMORY_ALLOCATIONS, 0);
     assert_int_equal(MEMORY_CONTEXTS, 1);
     assert_int_equal(MEMORY_POOLS, 2);
