@@ -40,6 +40,8 @@ int64_t absences_note(struct absences *absences, int64_t asked_ns, int64_t reach
     bool follows = absences->count > 0 && unseen_ns < SHORTEST_SLICE_NS &&
                    absences->ring[place(absences, 0)].to_ns == absences->present_ns;
     absences->present_ns = max_i64(asked_ns, reached_ns);
+    if (reached_ns - asked_ns < SHORTEST_NS)
+        absences->sightings_ns[absences->sighting_count++ % ABSENCE_SIGHTINGS_KEPT] = reached_ns;
     if (reached_ns - asked_ns < SHORTEST_NS || reached_ns - asked_ns > LONGEST_NS ||
         asked_ns < absences->distrusted_until_ns)
         return 0;
@@ -54,21 +56,25 @@ int64_t absences_note(struct absences *absences, int64_t asked_ns, int64_t reach
     return absence.to_ns - absence.from_ns;
 }
 
-void absences_refute(struct absences *absences, int64_t began_ns, int64_t ended_ns)
+void absences_refute(struct absences *absences, struct own_launch launch)
 {
     for (unsigned back = 0; back < kept(absences); back++) {
         struct absence *absence = &absences->ring[place(absences, back)];
-        if (absence->to_ns < began_ns)
+        if (absence->to_ns < launch.began_ns)
             break;
+        int64_t waited_ns = launch.ended_ns - absence->asked_ns;
         bool cut_a_slice_short =
-            absence->follows && absence->asked_ns > began_ns + SHORTEST_SLICE_NS;
-        if (ended_ns <= absence->asked_ns + SHORTEST_NS || absence->from_ns == absence->to_ns ||
-            (absence->to_ns < ended_ns && !cut_a_slice_short))
+            absence->follows && absence->asked_ns > launch.began_ns + SHORTEST_SLICE_NS;
+        if (waited_ns <= SHORTEST_NS || absence->from_ns == absence->to_ns ||
+            (absence->to_ns < launch.ended_ns && !cut_a_slice_short))
             continue;
         absence->from_ns = absence->to_ns;
-        absences->doubts += DOUBTS_OF_ONE_REFUTATION;
+        /* A launch that was nearly done when the context lost the GPU also ends with the absence,
+         * but late. That is no sign of a fault in the method. */
+        if (cut_a_slice_short || launch.overrun_ns < waited_ns / 2)
+            absences->doubts += DOUBTS_OF_ONE_REFUTATION;
     }
-    stays_trusted(absences, ended_ns);
+    stays_trusted(absences, launch.ended_ns);
 }
 
 struct presence_span absences_next_span(const struct absences *absences, int64_t from_ns,
@@ -105,4 +111,25 @@ int64_t absences_discount_ns(const struct absences *absences, int64_t from_ns, i
     int64_t slack_ns = min_i64(absent_ns, ABSENCE_ASK_EVERY_NS);
     int64_t cost_ns = to_ns - from_ns - absent_ns;
     return clamp_i64(predicted_ns, max_i64(cost_ns - slack_ns, 0), cost_ns + slack_ns);
+}
+
+static bool was_sighted(const struct absences *absences, int64_t from_ns, int64_t to_ns)
+{
+    for (unsigned i = 0; i < ABSENCE_SIGHTINGS_KEPT; i++) {
+        if (absences->sightings_ns[i] > from_ns && absences->sightings_ns[i] < to_ns)
+            return true;
+    }
+    return false;
+}
+
+bool absences_may_explain(const struct absences *absences, int64_t from_ns, int64_t to_ns,
+                          int64_t predicted_ns)
+{
+    /* Below this, an error is as likely the launch's own, and could have gone either way. */
+    int64_t least_ns = absences_within_ns(absences, from_ns, to_ns) ? 0 : ABSENCE_ASK_EVERY_NS;
+    /* The launch itself may have run before the absence or after it. */
+    int64_t margin_ns = predicted_ns + SHORTEST_NS;
+    return absences_discount_ns(absences, from_ns, to_ns, predicted_ns) > predicted_ns + least_ns &&
+           to_ns >= absences->distrusted_until_ns &&
+           !was_sighted(absences, from_ns + margin_ns, to_ns - margin_ns);
 }

@@ -15,7 +15,8 @@
 #define ABSENCE_ASK_EVERY_NS (400 * MICROSECOND_NS)
 
 enum {
-    ABSENCES_KEPT = 64
+    ABSENCES_KEPT = 64,
+    ABSENCE_SIGHTINGS_KEPT = 32
 };
 
 struct absence {
@@ -29,6 +30,8 @@ struct absences {
     struct absence ring[ABSENCES_KEPT];
     unsigned count;
     int64_t present_ns; /* the latest moment at which the context is known to have had the GPU */
+    int64_t sightings_ns[ABSENCE_SIGHTINGS_KEPT]; /* when events were reached at once */
+    unsigned sighting_count;
     int doubts;
     int64_t distrusted_until_ns;
 };
@@ -37,11 +40,17 @@ struct absences {
  * the absence that it shows, or 0. */
 int64_t absences_note(struct absences *absences, int64_t asked_ns, int64_t reached_ns);
 
-/* A launch of the context's own ran between these moments. An event that was still waiting at its
- * end was queued behind it, as can happen where streams share a hardware queue, and shows no
- * absence. Nor do events that were late one after another while it ran. If that is common, no
- * absence is believed for a while, and the bill errs on the high side. */
-void absences_refute(struct absences *absences, int64_t began_ns, int64_t ended_ns);
+/* A timed launch of the context's own. */
+struct own_launch {
+    int64_t began_ns, ended_ns; /* it kept the context busy between these */
+    int64_t overrun_ns;         /* beyond its prediction, if it had one */
+};
+
+/* An event that was still waiting at the launch's end may have been queued behind it, as can happen
+ * where streams share a hardware queue, and shows no absence. Nor do events that were late one
+ * after another while it ran. If that is common, no absence is believed for a while, and the bill
+ * errs on the high side. */
+void absences_refute(struct absences *absences, struct own_launch launch);
 
 /* The first part of a stretch of time in which the context had the GPU. It is empty, at `to_ns`,
  * when there is none. */
@@ -57,5 +66,10 @@ int64_t absences_within_ns(const struct absences *absences, int64_t from_ns, int
  * open, the prediction decides. */
 int64_t absences_discount_ns(const struct absences *absences, int64_t from_ns, int64_t to_ns,
                              int64_t predicted_ns);
+
+/* Whether an absence, or a part of one, that nobody saw may be why that cost is above the
+ * prediction. It is not if the context had the GPU while the launch was running late. */
+bool absences_may_explain(const struct absences *absences, int64_t from_ns, int64_t to_ns,
+                          int64_t predicted_ns);
 
 #endif

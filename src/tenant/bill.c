@@ -203,9 +203,14 @@ static struct sample finish_launch(struct lane *lane, const struct mark *mark, i
                        progress->running_ns);
     atomic_fetch_add(&lane->settled_ns, unbilled_ns(lane, mark->before_ns + pair.predicted_ns));
     struct sample sample = {end_ns - cost_ns, end_ns, 0};
-    cost_ns = absences_discount_ns(&lane->context->probe.absences, sample.from_ns, end_ns,
-                                   pair.predicted_ns);
+    const struct absences *absences = &lane->context->probe.absences;
+    cost_ns = absences_discount_ns(absences, sample.from_ns, end_ns, pair.predicted_ns);
     learn(lane, mark, cost_ns, end_ns);
+    /* A neighbour's slice would be billed again for each launch that the sample stands for. The
+     * cost is still learned, so a kind that has really turned long is timed more often. */
+    if (probe_expects_absences(lane->context) &&
+        absences_may_explain(absences, sample.from_ns, end_ns, pair.predicted_ns))
+        return sample;
     sample.correction_ns =
         cost_correction_ns(mark->prediction.cost_ns, cost_ns, mark->prediction.chance);
     return sample;

@@ -33,28 +33,39 @@ void probe_read(struct context *context)
         gpu_clock_bound(&context->clock, offset_ns, probe->made_ns, clock_now_ns());
         int64_t absent_ns = absences_note(&probe->absences, probe->asked_ns,
                                           gpu_clock_read(&context->clock, offset_ns));
-        if (probe->overtaken_ns)
-            absences_refute(&probe->absences, probe->overtaken_ns, probe->overtaken_ns);
+        if (probe->overtaker.ended_ns)
+            absences_refute(&probe->absences, probe->overtaker);
         standing_displaced(&context->device->accounts[0], absent_ns);
     }
-    probe->asked_ns = probe->overtaken_ns = 0;
+    probe->asked_ns = probe->overtaker.ended_ns = 0;
 }
 
-void probe_check(struct context *context, int64_t began_ns, int64_t ended_ns)
+void probe_check(struct context *context, struct own_launch launch)
 {
     struct probe *probe = &context->probe;
     if (!probe->event)
         return;
     probe_read(context);
-    absences_refute(&probe->absences, began_ns, ended_ns);
+    absences_refute(&probe->absences, launch);
     if (probe->asked_ns)
-        probe->overtaken_ns = ended_ns;
+        probe->overtaker = (struct own_launch){launch.ended_ns, launch.ended_ns, launch.overrun_ns};
 }
 
 int64_t probe_known_until_ns(const struct context *context, int64_t now_ns)
 {
     int64_t present_ns = context->probe.absences.present_ns;
     return now_ns - present_ns < LONGEST_UNKNOWN_NS ? min_i64(present_ns, now_ns) : now_ns;
+}
+
+/* The board shows another tenant long before the next look at the card's memory is due. */
+static bool company_has_come(const struct context *context)
+{
+    return !context->probe.saw_company && atomic_load(&context->device->turn.crowded);
+}
+
+bool probe_expects_absences(const struct context *context)
+{
+    return !context->probe.failed && (context->probe.has_neighbours || company_has_come(context));
 }
 
 /* NVML would say more, but costs each process many MiB. The tenant's own processes are no
@@ -133,7 +144,7 @@ void probe_discard(struct context *context)
     driver.cuStreamDestroy_v2(probe->stream);
     visit_end(&visit);
     probe->event = NULL;
-    probe->asked_ns = probe->overtaken_ns = 0;
+    probe->asked_ns = probe->overtaker.ended_ns = 0;
 }
 
 /* A probe from an idle context would make the driver switch to it for nothing. */
@@ -154,7 +165,8 @@ static bool has_work(const struct context *context, int64_t now_ns)
 static int64_t attend(struct context *context, int64_t now_ns)
 {
     struct probe *probe = &context->probe;
-    bool looks = now_ns - probe->looked_ns >= LOOK_EVERY_NS;
+    bool looks = now_ns - probe->looked_ns >= LOOK_EVERY_NS ||
+                 (!probe->has_neighbours && company_has_come(context));
     bool lively =
         absences_within_ns(&probe->absences, now_ns - LATELY_NS, now_ns) > LATELY_NS / 100;
     int64_t next_ns = now_ns + (lively ? ABSENCE_ASK_EVERY_NS : QUIET_EVERY_NS);
@@ -163,7 +175,10 @@ static int64_t attend(struct context *context, int64_t now_ns)
     struct visit visit;
     if (!has_work(context, now_ns) || !visit_begin(&visit, context->handle))
         return next_ns;
-    probe->looked_ns = looks ? now_ns : probe->looked_ns;
+    if (looks) {
+        probe->looked_ns = now_ns;
+        probe->saw_company = atomic_load(&context->device->turn.crowded);
+    }
     probe_read(context);
     look_and_send(context, looks);
     visit_end(&visit);
@@ -183,8 +198,12 @@ int64_t probes_tick(int64_t now_ns)
         struct probe *probe = &context->probe;
         if (probe->has_neighbours)
             settle_locked(SETTLE_FINISHED);
-        if (context->base && !context->ending && !probe->failed)
+        if (context->ending || probe->failed)
+            continue;
+        if (context->base)
             due_ns = min_i64(due_ns, attend(context, now_ns));
+        else if (has_work(context, now_ns))
+            due_ns = min_i64(due_ns, now_ns + QUIET_EVERY_NS);
     }
     pthread_mutex_unlock(&meter_lock);
     return due_ns;

@@ -13,11 +13,12 @@ struct probe {
     CUstream stream; /* ours alone; it and the event end with the context */
     CUevent event;
     bool failed;
-    bool in_call;         /* the helper is in the driver with them, and has let go of the lock */
-    int64_t made_ns;      /* before the event was recorded */
-    int64_t asked_ns;     /* and after; 0 once it has been read */
-    int64_t overtaken_ns; /* when our own work last ended while it was still to be reached */
-    int64_t looked_ns;    /* for neighbours */
+    bool in_call;     /* the helper is in the driver with them, and has let go of the lock */
+    int64_t made_ns;  /* before the event was recorded */
+    int64_t asked_ns; /* and after; 0 once it has been read */
+    struct own_launch overtaker; /* the last to end while it was still to be reached */
+    int64_t looked_ns;           /* for neighbours */
+    bool saw_company;            /* on the turn board, at that time */
     bool has_neighbours;
     struct absences absences;
 };
@@ -30,8 +31,11 @@ int64_t probes_tick(int64_t now_ns);
 /* Reads the probe if it has been reached. The context is current. */
 void probe_read(struct context *context);
 
-/* The same, for a timed launch that ran between these moments. */
-void probe_check(struct context *context, int64_t began_ns, int64_t ended_ns);
+/* The same, and holds the absences against a launch that has ended. */
+void probe_check(struct context *context, struct own_launch launch);
+
+/* Whether others may be taking time slices, and probes are sent or soon will be. */
+bool probe_expects_absences(const struct context *context);
 
 /* While this holds, no context may end. */
 bool probes_are_in_call(void);

@@ -27,6 +27,14 @@ int64_t settled_at_ns(void)
     return atomic_load_explicit(&last_settled_ns, memory_order_relaxed);
 }
 
+/* Until the pair was closed, a thread that was held up may have left the context idle. */
+static struct own_launch launch_of(const struct mark *mark, int64_t start_ns, int64_t end_ns)
+{
+    int64_t overrun_ns = end_ns - max_i64(start_ns, mark->returned_ns) - mark->prediction.cost_ns;
+    return (struct own_launch){max_i64(start_ns, mark->closed_ns), end_ns,
+                               mark->prediction.measured ? overrun_ns : 0};
+}
+
 /* Places a finished mark's events on the host's clock. */
 static CUresult read_mark(struct lane *lane, struct mark *mark, int64_t *start_ns, int64_t *end_ns)
 {
@@ -48,7 +56,7 @@ static CUresult read_mark(struct lane *lane, struct mark *mark, int64_t *start_n
     *start_ns = *end_ns - reading_ns;
 
     if (mark->kind == MARK_TIMED)
-        probe_check(context, *start_ns, *end_ns);
+        probe_check(context, launch_of(mark, *start_ns, *end_ns));
     else
         probe_read(context);
 

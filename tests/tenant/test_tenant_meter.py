@@ -5,7 +5,16 @@ import time
 
 import pytest
 from pytest import approx
-from tenant_support import SECOND_NS, SUCCESS, eventually, keep_busy, only_tenant, tenants, under
+from tenant_support import (
+    SECOND_NS,
+    SUCCESS,
+    Puppet,
+    eventually,
+    keep_busy,
+    only_tenant,
+    tenants,
+    under,
+)
 
 # The simulator has no decompression engine.
 UNMODELLED = {"cuMemBatchDecompressAsync", "cuMemBatchDecompressAsync_ptsz"}
@@ -131,6 +140,17 @@ def test_processes_that_share_the_card_are_billed_no_more_than_the_clock(machine
     true_s = sum(puppet.do("true_gpu_ns") for puppet in puppets) / SECOND_NS
     assert_billed(machine, true_s)
     assert billed_s(machine) < time.monotonic() - began
+
+
+def test_a_neighbours_slices_are_still_left_out_after_a_slow_launch_call(machine):
+    puppet = under(machine).open()
+    iterations = puppet.iterations(1000)
+    Puppet(machine).open().send("keep_busy", "main-stream", iterations, 20_000)
+    puppet.work(100, 1000)
+    puppet.do("hold_up_a_timed_launch", 50)
+    puppet.do("keep_busy", "main-stream", iterations, 1500)
+    # With them, the bill would be twice the work.
+    assert_billed(machine, puppet.do("true_gpu_ns") / SECOND_NS, rel=0.4)
 
 
 def test_every_hook_that_queues_work_is_billed(machine):

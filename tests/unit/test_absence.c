@@ -13,6 +13,12 @@ static struct absences with_one(void)
     return absences;
 }
 
+/* By a launch that took as long as was predicted. */
+static void refute(struct absences *absences, int64_t began_ns, int64_t ended_ns)
+{
+    absences_refute(absences, (struct own_launch){began_ns, ended_ns, 0});
+}
+
 static void the_slices_found_add_up_to_those_taken(void)
 {
     int64_t ours_ns = any_between(MILLISECOND_NS, 4 * MILLISECOND_NS);
@@ -49,7 +55,7 @@ static void a_stretch_is_its_spans_and_its_absences(void)
         at_ns = asked_ns + any_magnitude(0, 5 * MILLISECOND_NS);
         absences_note(&absences, asked_ns, at_ns);
         if (one_in(20))
-            absences_refute(&absences, asked_ns, any_between(asked_ns, at_ns));
+            refute(&absences, asked_ns, any_between(asked_ns, at_ns));
     }
     int64_t from_ns = any_between(START_NS - MILLISECOND_NS, at_ns);
     int64_t to_ns = any_between(from_ns, at_ns + MILLISECOND_NS);
@@ -79,9 +85,9 @@ static void own_work_that_ends_meanwhile_refutes_an_absence(void **state)
 {
     (void)state;
     struct absences absences = with_one();
-    absences_refute(&absences, 0, START_NS + (2 * MILLISECOND_NS));
+    refute(&absences, 0, START_NS + (2 * MILLISECOND_NS));
     assert_int_equal(absences_within_ns(&absences, 0, INT64_MAX), MILLISECOND_NS);
-    absences_refute(&absences, 0, START_NS + (MILLISECOND_NS / 2));
+    refute(&absences, 0, START_NS + (MILLISECOND_NS / 2));
     assert_int_equal(absences_within_ns(&absences, 0, INT64_MAX), 0);
 }
 
@@ -93,11 +99,51 @@ static void events_that_queue_behind_own_work_are_not_believed_for_a_while(void 
     for (int i = 0; i < 200; i++, at_ns += MILLISECOND_NS) {
         absences_note(&absences, at_ns, at_ns + MILLISECOND_NS);
         if (i % 10 == 0)
-            absences_refute(&absences, at_ns, at_ns + (MILLISECOND_NS / 2));
+            refute(&absences, at_ns, at_ns + (MILLISECOND_NS / 2));
     }
     assert_int_equal(absences_within_ns(&absences, 0, INT64_MAX), 0);
     at_ns += 10 * SECOND_NS;
     assert_true(absences_note(&absences, at_ns, at_ns + MILLISECOND_NS) >= MILLISECOND_NS);
+}
+
+static void launches_that_end_late_with_an_absence_raise_no_doubt(void **state)
+{
+    (void)state;
+    struct absences absences = {0};
+    for (int64_t at_ns = START_NS; at_ns < START_NS + SECOND_NS; at_ns += 3 * MILLISECOND_NS) {
+        int64_t back_ns = at_ns + MILLISECOND_NS;
+        assert_true(absences_note(&absences, at_ns, back_ns) >= MILLISECOND_NS);
+        absences_refute(&absences,
+                        (struct own_launch){at_ns - MILLISECOND_NS, back_ns, MILLISECOND_NS});
+    }
+}
+
+static void an_overrun_may_be_an_absence_unless_the_context_was_seen_in_it(void **state)
+{
+    (void)state;
+    const int64_t predicted_ns = 50 * MICROSECOND_NS;
+    const int64_t end_ns = START_NS + (2 * MILLISECOND_NS);
+    struct absences absences = {0};
+    assert_false(
+        absences_may_explain(&absences, START_NS, START_NS + (2 * predicted_ns), predicted_ns));
+    /* The thread that sent this one was held up before it read the clock. */
+    absences_note(&absences, START_NS + MILLISECOND_NS, START_NS + PROMPT_NS);
+    absences_note(&absences, end_ns - predicted_ns - PROMPT_NS, end_ns - predicted_ns);
+    assert_true(absences_may_explain(&absences, START_NS, end_ns, predicted_ns));
+    assert_false(absences_may_explain(&absences, START_NS, end_ns + MILLISECOND_NS, predicted_ns));
+
+    absences.distrusted_until_ns = end_ns + SECOND_NS;
+    assert_false(absences_may_explain(&absences, START_NS, end_ns, predicted_ns));
+}
+
+static void a_small_overrun_may_be_the_start_of_a_known_absence(void **state)
+{
+    (void)state;
+    const struct absences absences = with_one();
+    const int64_t from_ns = START_NS - ABSENCE_ASK_EVERY_NS - (100 * MICROSECOND_NS);
+    const int64_t to_ns = START_NS + MILLISECOND_NS;
+    assert_true(absences_may_explain(&absences, from_ns, to_ns, 50 * MICROSECOND_NS));
+    assert_false(absences_may_explain(&absences, from_ns, to_ns, MILLISECOND_NS));
 }
 
 static void events_that_are_always_slow_show_next_to_nothing(void)
@@ -120,7 +166,7 @@ static void events_that_wait_for_each_kernel_of_a_graph_are_not_believed(void **
     int64_t at_ns = START_NS;
     for (int i = 0; i < 40; i++, at_ns += kernel_ns)
         absences_note(&absences, at_ns + (ABSENCE_ASK_EVERY_NS / 2), at_ns + kernel_ns);
-    absences_refute(&absences, START_NS, at_ns + kernel_ns);
+    refute(&absences, START_NS, at_ns + kernel_ns);
     assert_int_equal(absences_within_ns(&absences, 0, INT64_MAX), 0);
     assert_int_equal(absences_note(&absences, at_ns, at_ns + kernel_ns), 0);
 }
@@ -134,6 +180,9 @@ int main(void)
         cmocka_unit_test(a_launch_costs_its_span_less_the_absence),
         cmocka_unit_test(own_work_that_ends_meanwhile_refutes_an_absence),
         cmocka_unit_test(events_that_queue_behind_own_work_are_not_believed_for_a_while),
+        cmocka_unit_test(launches_that_end_late_with_an_absence_raise_no_doubt),
+        cmocka_unit_test(an_overrun_may_be_an_absence_unless_the_context_was_seen_in_it),
+        cmocka_unit_test(a_small_overrun_may_be_the_start_of_a_known_absence),
         PROPERTY(events_that_are_always_slow_show_next_to_nothing, 50),
         cmocka_unit_test(events_that_wait_for_each_kernel_of_a_graph_are_not_believed),
     };

@@ -64,7 +64,7 @@ static const Command *find_command(const char *name)
     static const Command *const tables[] = {
         own_commands,  context_commands, memory_commands,     work_commands,
         wait_commands, crowd_commands,   collective_commands, capture_commands,
-        host_commands, hook_commands,    system_call_commands};
+        host_commands, hook_commands,    holdup_commands,     system_call_commands};
     const Command *command = NULL;
     for (size_t i = 0; name && !command && i < COUNT_OF(tables); i++)
         command = find_in(tables[i], name);

@@ -28,6 +28,7 @@ extern const Command collective_commands[];
 extern const Command capture_commands[];
 extern const Command host_commands[];
 extern const Command hook_commands[];
+extern const Command holdup_commands[];
 extern const Command system_call_commands[];
 
 /* The entry of that name, or NULL. */
