@@ -4,6 +4,7 @@
 #include "tenant/holdup.h"
 
 #define SURPRISE_NS (2 * MILLISECOND_NS)
+#define WORTH_A_LOOK_NS (10 * MILLISECOND_NS)
 
 static struct device *device_of(const struct lane *lane)
 {
@@ -182,6 +183,22 @@ static void learn(const struct lane *lane, const struct mark *mark, int64_t cost
         costs_learn(mark->hash, plausible_ns);
 }
 
+/* A neighbour's slice would be billed again for each launch that the sample stands for. The cost
+ * is still learned, so a kind that has really turned long is timed more often. */
+static struct sample without_slices(struct context *context, struct sample sample,
+                                    int64_t predicted_ns)
+{
+    const struct probe *probe = &context->probe;
+    if (probe->failed || sample.correction_ns <= 0 ||
+        !absences_may_explain(&probe->absences, sample.from_ns, sample.to_ns, predicted_ns))
+        return sample;
+    if (probe->has_neighbours)
+        sample.correction_ns = 0;
+    else if (sample.correction_ns > WORTH_A_LOOK_NS)
+        probe_look_soon(context);
+    return sample;
+}
+
 static struct sample finish_launch(struct lane *lane, const struct mark *mark, int64_t start_ns,
                                    int64_t end_ns, int64_t now_ns)
 {
@@ -203,17 +220,22 @@ static struct sample finish_launch(struct lane *lane, const struct mark *mark, i
                        progress->running_ns);
     atomic_fetch_add(&lane->settled_ns, unbilled_ns(lane, mark->before_ns + pair.predicted_ns));
     struct sample sample = {end_ns - cost_ns, end_ns, 0};
-    const struct absences *absences = &lane->context->probe.absences;
-    cost_ns = absences_discount_ns(absences, sample.from_ns, end_ns, pair.predicted_ns);
+    cost_ns = absences_discount_ns(&lane->context->probe.absences, sample.from_ns, end_ns,
+                                   pair.predicted_ns);
     learn(lane, mark, cost_ns, end_ns);
-    /* A neighbour's slice would be billed again for each launch that the sample stands for. The
-     * cost is still learned, so a kind that has really turned long is timed more often. */
-    if (probe_expects_absences(lane->context) &&
-        absences_may_explain(absences, sample.from_ns, end_ns, pair.predicted_ns))
-        return sample;
     sample.correction_ns =
         cost_correction_ns(mark->prediction.cost_ns, cost_ns, mark->prediction.chance);
-    return sample;
+    return without_slices(lane->context, sample, pair.predicted_ns);
+}
+
+void bill_drop_overruns(struct context *context)
+{
+    context->device->owed_ns = min_i64(context->device->owed_ns, 0);
+    for (struct lane *lane = lanes; lane; lane = lane->next) {
+        struct sample *sample = &lane->progress.sample;
+        if (lane->context == context)
+            sample->correction_ns = min_i64(sample->correction_ns, 0);
+    }
 }
 
 void bill_mark(struct lane *lane, const struct mark *mark, int64_t start_ns, int64_t end_ns,

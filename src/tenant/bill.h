@@ -19,4 +19,8 @@ void bill_adopt(struct lane *lane, const struct handover *handover);
 void bill_unmarked(struct lane *lane, int64_t issued_ns, int64_t from_ns, int64_t solid_from_ns,
                    int64_t to_ns);
 
+/* Forgets the overruns that samples have shown and that are not billed yet. For when a neighbour is
+ * found, whose time slices they may have been. */
+void bill_drop_overruns(struct context *context);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "ledger/standing.h"
+#include "tenant/bill.h"
 #include "tenant/capture.h"
 #include "tenant/memory/book.h"
 #include "tenant/settle.h"
@@ -20,6 +21,8 @@ enum {
     /* The driver brings it into range. Few programs use that priority, or so its hardware queue. */
     HIGHEST_PRIORITY = -1000
 };
+
+static _Atomic int64_t due_ns; /* written under meter_lock */
 
 void probe_read(struct context *context)
 {
@@ -57,15 +60,10 @@ int64_t probe_known_until_ns(const struct context *context, int64_t now_ns)
     return now_ns - present_ns < LONGEST_UNKNOWN_NS ? min_i64(present_ns, now_ns) : now_ns;
 }
 
-/* The board shows another tenant long before the next look at the card's memory is due. */
-static bool company_has_come(const struct context *context)
+void probe_look_soon(struct context *context)
 {
-    return !context->probe.saw_company && atomic_load(&context->device->turn.crowded);
-}
-
-bool probe_expects_absences(const struct context *context)
-{
-    return !context->probe.failed && (context->probe.has_neighbours || company_has_come(context));
+    context->probe.looked_ns = 0;
+    atomic_store(&due_ns, 0);
 }
 
 /* NVML would say more, but costs each process many MiB. The tenant's own processes are no
@@ -116,6 +114,8 @@ static void look_and_send(struct context *context, bool looks)
 
     pthread_mutex_lock(&meter_lock);
     probe->in_call = false;
+    if (has_neighbours && !probe->has_neighbours)
+        bill_drop_overruns(context);
     probe->has_neighbours = has_neighbours;
     probe->failed = failed;
     probe->stream = stream;
@@ -165,8 +165,7 @@ static bool has_work(const struct context *context, int64_t now_ns)
 static int64_t attend(struct context *context, int64_t now_ns)
 {
     struct probe *probe = &context->probe;
-    bool looks = now_ns - probe->looked_ns >= LOOK_EVERY_NS ||
-                 (!probe->has_neighbours && company_has_come(context));
+    bool looks = now_ns - probe->looked_ns >= LOOK_EVERY_NS;
     bool lively =
         absences_within_ns(&probe->absences, now_ns - LATELY_NS, now_ns) > LATELY_NS / 100;
     int64_t next_ns = now_ns + (lively ? ABSENCE_ASK_EVERY_NS : QUIET_EVERY_NS);
@@ -175,10 +174,7 @@ static int64_t attend(struct context *context, int64_t now_ns)
     struct visit visit;
     if (!has_work(context, now_ns) || !visit_begin(&visit, context->handle))
         return next_ns;
-    if (looks) {
-        probe->looked_ns = now_ns;
-        probe->saw_company = atomic_load(&context->device->turn.crowded);
-    }
+    probe->looked_ns = looks ? now_ns : probe->looked_ns;
     probe_read(context);
     look_and_send(context, looks);
     visit_end(&visit);
@@ -187,12 +183,12 @@ static int64_t attend(struct context *context, int64_t now_ns)
 
 int64_t probes_tick(int64_t now_ns)
 {
-    static int64_t due_ns;
-    if (now_ns < due_ns)
-        return due_ns;
-    due_ns = now_ns + (LOOK_EVERY_NS / 8);
+    int64_t next_ns = atomic_load(&due_ns);
+    if (now_ns < next_ns)
+        return next_ns;
+    next_ns = now_ns + (LOOK_EVERY_NS / 8);
     if (session_run_state() >= RUN_EVICTING)
-        return due_ns;
+        return next_ns;
     pthread_mutex_lock(&meter_lock);
     for (struct context *context = contexts; context; context = context->next) {
         struct probe *probe = &context->probe;
@@ -201,10 +197,11 @@ int64_t probes_tick(int64_t now_ns)
         if (context->ending || probe->failed)
             continue;
         if (context->base)
-            due_ns = min_i64(due_ns, attend(context, now_ns));
+            next_ns = min_i64(next_ns, attend(context, now_ns));
         else if (has_work(context, now_ns))
-            due_ns = min_i64(due_ns, now_ns + QUIET_EVERY_NS);
+            next_ns = min_i64(next_ns, now_ns + QUIET_EVERY_NS);
     }
+    atomic_store(&due_ns, next_ns);
     pthread_mutex_unlock(&meter_lock);
-    return due_ns;
+    return next_ns;
 }

@@ -18,7 +18,6 @@ struct probe {
     int64_t asked_ns; /* and after; 0 once it has been read */
     struct own_launch overtaker; /* the last to end while it was still to be reached */
     int64_t looked_ns;           /* for neighbours */
-    bool saw_company;            /* on the turn board, at that time */
     bool has_neighbours;
     struct absences absences;
 };
@@ -34,8 +33,8 @@ void probe_read(struct context *context);
 /* The same, and holds the absences against a launch that has ended. */
 void probe_check(struct context *context, struct own_launch launch);
 
-/* Whether others may be taking time slices, and probes are sent or soon will be. */
-bool probe_expects_absences(const struct context *context);
+/* Has the helper look for neighbours at its next tick. */
+void probe_look_soon(struct context *context);
 
 /* While this holds, no context may end. */
 bool probes_are_in_call(void);
