@@ -5,8 +5,8 @@
 #include "ledger/record.h"
 #include "policy/budget.h"
 
-/* A claim, or a move between reserved and used, is over at once unless its process is descheduled
- * or stopped. */
+/* A claim lasts for nanoseconds, and a move between reserved and used for a driver call at most,
+ * unless the process is descheduled or stopped. */
 #define CLAIM_RETRY_NS (50 * MICROSECOND_NS)
 #define CLAIM_PATIENCE_NS (200 * MILLISECOND_NS)
 

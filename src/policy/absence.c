@@ -4,12 +4,14 @@
 #define SHORTEST_NS (60 * MICROSECOND_NS)
 #define LONGEST_NS (100 * MILLISECOND_NS)
 #define DISTRUST_NS (10 * SECOND_NS)
+#define LATELY_NS (100 * MILLISECOND_NS)
 /* A context that gets the GPU back keeps it for longer than this, while it has work. */
 #define SHORTEST_SLICE_NS (3 * ABSENCE_ASK_EVERY_NS / 2)
 
 /* Only timed launches can refute an absence, and they are a few in a hundred. */
 enum {
     DOUBTS_OF_ONE_REFUTATION = 32,
+    DOUBTS_OF_A_LATE_END = 8,
     DOUBTS_OF_A_SLOW_EVENT = 4,
     MOST_DOUBTS = 4 * DOUBTS_OF_ONE_REFUTATION
 };
@@ -70,9 +72,9 @@ void absences_refute(struct absences *absences, struct own_launch launch)
             continue;
         absence->from_ns = absence->to_ns;
         /* A launch that was nearly done when the context lost the GPU also ends with the absence,
-         * but late. That is no sign of a fault in the method. */
-        if (cut_a_slice_short || launch.overrun_ns < waited_ns / 2)
-            absences->doubts += DOUBTS_OF_ONE_REFUTATION;
+         * but late. That speaks against the method only if it is the rule. */
+        bool ended_late = !cut_a_slice_short && launch.overrun_ns >= waited_ns / 2;
+        absences->doubts += ended_late ? DOUBTS_OF_A_LATE_END : DOUBTS_OF_ONE_REFUTATION;
     }
     stays_trusted(absences, launch.ended_ns);
 }
@@ -102,6 +104,11 @@ int64_t absences_within_ns(const struct absences *absences, int64_t from_ns, int
         sum_ns += max_i64(min_i64(absence->to_ns, to_ns) - max_i64(absence->from_ns, from_ns), 0);
     }
     return sum_ns;
+}
+
+bool absences_are_common(const struct absences *absences, int64_t now_ns)
+{
+    return absences_within_ns(absences, now_ns - LATELY_NS, now_ns) > LATELY_NS / 100;
 }
 
 int64_t absences_discount_ns(const struct absences *absences, int64_t from_ns, int64_t to_ns,

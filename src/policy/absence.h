@@ -62,6 +62,9 @@ struct presence_span absences_next_span(const struct absences *absences, int64_t
 
 int64_t absences_within_ns(const struct absences *absences, int64_t from_ns, int64_t to_ns);
 
+/* Whether they have taken more than 1% of the time lately. */
+bool absences_are_common(const struct absences *absences, int64_t now_ns);
+
 /* The cost of a launch that ran between two moments. Where the start of an absence leaves that
  * open, the prediction decides. */
 int64_t absences_discount_ns(const struct absences *absences, int64_t from_ns, int64_t to_ns,

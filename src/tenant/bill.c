@@ -4,7 +4,6 @@
 #include "tenant/holdup.h"
 
 #define SURPRISE_NS (2 * MILLISECOND_NS)
-#define WORTH_A_LOOK_NS (10 * MILLISECOND_NS)
 
 static struct device *device_of(const struct lane *lane)
 {
@@ -183,22 +182,6 @@ static void learn(const struct lane *lane, const struct mark *mark, int64_t cost
         costs_learn(mark->hash, plausible_ns);
 }
 
-/* A neighbour's slice would be billed again for each launch that the sample stands for. The cost
- * is still learned, so a kind that has really turned long is timed more often. */
-static struct sample without_slices(struct context *context, struct sample sample,
-                                    int64_t predicted_ns)
-{
-    const struct probe *probe = &context->probe;
-    if (probe->failed || sample.correction_ns <= 0 ||
-        !absences_may_explain(&probe->absences, sample.from_ns, sample.to_ns, predicted_ns))
-        return sample;
-    if (probe->has_neighbours)
-        sample.correction_ns = 0;
-    else if (sample.correction_ns > WORTH_A_LOOK_NS)
-        probe_look_soon(context);
-    return sample;
-}
-
 static struct sample finish_launch(struct lane *lane, const struct mark *mark, int64_t start_ns,
                                    int64_t end_ns, int64_t now_ns)
 {
@@ -225,7 +208,9 @@ static struct sample finish_launch(struct lane *lane, const struct mark *mark, i
     learn(lane, mark, cost_ns, end_ns);
     sample.correction_ns =
         cost_correction_ns(mark->prediction.cost_ns, cost_ns, mark->prediction.chance);
-    return without_slices(lane->context, sample, pair.predicted_ns);
+    if (probe_discredits(lane->context, sample, pair.predicted_ns))
+        sample.correction_ns = 0;
+    return sample;
 }
 
 void bill_drop_overruns(struct context *context)

@@ -11,11 +11,13 @@
 #define LOOK_EVERY_NS (250 * MILLISECOND_NS)
 /* Less than any context takes, and more than our accounts are off by. */
 #define NEIGHBOUR_BYTES (96 * MIB_BYTES)
-/* With absences of less than 1% lately, the neighbours are idle or keep to their turns, and it is
- * enough to ask now and then. */
-#define LATELY_NS (100 * MILLISECOND_NS)
+/* While absences are rare, the neighbours are idle or keep to their turns, and it is enough to ask
+ * now and then. */
 #define QUIET_EVERY_NS (3 * MILLISECOND_NS)
 #define LONGEST_UNKNOWN_NS (50 * MILLISECOND_NS)
+/* A smaller correction does little harm, and comes too often to look each time. */
+#define WORTH_A_LOOK_NS (10 * MILLISECOND_NS)
+#define SUSPICION_LASTS_NS (50 * MILLISECOND_NS)
 
 enum {
     /* The driver brings it into range. Few programs use that priority, or so its hardware queue. */
@@ -39,6 +41,11 @@ void probe_read(struct context *context)
         if (probe->overtaker.ended_ns)
             absences_refute(&probe->absences, probe->overtaker);
         standing_displaced(&context->device->accounts[0], absent_ns);
+        if (probe->asked_ns < probe->suspicious_until_ns &&
+            absences_are_common(&probe->absences, probe->absences.present_ns)) {
+            probe->suspicious_until_ns = 0;
+            bill_drop_overruns(context);
+        }
     }
     probe->asked_ns = probe->overtaker.ended_ns = 0;
 }
@@ -60,10 +67,24 @@ int64_t probe_known_until_ns(const struct context *context, int64_t now_ns)
     return now_ns - present_ns < LONGEST_UNKNOWN_NS ? min_i64(present_ns, now_ns) : now_ns;
 }
 
-void probe_look_soon(struct context *context)
+/* Only while absences are common are probes close enough to sight a launch that really ran long.
+ * Otherwise the sample is believed, unless a neighbour that has just come or woken shows up. */
+bool probe_discredits(struct context *context, struct sample sample, int64_t predicted_ns)
 {
-    context->probe.looked_ns = 0;
-    atomic_store(&due_ns, 0);
+    struct probe *probe = &context->probe;
+    if (sample.correction_ns <= 0 ||
+        !absences_may_explain(&probe->absences, sample.from_ns, sample.to_ns, predicted_ns))
+        return false;
+    if (absences_are_common(&probe->absences, sample.to_ns))
+        return true;
+    if (sample.correction_ns < WORTH_A_LOOK_NS)
+        return false;
+    probe->suspicious_until_ns = sample.to_ns + SUSPICION_LASTS_NS;
+    if (!probe->has_neighbours) {
+        probe->looked_ns = 0;
+        atomic_store(&due_ns, 0);
+    }
+    return false;
 }
 
 /* NVML would say more, but costs each process many MiB. The tenant's own processes are no
@@ -114,8 +135,6 @@ static void look_and_send(struct context *context, bool looks)
 
     pthread_mutex_lock(&meter_lock);
     probe->in_call = false;
-    if (has_neighbours && !probe->has_neighbours)
-        bill_drop_overruns(context);
     probe->has_neighbours = has_neighbours;
     probe->failed = failed;
     probe->stream = stream;
@@ -166,8 +185,7 @@ static int64_t attend(struct context *context, int64_t now_ns)
 {
     struct probe *probe = &context->probe;
     bool looks = now_ns - probe->looked_ns >= LOOK_EVERY_NS;
-    bool lively =
-        absences_within_ns(&probe->absences, now_ns - LATELY_NS, now_ns) > LATELY_NS / 100;
+    bool lively = absences_are_common(&probe->absences, now_ns);
     int64_t next_ns = now_ns + (lively ? ABSENCE_ASK_EVERY_NS : QUIET_EVERY_NS);
     if (!probe->has_neighbours && !looks)
         return probe->looked_ns + LOOK_EVERY_NS;

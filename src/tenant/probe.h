@@ -5,6 +5,7 @@
 
 #include "driver/driver.h"
 #include "policy/absence.h"
+#include "policy/reading.h"
 
 struct context;
 
@@ -18,6 +19,7 @@ struct probe {
     int64_t asked_ns; /* and after; 0 once it has been read */
     struct own_launch overtaker; /* the last to end while it was still to be reached */
     int64_t looked_ns;           /* for neighbours */
+    int64_t suspicious_until_ns; /* of a sample that was believed for want of absences */
     bool has_neighbours;
     struct absences absences;
 };
@@ -33,8 +35,9 @@ void probe_read(struct context *context);
 /* The same, and holds the absences against a launch that has ended. */
 void probe_check(struct context *context, struct own_launch launch);
 
-/* Has the helper look for neighbours at its next tick. */
-void probe_look_soon(struct context *context);
+/* Whether the sample's overrun is likely a neighbour's slice, which its correction would bill again
+ * for each launch that it stands for. */
+bool probe_discredits(struct context *context, struct sample sample, int64_t predicted_ns);
 
 /* While this holds, no context may end. */
 bool probes_are_in_call(void);

@@ -27,12 +27,15 @@ int64_t settled_at_ns(void)
     return atomic_load_explicit(&last_settled_ns, memory_order_relaxed);
 }
 
-/* Until the pair was closed, a thread that was held up may have left the context idle. */
+/* Until the pair was closed, a slow call may have left the context idle. But a graph runs during
+ * its call, which is slow only the first time. */
 static struct own_launch launch_of(const struct mark *mark, int64_t start_ns, int64_t end_ns)
 {
-    int64_t overrun_ns = end_ns - max_i64(start_ns, mark->returned_ns) - mark->prediction.cost_ns;
-    return (struct own_launch){max_i64(start_ns, mark->closed_ns), end_ns,
-                               mark->prediction.measured ? overrun_ns : 0};
+    bool known = mark->prediction.measured;
+    int64_t began_ns =
+        known && mark->runs_while_call ? start_ns : max_i64(start_ns, mark->closed_ns);
+    return (struct own_launch){began_ns, end_ns,
+                               known ? end_ns - began_ns - mark->prediction.cost_ns : 0};
 }
 
 /* Places a finished mark's events on the host's clock. */

@@ -106,16 +106,26 @@ static void events_that_queue_behind_own_work_are_not_believed_for_a_while(void 
     assert_true(absences_note(&absences, at_ns, at_ns + MILLISECOND_NS) >= MILLISECOND_NS);
 }
 
-static void launches_that_end_late_with_an_absence_raise_no_doubt(void **state)
+static bool is_trusted_with_late_ends(int one_absence_in)
+{
+    struct absences absences = {0};
+    for (int i = 0; i < 500; i++) {
+        int64_t at_ns = START_NS + (i * (3 * MILLISECOND_NS));
+        int64_t back_ns = at_ns + MILLISECOND_NS;
+        if (absences_note(&absences, at_ns, back_ns) == 0)
+            return false;
+        if (i % one_absence_in == 0)
+            absences_refute(&absences,
+                            (struct own_launch){at_ns - MILLISECOND_NS, back_ns, MILLISECOND_NS});
+    }
+    return true;
+}
+
+static void launches_that_end_late_with_an_absence_count_only_as_the_rule(void **state)
 {
     (void)state;
-    struct absences absences = {0};
-    for (int64_t at_ns = START_NS; at_ns < START_NS + SECOND_NS; at_ns += 3 * MILLISECOND_NS) {
-        int64_t back_ns = at_ns + MILLISECOND_NS;
-        assert_true(absences_note(&absences, at_ns, back_ns) >= MILLISECOND_NS);
-        absences_refute(&absences,
-                        (struct own_launch){at_ns - MILLISECOND_NS, back_ns, MILLISECOND_NS});
-    }
+    assert_true(is_trusted_with_late_ends(10));
+    assert_false(is_trusted_with_late_ends(3));
 }
 
 static void an_overrun_may_be_an_absence_unless_the_context_was_seen_in_it(void **state)
@@ -180,7 +190,7 @@ int main(void)
         cmocka_unit_test(a_launch_costs_its_span_less_the_absence),
         cmocka_unit_test(own_work_that_ends_meanwhile_refutes_an_absence),
         cmocka_unit_test(events_that_queue_behind_own_work_are_not_believed_for_a_while),
-        cmocka_unit_test(launches_that_end_late_with_an_absence_raise_no_doubt),
+        cmocka_unit_test(launches_that_end_late_with_an_absence_count_only_as_the_rule),
         cmocka_unit_test(an_overrun_may_be_an_absence_unless_the_context_was_seen_in_it),
         cmocka_unit_test(a_small_overrun_may_be_the_start_of_a_known_absence),
         PROPERTY(events_that_are_always_slow_show_next_to_nothing, 50),
