@@ -65,27 +65,37 @@ int64_t stretch_solid_ns(const struct stretch *stretch)
            stretch->solid_absent_ns;
 }
 
-int64_t stretch_cost_ns(const struct stretch *stretch, int64_t *owed_ns)
+int64_t stretch_cost_ns(const struct stretch *stretch, struct corrections *corrections)
 {
     int64_t span_ns = span_of(stretch) - stretch->absent_ns;
     int64_t solid_ns = stretch_solid_ns(stretch);
     if (solid_ns == span_ns)
         return span_ns;
 
-    int64_t wanted_ns = stretch->predicted_ns + *owed_ns;
+    int64_t owed_ns = corrections->owed_ns;
+    int64_t wanted_ns = stretch->predicted_ns + owed_ns;
     int64_t cost_ns = clamp_i64(wanted_ns, solid_ns, span_ns);
     /* What the timestamps cut off or add can pay corrections off, and never creates new ones. */
-    *owed_ns = clamp_i64(wanted_ns - cost_ns, min_i64(*owed_ns, 0), max_i64(*owed_ns, 0));
+    corrections->owed_ns = clamp_i64(wanted_ns - cost_ns, min_i64(owed_ns, 0), max_i64(owed_ns, 0));
+    /* A steady load's noise goes both ways, and counting only one would raise its bill. */
+    if (stretch->predicted_ns > span_ns + (span_ns / 4)) {
+        int64_t cut_ns = max_i64(wanted_ns - cost_ns - corrections->owed_ns, 0);
+        corrections->cut_ns = min_i64(corrections->cut_ns + cut_ns, MOST_OWED_NS);
+    }
     return cost_ns;
 }
 
-void stretch_correct(const struct stretch *next, struct sample sample, int64_t *owed_ns)
+void stretch_correct(const struct stretch *next, struct sample sample,
+                     struct corrections *corrections)
 {
     int64_t length_ns = max_i64(sample.to_ns - sample.from_ns, 1);
     int64_t unseen_ns = clamp_i64(next->solid_from_ns - sample.from_ns, 0, length_ns);
     double part = (double)unseen_ns / (double)length_ns;
-    *owed_ns = clamp_i64(*owed_ns + (int64_t)((double)sample.correction_ns * part), -MOST_OWED_NS,
-                         MOST_OWED_NS);
+    int64_t due_ns = (int64_t)((double)sample.correction_ns * part);
+    int64_t taken_ns = clamp_i64(-due_ns, 0, corrections->cut_ns);
+    corrections->cut_ns -= taken_ns;
+    corrections->owed_ns =
+        clamp_i64(corrections->owed_ns + due_ns + taken_ns, -MOST_OWED_NS, MOST_OWED_NS);
 }
 
 int64_t gpu_clock_read(const struct gpu_clock *clock, int64_t since_base_ns)

@@ -41,9 +41,17 @@ int64_t stretch_solid_from_ns(const struct stretch *stretch, int64_t queued_ns, 
 
 int64_t stretch_solid_ns(const struct stretch *stretch);
 
+/* Zeroed, there are none. */
+struct corrections {
+    int64_t owed_ns; /* shown by samples, and not billed yet */
+    /* What timestamps have cut off predictions that were plainly too high. Samples will show that
+     * error too, and it must not come off the bill twice. */
+    int64_t cut_ns;
+};
+
 /* The GPU time of a stretch: its prediction plus the corrections that are still owed, kept within
- * what the timestamps allow. What was spent of the corrections leaves *owed_ns. */
-int64_t stretch_cost_ns(const struct stretch *stretch, int64_t *owed_ns);
+ * what the timestamps allow. What was spent of the corrections leaves them. */
+int64_t stretch_cost_ns(const struct stretch *stretch, struct corrections *corrections);
 
 /* When a timed launch ran, and the error that it reveals in the untimed ones it stands for. */
 struct sample {
@@ -52,9 +60,10 @@ struct sample {
     int64_t correction_ns;
 };
 
-/* Adds the correction to *owed_ns, given the stretch that follows the sample. Untimed, the launch
+/* Adds the sample's correction, given the stretch that follows the sample. Untimed, the launch
  * would have been in that stretch, and only its part before the solid time needs correcting. */
-void stretch_correct(const struct stretch *next, struct sample sample, int64_t *owed_ns);
+void stretch_correct(const struct stretch *next, struct sample sample,
+                     struct corrections *corrections);
 
 /* The host time of a context's base event. Others are placed by their distance from it. */
 struct gpu_clock {

@@ -74,12 +74,12 @@ static void bill_stretch(struct lane *lane, struct stretch *stretch, int64_t now
     stretch->absent_ns = absent_ns(lane, stretch->from_ns, stretch->to_ns);
     stretch->solid_absent_ns =
         absent_ns(lane, max_i64(stretch->from_ns, stretch->solid_from_ns), stretch->to_ns);
-    stretch_correct(stretch, progress->sample, &device->owed_ns);
+    stretch_correct(stretch, progress->sample, &device->corrections);
     progress->sample = (struct sample){0};
     progress->cursor_ns = max_i64(progress->cursor_ns, stretch->to_ns);
     if (stretch->predicted_ns == 0 && !progress->unpredicted)
         return;
-    int64_t cost_ns = stretch_cost_ns(stretch, &device->owed_ns);
+    int64_t cost_ns = stretch_cost_ns(stretch, &device->corrections);
     int64_t billed_ns =
         bill_present(lane, (struct interval){stretch->from_ns, stretch->to_ns, cost_ns}, now_ns);
     int64_t absorbed_ns = absorb_unmarked(lane, stretch_solid_ns(stretch) - stretch->predicted_ns);
@@ -215,7 +215,8 @@ static struct sample finish_launch(struct lane *lane, const struct mark *mark, i
 
 void bill_drop_overruns(struct context *context)
 {
-    context->device->owed_ns = min_i64(context->device->owed_ns, 0);
+    struct corrections *corrections = &context->device->corrections;
+    corrections->owed_ns = min_i64(corrections->owed_ns, 0);
     for (struct lane *lane = lanes; lane; lane = lane->next) {
         struct sample *sample = &lane->progress.sample;
         if (lane->context == context)

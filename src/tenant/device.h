@@ -4,6 +4,7 @@
 
 #include "driver/driver.h"
 #include "ledger/account.h"
+#include "policy/reading.h"
 #include "tenant/purse.h"
 #include "tenant/turns/turn.h"
 
@@ -22,7 +23,7 @@ struct device {
     struct turn turn;
 
     /* Under meter_lock. */
-    int64_t owed_ns;       /* corrections not yet billed (policy/reading.h) */
+    struct corrections corrections;
     int64_t progressed_ns; /* when work was last seen to finish */
     struct overlap overlap;
 

@@ -97,10 +97,7 @@ def test_two_threads_with_deep_queues_on_one_stream_get_the_cap(machine):
     assert_near_cap(crowd_percent(puppet, "two_erratic_threads", microseconds=20), CAP)
 
 
-@pytest.mark.parametrize("neighbour", [False, True], ids=["alone", "beside-an-idle-process"])
-def test_a_rare_long_launch_before_a_copy_is_paid_for(machine, neighbour):
-    if neighbour:
-        Puppet(machine).open()
+def test_a_rare_long_launch_before_a_copy_is_paid_for(machine):
     puppet = under(machine, "--compute", "20%").open()
     assert crowd_percent(puppet, "rarely_long", 700, 10_000, microseconds=5) < 30
 

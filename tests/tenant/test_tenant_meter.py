@@ -142,6 +142,16 @@ def test_processes_that_share_the_card_are_billed_no_more_than_the_clock(machine
     assert billed_s(machine) < time.monotonic() - began
 
 
+@pytest.mark.scenario
+@pytest.mark.parametrize("neighbour", [False, True], ids=["alone", "beside-an-idle-process"])
+def test_a_kernel_of_uneven_length_is_billed_in_full_between_copies(machine, neighbour):
+    if neighbour:
+        Puppet(machine).open()
+    puppet = under(machine).open()
+    done, _ = puppet.do("rarely_long", 20, 50, puppet.iterations(20), 1500)
+    assert_billed(machine, done / puppet.iterations(1000) / 1000, rel=0.2)
+
+
 def test_a_neighbours_slices_are_still_left_out_after_a_slow_launch_call(machine):
     puppet = under(machine).open()
     iterations = puppet.iterations(1000)

@@ -93,24 +93,43 @@ static void timestamps_bound_a_stretch_and_create_no_corrections(void)
     int64_t solid_ns = any_signed_ns(SECOND_NS);
     struct stretch stretch = stretch_of(span_ns, solid_ns, any_magnitude(0, SECOND_NS));
     int64_t before_ns = any_signed_ns(100 * MILLISECOND_NS);
-    int64_t owed_ns = before_ns;
+    struct corrections corrections = {.owed_ns = before_ns};
     int64_t most_ns = max_i64(span_ns, 0);
-    EXPECT_BETWEEN(stretch_cost_ns(&stretch, &owed_ns), clamp_i64(solid_ns, 0, most_ns), most_ns);
-    EXPECT_BETWEEN(owed_ns, min_i64(before_ns, 0), max_i64(before_ns, 0));
+    EXPECT_BETWEEN(stretch_cost_ns(&stretch, &corrections), clamp_i64(solid_ns, 0, most_ns),
+                   most_ns);
+    EXPECT_BETWEEN(corrections.owed_ns, min_i64(before_ns, 0), max_i64(before_ns, 0));
 }
 
 static void corrections_are_billed_in_full_and_once(void)
 {
     int64_t correction_ns = any_signed_ns(10 * MILLISECOND_NS);
-    int64_t owed_ns = correction_ns;
+    struct corrections corrections = {.owed_ns = correction_ns};
     int64_t beyond_predictions_ns = 0;
     for (int i = 0; i < 200; i++) {
         int64_t predicted_ns = any_between(100000, MILLISECOND_NS);
         struct stretch stretch = stretch_of(2 * predicted_ns, 0, predicted_ns);
-        beyond_predictions_ns += stretch_cost_ns(&stretch, &owed_ns) - predicted_ns;
+        beyond_predictions_ns += stretch_cost_ns(&stretch, &corrections) - predicted_ns;
     }
     EXPECT_EQUAL(beyond_predictions_ns, correction_ns);
-    EXPECT_EQUAL(owed_ns, 0);
+    EXPECT_EQUAL(corrections.owed_ns, 0);
+}
+
+static void a_prediction_that_was_too_high_comes_off_the_bill_once(void)
+{
+    int64_t true_ns = any_between(1000, MILLISECOND_NS);
+    int64_t error_ns = any_between(true_ns, 10 * true_ns);
+    struct stretch tight = stretch_of(true_ns, 0, true_ns + error_ns);
+    struct stretch roomy = stretch_of(100 * true_ns, 0, true_ns);
+    struct sample sample = {tight.from_ns - 1000, tight.from_ns, -error_ns};
+    struct corrections corrections = {0};
+    bool sample_first = one_in(2);
+    if (sample_first)
+        stretch_correct(&tight, sample, &corrections);
+    EXPECT_EQUAL(stretch_cost_ns(&tight, &corrections), true_ns);
+    if (!sample_first)
+        stretch_correct(&tight, sample, &corrections);
+    EXPECT_EQUAL(stretch_cost_ns(&roomy, &corrections), true_ns);
+    EXPECT_EQUAL(corrections.cut_ns, 0);
 }
 
 static void a_sample_corrects_only_what_the_timestamps_would_miss(void)
@@ -119,23 +138,23 @@ static void a_sample_corrects_only_what_the_timestamps_would_miss(void)
     struct sample sample = {.from_ns = next.from_ns - any_magnitude(1, MILLISECOND_NS),
                             .to_ns = next.from_ns,
                             .correction_ns = any_signed_ns(10 * MILLISECOND_NS)};
-    int64_t owed_ns = 0;
-    stretch_correct(&next, sample, &owed_ns);
-    EXPECT_EQUAL(owed_ns, sample.correction_ns);
+    struct corrections corrections = {0};
+    stretch_correct(&next, sample, &corrections);
+    EXPECT_EQUAL(corrections.owed_ns, sample.correction_ns);
 
     next.solid_from_ns = sample.from_ns - any_magnitude(0, SECOND_NS);
-    stretch_correct(&next, sample, &owed_ns);
-    EXPECT_EQUAL(owed_ns, sample.correction_ns);
+    stretch_correct(&next, sample, &corrections);
+    EXPECT_EQUAL(corrections.owed_ns, sample.correction_ns);
 }
 
 static void one_rare_sample_cannot_starve_or_free_a_tenant_for_long(void)
 {
     struct stretch next = stretch_of(MILLISECOND_NS, 0, MILLISECOND_NS);
-    int64_t owed_ns = 0;
+    struct corrections corrections = {0};
     for (int i = 0; i < 10; i++) {
         struct sample sample = {next.from_ns - 1000, next.from_ns, any_signed_ns(INT64_MAX / 4)};
-        stretch_correct(&next, sample, &owed_ns);
-        EXPECT_NEAR(owed_ns, 0, SECOND_NS);
+        stretch_correct(&next, sample, &corrections);
+        EXPECT_NEAR(corrections.owed_ns, 0, SECOND_NS);
     }
 }
 
@@ -173,8 +192,8 @@ static void stalls_are_never_solid_and_hide_no_long_launch(void)
     int64_t surprise_ns = one_in(2) ? 0 : any_between(20 * MILLISECOND_NS, SECOND_NS);
     struct stretch stretch = stretch_of(predicted_ns + stall_ns + surprise_ns, 0, predicted_ns);
     stretch.solid_from_ns = stretch_solid_from_ns(&stretch, stretch.from_ns, stall_ns);
-    int64_t owed_ns = 0;
-    EXPECT_EQUAL(stretch_cost_ns(&stretch, &owed_ns), predicted_ns + surprise_ns);
+    struct corrections corrections = {0};
+    EXPECT_EQUAL(stretch_cost_ns(&stretch, &corrections), predicted_ns + surprise_ns);
 }
 
 int main(void)
@@ -187,6 +206,7 @@ int main(void)
         PROPERTY(a_pair_never_costs_more_than_it_reads, 50000),
         PROPERTY(timestamps_bound_a_stretch_and_create_no_corrections, 50000),
         PROPERTY(corrections_are_billed_in_full_and_once, 1000),
+        PROPERTY(a_prediction_that_was_too_high_comes_off_the_bill_once, 1000),
         PROPERTY(a_sample_corrects_only_what_the_timestamps_would_miss, 5000),
         PROPERTY(one_rare_sample_cannot_starve_or_free_a_tenant_for_long, 1000),
         PROPERTY(bounding_moves_the_clock_as_little_as_it_must, 10000),
