@@ -143,14 +143,19 @@ def test_processes_that_share_the_card_are_billed_no_more_than_the_clock(machine
 
 
 @pytest.mark.scenario
-@pytest.mark.no_sanitizer(reason="a sanitizer's slow calls scatter this bill by a quarter")
 @pytest.mark.parametrize("neighbour", [False, True], ids=["alone", "beside-an-idle-process"])
 def test_a_kernel_of_uneven_length_is_billed_in_full_between_copies(machine, neighbour):
     if neighbour:
         Puppet(machine).open()
     puppet = under(machine).open()
-    done, _ = puppet.do("rarely_long", 20, 50, puppet.iterations(20), 1500)
-    assert_billed(machine, done / puppet.iterations(1000) / 1000, rel=0.2)
+    iterations = puppet.iterations(20)
+    # Until a sample meets a long launch, which is a matter of chance, the bill is too low.
+    puppet.do("rarely_long", 2, 50, iterations, 200)
+    time.sleep(0.05)
+    before_s = billed_s(machine)
+    done, _ = puppet.do("rarely_long", 20, 50, iterations, 1500)
+    time.sleep(0.05)
+    assert billed_s(machine) - before_s == approx(done / puppet.iterations(1000) / 1000, rel=0.25)
 
 
 def test_a_neighbours_slices_are_still_left_out_after_a_slow_launch_call(machine):
