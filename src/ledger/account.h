@@ -10,8 +10,8 @@ struct account {
     int gpu;  /* index in the record */
     int slot; /* ours */
     uint64_t card_bytes;
-    uint64_t
-        stuck_bytes; /* others' claims and moves that outlasted our patience, and still stand */
+    /* Others' claims and moves that outlasted our patience, and still stand. */
+    uint64_t stuck_bytes;
 };
 
 /* These use the presence, so the caller serialises them with all else that does. */

@@ -117,8 +117,8 @@ struct record_slot {
     _Atomic uint16_t gpu;     /* 1 + an index into `gpus`; 0 in a process's first slot */
     _Atomic uint16_t process; /* the index of that first slot */
 
-    /* Bytes move down this list, entering a field before they leave the last. Readers go down it
-     * too, so they may count bytes twice but never miss them. */
+    /* Bytes move down this list, and kept ones from used back to reserved. They enter a field
+     * before they leave the last, so a reader that must not miss or double them heeds `moves`. */
     _Atomic uint64_t claimed_bytes;  /* being checked against the quota */
     _Atomic uint64_t reserved_bytes; /* granted, and the driver has not answered yet */
     _Atomic uint64_t used_bytes[RECORD_MEMORY_KINDS];

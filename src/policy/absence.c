@@ -42,10 +42,11 @@ int64_t absences_note(struct absences *absences, int64_t asked_ns, int64_t reach
     bool follows = absences->count > 0 && unseen_ns < SHORTEST_SLICE_NS &&
                    absences->ring[place(absences, 0)].to_ns == absences->present_ns;
     absences->present_ns = max_i64(asked_ns, reached_ns);
-    if (reached_ns - asked_ns < SHORTEST_NS)
+    if (reached_ns - asked_ns < SHORTEST_NS) {
         absences->sightings_ns[absences->sighting_count++ % ABSENCE_SIGHTINGS_KEPT] = reached_ns;
-    if (reached_ns - asked_ns < SHORTEST_NS || reached_ns - asked_ns > LONGEST_NS ||
-        asked_ns < absences->distrusted_until_ns)
+        return 0;
+    }
+    if (reached_ns - asked_ns > LONGEST_NS || asked_ns < absences->distrusted_until_ns)
         return 0;
     /* One short wait after another is a platform whose events are slow. */
     if (follows && reached_ns - asked_ns < SHORTEST_SLICE_NS)
