@@ -74,7 +74,16 @@ struct record_header {
     uint32_t sms_count;
     uint32_t sms_ppm;
     uint32_t concurrent; /* 1 if its processes must be clients of an MPS server */
-    uint8_t reserved[244];
+
+    uint32_t role; /* written before the file gets its name; 0 for a tenant that a user started */
+
+    /* Counts of driver calls, over all of its processes. */
+    _Atomic uint64_t failed_launches;
+    _Atomic uint64_t saved_calls;
+
+    char job[32]; /* a scheduler's id for it, or ""; written before the file gets its name */
+
+    uint8_t reserved[192];
 };
 
 /* Indexed by enum memory_kind. A total is the sum of them all, known to this release or not. */

@@ -47,6 +47,10 @@ static void the_header_keeps_its_layout(void **state)
     PIN(record_header, sms_count, 256, 4);
     PIN(record_header, sms_ppm, 260, 4);
     PIN(record_header, concurrent, 264, 4);
+    PIN(record_header, role, 268, 4);
+    PIN(record_header, failed_launches, 272, 8);
+    PIN(record_header, saved_calls, 280, 8);
+    PIN(record_header, job, 288, 32);
 }
 
 static void a_gpu_keeps_its_layout(void **state)
