@@ -120,6 +120,79 @@ static void no_two_series_share_their_labels(void **state)
     accounts_free(&accounts);
 }
 
+static void hold(struct pod_map *map, const char *tenant_name, const char *pod)
+{
+    struct pod_names names = {.space = "n", .container = "c"};
+    (void)snprintf(names.pod, sizeof names.pod, "%s", pod);
+    pods_free(map);
+    assert_true(pods_add(map, HOLDING_TENANT, tenant_name, &names));
+}
+
+static void a_pod_that_is_named_late_gets_all_its_use_and_keeps_it(void **state)
+{
+    (void)state;
+    struct pod_map pods = {0};
+    struct accounts accounts = {.pods = &pods};
+    struct tenant_row row = tenant("a", 1, 5);
+    update(&accounts, &row, 1, 0);
+    hold(&pods, "a", "p");
+    row.refused_allocations.value = 6;
+    update(&accounts, &row, 1, 1);
+    assert_int_equal(times_on_page(&accounts, "container=\"c\",namespace=\"n\",pod=\"p\"} 6\n"), 1);
+    pods_free(&pods);
+    row.refused_allocations.value = 7;
+    update(&accounts, &row, 1, 2);
+    assert_int_equal(times_on_page(&accounts, "pod=\"p\"} 7\n"), 1);
+    assert_int_equal(times_on_page(&accounts, REFUSED "{"), 1);
+    accounts_free(&accounts);
+}
+
+static void the_next_pod_of_a_share_starts_from_nothing(void **state)
+{
+    (void)state;
+    struct pod_map pods = {0};
+    struct accounts accounts = {.pods = &pods};
+    hold(&pods, "a", "first");
+    struct tenant_row ended = tenant("a", 1, 100);
+    update(&accounts, &ended, 1, 0);
+
+    hold(&pods, "a", "second");
+    ended.refused_allocations.value = 101;
+    struct tenant_row row = tenant("a", 2, 20);
+    struct snapshot snapshot = {
+        .tenants = &row, .tenant_count = 1, .ended = &ended, .ended_count = 1};
+    struct error error;
+    assert_true(accounts_update(&accounts, &snapshot, &STYLE, 1, &error));
+
+    /* The third is seen before the kubelet has named it. Nothing is counted twice. */
+    row = tenant("a", 3, 2);
+    update(&accounts, &row, 1, 2);
+    hold(&pods, "a", "third");
+    row.refused_allocations.value = 5;
+    update(&accounts, &row, 1, 3);
+    assert_int_equal(times_on_page(&accounts, "pod=\"first\"} 101\n"), 1);
+    assert_int_equal(times_on_page(&accounts, "pod=\"second\"} 22\n"), 1);
+    assert_int_equal(times_on_page(&accounts, "pod=\"third\"} 3\n"), 1);
+    accounts_free(&accounts);
+    pods_free(&pods);
+}
+
+static void nested_tenants_have_their_ancestor_s_pod(void **state)
+{
+    (void)state;
+    struct pod_map pods = {0};
+    hold(&pods, "a", "p");
+    struct tenant_row rows[] = {tenant("a", 1, 0), tenant("b", 2, 0), tenant("c", 3, 0),
+                                tenant("ring", 4, 0)};
+    rows[1].parent = rows[0].name;
+    rows[2].parent = rows[1].name;
+    rows[3].parent = rows[3].name;
+    struct snapshot snapshot = {.tenants = rows, .tenant_count = COUNT_OF(rows)};
+    assert_string_equal(pods_of_tenant(&pods, &snapshot, &rows[2])->pod, "p");
+    assert_null(pods_of_tenant(&pods, &snapshot, &rows[3]));
+    pods_free(&pods);
+}
+
 static void an_event_counts_for_the_window_and_at_most_a_step_more(void **state)
 {
     (void)state;
@@ -155,6 +228,9 @@ int main(void)
         cmocka_unit_test(lives_of_one_name_count_once_in_any_order),
         cmocka_unit_test(only_the_latest_ended_tenants_are_kept),
         cmocka_unit_test(no_two_series_share_their_labels),
+        cmocka_unit_test(a_pod_that_is_named_late_gets_all_its_use_and_keeps_it),
+        cmocka_unit_test(the_next_pod_of_a_share_starts_from_nothing),
+        cmocka_unit_test(nested_tenants_have_their_ancestor_s_pod),
         cmocka_unit_test(an_event_counts_for_the_window_and_at_most_a_step_more),
         cmocka_unit_test(each_name_belongs_to_one_field),
     };

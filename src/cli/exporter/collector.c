@@ -174,7 +174,8 @@ void collector_expose(struct collector *collector, struct exposition *out)
     look(collector);
     if (collector->nvml_up)
         note(collector, TROUBLE_JOBS,
-             devices_expose(out, &collector->reading, &collector->selection.list, style, &error),
+             devices_expose(out, &collector->reading, &collector->selection.list, style,
+                            collector->accounts.pods, &error),
              &error);
     expose_flag(out, style, "tranche_nvml_up", "1 while NVML answers.", collector->nvml_up);
     expose_flag(out, style, "tranche_state_up", "1 while the state directory can be read.",

@@ -19,7 +19,7 @@ static int compare(const struct tenant_row *row, const struct account *account)
     return order ? order : strcmp(row->gpu_uuid.text, account->gpu_uuid.text);
 }
 
-/* Of the row's account, or where it would go. */
+/* Of the first of the row's accounts, which differ in their pods, or where it would go. */
 static size_t place_of(const struct accounts *accounts, const struct tenant_row *row)
 {
     size_t low = 0;
@@ -52,11 +52,14 @@ static struct label user_label(const struct accounts *accounts, const struct ten
 }
 
 /* NULL when memory runs out. */
-static struct account *account_of(struct accounts *accounts, const struct tenant_row *row)
+static struct account *account_of(struct accounts *accounts, const struct tenant_row *row,
+                                  const struct pod_names *pod)
 {
     size_t place = place_of(accounts, row);
-    if (place < accounts->count && compare(row, accounts->entries[place]) == 0)
-        return accounts->entries[place];
+    for (; place < accounts->count && compare(row, accounts->entries[place]) == 0; place++) {
+        if (pods_compare(pod, &accounts->entries[place]->pod) == 0)
+            return accounts->entries[place];
+    }
 
     const size_t entry_bytes = sizeof(struct account *);
     struct account **entries = realloc(accounts->entries, (accounts->count + 1) * entry_bytes);
@@ -70,7 +73,8 @@ static struct account *account_of(struct accounts *accounts, const struct tenant
                                 .parent = row->parent,
                                 .user = user_label(accounts, row),
                                 .gpu_uuid = row->gpu_uuid,
-                                .uid = row->uid};
+                                .uid = row->uid,
+                                .pod = *pod};
     memmove(entries + place + 1, entries + place, (accounts->count++ - place) * entry_bytes);
     entries[place] = account;
     return account;
@@ -92,21 +96,26 @@ static void write_labels(struct account *account, const struct metric_style *sty
     exposition_add_label(labels, "UUID", account->gpu_uuid.text);
     style_add_instance(labels, &account->instance);
     style_add_hostname(labels, style);
+    pods_add_labels(labels, &account->pod, style);
 }
 
-/* NULL when memory runs out. */
-static struct life *life_of(struct account *account, uint64_t id)
+static struct life *find_life(struct account *account, uint64_t id)
 {
     for (size_t i = 0; i < account->life_count; i++) {
         if (account->lives[i].id == id)
             return &account->lives[i];
     }
+    return NULL;
+}
+
+static bool add_life(struct account *account, struct life life)
+{
     struct life *lives = realloc(account->lives, (account->life_count + 1) * sizeof *lives);
     if (!lives)
-        return NULL;
+        return false;
     account->lives = lives;
-    lives[account->life_count] = (struct life){.id = id};
-    return &lives[account->life_count++];
+    lives[account->life_count++] = life;
+    return true;
 }
 
 static void advance(struct account *account, struct life *life, const struct tenant_row *row)
@@ -128,14 +137,69 @@ static void advance(struct account *account, struct life *life, const struct ten
     }
 }
 
-/* Of two live tenants with one name, both are counted, and the first gives the gauges. */
-static bool enter(struct accounts *accounts, const struct tenant_row *row, bool lives,
-                  const struct metric_style *style)
+static void forget(struct accounts *accounts, size_t place)
 {
-    struct account *account = account_of(accounts, row);
-    struct life *life = account ? life_of(account, row->life) : NULL;
-    if (!life)
+    free(accounts->entries[place]->labels.text);
+    free(accounts->entries[place]->lives);
+    free(accounts->entries[place]);
+    memmove(accounts->entries + place, accounts->entries + place + 1,
+            (--accounts->count - place) * sizeof(struct account *));
+}
+
+/* The place of the account that has counted this tenant so far, or else `count`. */
+static size_t keeper_of(const struct accounts *accounts, const struct tenant_row *row)
+{
+    for (size_t place = place_of(accounts, row);
+         place < accounts->count && compare(row, accounts->entries[place]) == 0; place++) {
+        if (find_life(accounts->entries[place], row->life))
+            return place;
+    }
+    return accounts->count;
+}
+
+/* An account that has counted only this tenant ends, and the next counts all of it. Any other keeps
+ * what it has, because counters never fall. Returns how much stays counted. */
+static struct life withdraw(struct accounts *accounts, size_t place, uint64_t id)
+{
+    struct account *account = accounts->entries[place];
+    struct life *kept = find_life(account, id);
+    struct life life = *kept;
+    *kept = account->lives[--account->life_count];
+    bool alone = account->life_count == 0;
+    for (int i = 0; i < TOTAL_COUNT; i++)
+        alone &= account->totals[i].value == life.counted[i];
+    if (!alone)
+        return life;
+    forget(accounts, place);
+    return (struct life){.id = id};
+}
+
+/* The kubelet may name a tenant's pod late, and forgets it early. So a tenant moves to the pod that
+ * is named while it lives, and otherwise stays where it is. NULL when memory runs out. */
+static struct account *settle(struct accounts *accounts, const struct snapshot *snapshot,
+                              const struct tenant_row *row, bool lives)
+{
+    const struct pod_names *pod = pods_of_tenant(accounts->pods, snapshot, row);
+    size_t place = keeper_of(accounts, row);
+    struct life moved = {.id = row->life};
+    if (place < accounts->count) {
+        struct account *keeper = accounts->entries[place];
+        if (!pod || (!lives && keeper->pod.pod[0]) || pods_compare(pod, &keeper->pod) == 0)
+            return keeper;
+        moved = withdraw(accounts, place, row->life);
+    }
+    struct account *account = account_of(accounts, row, pod ? pod : &(struct pod_names){0});
+    return account && add_life(account, moved) ? account : NULL;
+}
+
+/* Of two live tenants with one name, both are counted, and the first gives the gauges. */
+static bool enter(struct accounts *accounts, const struct snapshot *snapshot,
+                  const struct tenant_row *row, bool lives, const struct metric_style *style)
+{
+    struct account *account = settle(accounts, snapshot, row, lives);
+    if (!account)
         return false;
+    struct life *life = find_life(account, row->life);
     bool moved = row->gpu_index.known &&
                  (!account->gpu_index.known || account->gpu_index.value != row->gpu_index.value);
     if (row->gpu_index.known) {
@@ -151,15 +215,6 @@ static bool enter(struct accounts *accounts, const struct tenant_row *row, bool 
     if (lives && !account->row)
         account->row = row;
     return true;
-}
-
-static void forget(struct accounts *accounts, size_t place)
-{
-    free(accounts->entries[place]->labels.text);
-    free(accounts->entries[place]->lives);
-    free(accounts->entries[place]);
-    memmove(accounts->entries + place, accounts->entries + place + 1,
-            (--accounts->count - place) * sizeof(struct account *));
 }
 
 /* The account that ended first, if too many have; or else `count`. */
@@ -209,9 +264,9 @@ bool accounts_update(struct accounts *accounts, const struct snapshot *snapshot,
     if (!snapshot)
         return true;
     for (size_t i = 0; i < snapshot->ended_count; i++)
-        whole &= enter(accounts, &snapshot->ended[i], false, style);
+        whole &= enter(accounts, snapshot, &snapshot->ended[i], false, style);
     for (size_t i = 0; i < snapshot->tenant_count; i++)
-        whole &= enter(accounts, &snapshot->tenants[i], true, style);
+        whole &= enter(accounts, snapshot, &snapshot->tenants[i], true, style);
     prune(accounts);
     return whole || fail(error, "out of memory while listing tenants");
 }

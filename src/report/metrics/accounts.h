@@ -1,13 +1,11 @@
 /* The tenants as Prometheus must see them: under labels that stay, with counters that never fall.
  *
- * An account is one name of one user, under one parent, on one GPU. It outlives its tenant, and
- * the next tenant of that name goes on from its totals. */
+ * An account is one name of one user, under one parent, on one GPU, in one pod's container. It
+ * outlives its tenant, and the next tenant of that name goes on from its totals. */
 #ifndef TRANCHE_REPORT_METRICS_ACCOUNTS_H
 #define TRANCHE_REPORT_METRICS_ACCOUNTS_H
 
-#include "report/metrics/exposition.h"
-#include "report/metrics/style.h"
-#include "report/snapshot.h"
+#include "report/metrics/pods.h"
 
 /* How long the counters of an ended tenant stay on the page. */
 #define ACCOUNTS_LINGER_NS (300 * SECOND_NS)
@@ -38,6 +36,7 @@ struct account {
     struct label user; /* as it was first looked up */
     struct label gpu_uuid;
     uint32_t uid;
+    struct pod_names pod;
     struct figure gpu_index; /* as NVML last gave it */
     struct instance instance;
     struct exposition labels;
@@ -51,6 +50,7 @@ struct account {
 
 /* Zero it first. */
 struct accounts {
+    const struct pod_map *pods; /* the caller's, or NULL */
     size_t count;
     struct account **entries; /* by name, user, parent and GPU */
     int64_t updated_ns;

@@ -224,7 +224,7 @@ static void write_field(struct writer *writer, const struct device *device)
 
 bool devices_expose(struct exposition *out, const struct device_reading *reading,
                     const struct counter_list *list, const struct metric_style *style,
-                    struct error *error)
+                    const struct pod_map *pods, struct error *error)
 {
     struct device devices[NVML_MOST_CARDS];
     size_t count = 0;
@@ -236,6 +236,7 @@ bool devices_expose(struct exposition *out, const struct device_reading *reading
         struct device *device = &devices[count++];
         *device = (struct device){.card = &reading->report.cards.cards[i]};
         write_labels(device, reading, list, style);
+        pods_add_labels(&device->labels, pods_of_card(pods, device->card), style);
         if (style->job_directory)
             has_jobs &= jobs_read(&device->jobs, style->job_directory, device->card, error);
     }

@@ -3,7 +3,7 @@
 #define TRANCHE_REPORT_METRICS_DEVICES_H
 
 #include "report/metrics/counters.h"
-#include "report/metrics/style.h"
+#include "report/metrics/pods.h"
 #include "report/metrics/window.h"
 
 struct device_reading {
@@ -27,9 +27,9 @@ struct field_value devices_value(const struct dcgm_field *field,
                                  const struct device_reading *reading, size_t place);
 
 /* A value that is not known has no series. False when some card's jobs cannot be read: the page is
- * whole nonetheless. */
+ * whole nonetheless. The pods may be NULL. */
 bool devices_expose(struct exposition *out, const struct device_reading *reading,
                     const struct counter_list *list, const struct metric_style *style,
-                    struct error *error);
+                    const struct pod_map *pods, struct error *error);
 
 #endif
