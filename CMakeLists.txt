@@ -70,6 +70,7 @@ tranche_layer(tenant config ledger policy driver base)
 
 add_subdirectory(src/preload)
 add_subdirectory(src/report)
+add_subdirectory(src/cluster)
 add_subdirectory(src/cli)
 add_subdirectory(sim)
 add_subdirectory(bench)

@@ -29,6 +29,9 @@ find_missing() {
         need libjansson-dev has_header jansson.h
         need libevent-dev has_header event2/http.h
         need libncurses-dev has_header curses.h
+        need libnghttp2-dev has_header nghttp2/nghttp2.h
+        need libprotobuf-c-dev has_header protobuf-c/protobuf-c.h
+        need protobuf-c-compiler has protoc-c
         ;;
     python)
         need python3 "$python" -c 'import ctypes, json, statistics'

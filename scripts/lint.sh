@@ -16,9 +16,11 @@ lint_shellcheck() { files '*.sh' .ci/run | xargs -0 shellcheck; }
 lint_ruff() { "$venv/bin/ruff" check . && "$venv/bin/ruff" format --check .; }
 lint_mypy() { files '*.py' ':!tests' | xargs -0 "$venv/bin/mypy"; }
 
-# A debug configuration, because clang rejects GCC's flags for link-time optimisation.
+# A debug configuration, because clang rejects GCC's flags for link-time optimisation. Only the
+# generated code is built, for its header.
 lint_clang-tidy() {
     cmake -S . -B "$build" -DCMAKE_BUILD_TYPE=Debug >/dev/null &&
+        cmake --build "$build" --target kubelet_messages >/dev/null &&
         files '*.c' | xargs -0 -n 4 -P "$jobs" clang-tidy --quiet -p "$build" \
             --extra-arg=-fno-caret-diagnostics
 }

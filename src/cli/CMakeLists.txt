@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(tranche ${sources})
-target_link_libraries(tranche PRIVATE report config ledger driver base m Threads::Threads)
+target_link_libraries(tranche PRIVATE cluster report config ledger driver base m Threads::Threads)
 tranche_link_static(tranche libevent-dev event2/http.h event_extra event_core)
 tranche_link_static(tranche libncurses-dev curses.h ncursesw tinfo)
 tranche_link_static(tranche libjansson-dev jansson.h jansson)

@@ -15,7 +15,7 @@ MAY_USE = {
     "tenant": {"config", "policy", "driver", "ledger"},
     "preload": {"tenant", "driver"},
     "report": {"ledger", "driver"},
-    "cluster": {"config", "ledger", "report"},
+    "cluster": {"config", "ledger", "driver", "report"},
     "cli": {"config", "policy", "driver", "ledger", "report", "cluster"},
 }
 
