@@ -12,7 +12,7 @@ PYTHON ?= python3
 export PYTHON
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all test-programs test demo test-gpu bench lint clean
+.PHONY: all test-programs test test-cluster demo test-gpu bench lint clean
 
 all:
 	@bash scripts/dependencies.sh check build
@@ -29,6 +29,11 @@ test: test-programs
 	@bash scripts/venv.sh $(VENV) scripts/requirements-test.txt
 	(cd $(BUILD) && ctest --output-on-failure --no-tests=error); unit=$$?; \
 		$(VENV)/bin/python -m pytest --timeout=300 --build-dir=$(BUILD) $(PYTEST_FLAGS) && exit $$unit
+
+test-cluster: test-programs
+	@bash scripts/dependencies.sh install cluster
+	@bash scripts/venv.sh $(VENV) scripts/requirements-test.txt
+	$(VENV)/bin/python -m pytest --timeout=300 --build-dir=$(BUILD) tests/cluster $(PYTEST_FLAGS)
 
 demo:
 	@bash scripts/dependencies.sh install build python

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: dependencies.sh check|install GROUP...
 #
-# Finds what the groups (build, python, test, lint) need and this machine lacks. `check` says how to
+# Finds what the groups (build, python, test, cluster, lint) need and this machine lacks. `check` says how to
 # install it, and `install` does so with apt. It looks for the tools themselves, not for packages,
 # so any system that already has them passes.
 set -euo pipefail
@@ -9,7 +9,7 @@ set -euo pipefail
 python=${PYTHON:-python3}
 missing=()
 
-has() { command -v "$1"; }
+has() { PATH=$PATH:/usr/sbin:/sbin command -v "$1"; }
 has_header() { "${CC:-cc}" -E -x c -include "$1" /dev/null; }
 
 # need PACKAGE PROBE...
@@ -44,6 +44,20 @@ find_missing() {
         need tmux has tmux
         need chromium has chromium
         ;;
+    cluster)
+        need util-linux has nsenter
+        need iproute2 has ip
+        need busybox-static has busybox
+        need containerd has containerd
+        need runc has runc
+        need crun has crun
+        need podman has podman
+        need containernetworking-plugins test -x /usr/lib/cni/bridge
+        need munge has munged
+        need slurmctld has slurmctld
+        need slurmd has slurmd
+        need slurm-client has srun
+        ;;
     lint)
         need git has git
         need clang-format has clang-format
@@ -63,6 +77,35 @@ explain_and_stop() {
     exit 1
 }
 
+# The services that the missing packages would start. The tests start their own, out of reach.
+new_services() {
+    local package
+    for package in "${missing[@]}"; do
+        case $package in
+        prometheus | containerd | munge | slurmctld | slurmd) echo "$package.service" ;;
+        podman) printf '%s\n' podman{,-restart,-auto-update}.service podman{.socket,-auto-update.timer} ;;
+        esac
+    done
+}
+
+# These two use install_missing's `as_root`. A masked service does not start even for a moment.
+hold_back() {
+    [[ -d /run/systemd/system ]] || return 0
+    "${as_root[@]}" systemctl --quiet mask --runtime "$1"
+}
+
+turn_off() {
+    if [[ -d /run/systemd/system ]]; then
+        "${as_root[@]}" systemctl --quiet unmask --runtime "$1"
+        "${as_root[@]}" systemctl --quiet disable --now "$1"
+    elif [[ -x /etc/init.d/${1%.service} ]]; then
+        "${as_root[@]}" invoke-rc.d --quiet "${1%.service}" stop
+        "${as_root[@]}" update-rc.d "${1%.service}" disable
+    elif has systemctl >/dev/null; then
+        "${as_root[@]}" systemctl --quiet disable "$1"
+    fi
+}
+
 install_missing() {
     has apt-get >/dev/null || explain_and_stop
     local as_root=(env)
@@ -74,11 +117,13 @@ install_missing() {
     echo "Installing ${missing[*]}"
     # One broken third-party source fails the update, though the install may still work.
     "${apt[@]}" update || true
-    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" || explain_and_stop
-    # The package starts a server on every interface. The tests start their own, on loopback.
-    if [[ " ${missing[*]} " == *" prometheus "* && -d /run/systemd/system ]]; then
-        "${as_root[@]}" systemctl disable --now prometheus
-    fi
+    local service installed=true
+    for service in $(new_services); do hold_back "$service"; done
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" || installed=false
+    for service in $(new_services); do
+        turn_off "$service" || echo "Could not turn off $service; see that it does not run." >&2
+    done
+    $installed || explain_and_stop
 }
 
 action=${1:-}
