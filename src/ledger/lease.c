@@ -45,10 +45,11 @@ static enum outcome adopt(struct ledger *ledger, int fd, struct error *error)
         pread(ledger->lease_fd, &header, sizeof header, 0) < 0) {
         unusable(ledger->path, error);
     } else if (record_check(&header, status.st_size, ledger->path, error)) {
-        void *record = mmap(NULL, sizeof(struct record), PROT_READ | PROT_WRITE, MAP_SHARED,
-                            ledger->lease_fd, 0);
+        void *record =
+            mmap(NULL, RECORD_FILE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, ledger->lease_fd, 0);
         if (record != MAP_FAILED) {
             ledger->record = record;
+            ledger->annex = record_has_annex(&header) ? (void *)(ledger->record + 1) : NULL;
             ledger->device = status.st_dev;
             ledger->inode = status.st_ino;
             return LEASED;
@@ -139,7 +140,7 @@ static bool write_record(int fd, const struct tenant_spec *spec)
 {
     struct record_header header = {.magic = RECORD_MAGIC,
                                    .version = RECORD_VERSION,
-                                   .record_bytes = sizeof(struct record),
+                                   .record_bytes = RECORD_FILE_BYTES,
                                    .memory_bytes = spec->limits.memory_bytes,
                                    .memory_ppm = spec->limits.memory_ppm,
                                    .compute_ppm = spec->limits.compute_ppm,
@@ -155,12 +156,12 @@ static bool write_record(int fd, const struct tenant_spec *spec)
 
     /* Passing the limit on file size would raise SIGXFSZ. */
     struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(struct record)) {
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < RECORD_FILE_BYTES) {
         errno = EFBIG;
         return false;
     }
     do
-        errno = posix_fallocate(fd, 0, sizeof(struct record));
+        errno = posix_fallocate(fd, 0, RECORD_FILE_BYTES);
     while (errno == EINTR);
     return errno == 0 && pwrite(fd, &header, sizeof header, 0) == (ssize_t)sizeof header &&
            fchmod(fd, 0644) == 0;
@@ -234,8 +235,9 @@ void ledger_close(struct ledger *ledger)
 {
     if (!ledger->record)
         return;
-    munmap(ledger->record, sizeof(struct record));
+    munmap(ledger->record, RECORD_FILE_BYTES);
     ledger->record = NULL;
+    ledger->annex = NULL;
     if (file_is_record(ledger->lease_fd, ledger))
         close(ledger->lease_fd);
     ledger->lease_fd = -1;

@@ -36,12 +36,14 @@ static inline bool limits_have_quota(const struct limits *limits)
 }
 
 struct record;
+struct record_annex;
 
 /* One process's hold on one tenant. */
 struct ledger {
     struct record *record;
-    int lease_fd; /* inherited by children, and kept across exec */
-    bool created; /* by this ledger_open */
+    struct record_annex *annex; /* NULL in the record of an older release */
+    int lease_fd;               /* inherited by children, and kept across exec */
+    bool created;               /* by this ledger_open */
     uint64_t device, inode;
     char path[PATH_MAX];
 };
@@ -145,6 +147,12 @@ struct member {
     uint32_t gpus; /* bit i: it uses gpus[i] */
 };
 
+/* Why a launch failed. A line shows the kernel's name, a space and the reason. */
+struct failure_text {
+    char kernel[1280]; /* as the driver has it, cut to fit; "" where the reason stands alone */
+    char reason[752];
+};
+
 /* A checked copy of a record. */
 struct tenant_view {
     struct tenant_spec spec;
@@ -154,6 +162,10 @@ struct tenant_view {
     bool attached;          /* some process has reached CUDA through the library */
     int32_t heedless_pid;   /* a member that heeds no change of limits and no pause, or 0 */
     int32_t unconfined_pid; /* one that heeds no limit on SMs, or 0 */
+    bool counts_calls;      /* the release that made the record keeps the next three */
+    uint64_t saved_calls;
+    uint64_t failed_launches;
+    struct failure_text last_failure;
     size_t gpu_count;
     struct usage gpus[LEDGER_MOST_GPUS];
     size_t member_count;

@@ -174,6 +174,30 @@ struct record {
     struct timeline timelines[LEDGER_MOST_GPUS];
 };
 
+/* Processes write these in turn, and wait for nobody. One that is torn fails its checksum, and the
+ * one before it is then the latest. */
+struct record_failure {
+    uint64_t number; /* its place in the count of failed launches; 0 while unused */
+    uint64_t checksum;
+    struct failure_text text;
+};
+
+enum {
+    RECORD_FAILURES = 4
+};
+
+/* It follows the record, where `record_bytes` leaves room for it. */
+struct record_annex {
+    struct record_failure failures[RECORD_FAILURES];
+};
+
+#define RECORD_FILE_BYTES (sizeof(struct record) + sizeof(struct record_annex))
+
+static inline bool record_has_annex(const struct record_header *header)
+{
+    return header->record_bytes >= RECORD_FILE_BYTES;
+}
+
 /* What comes before the slots. */
 struct record_front {
     struct record_header header;
@@ -185,6 +209,7 @@ _Static_assert(sizeof(struct record_header) == 512, "the layout is an ABI");
 _Static_assert(sizeof(struct record_gpu) == 256, "the layout is an ABI");
 _Static_assert(sizeof(struct record_slot) == 128, "the layout is an ABI");
 _Static_assert(sizeof(struct record) == 397824, "the layout is an ABI");
+_Static_assert(sizeof(struct record_annex) == 8192, "the layout is an ABI");
 
 static inline uint32_t record_slots_used(const struct record *record)
 {

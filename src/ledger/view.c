@@ -1,5 +1,6 @@
 /* Reading records. They are copied with pread and checked, since another user's file can hold
  * anything and can shrink at any time. */
+#include "ledger/calls.h"
 #include "ledger/directory.h"
 #include "ledger/file.h"
 #include "ledger/slots.h"
@@ -69,6 +70,15 @@ static void view_slot(const struct record_slot *slot, void *data)
     }
 }
 
+static void view_calls(const struct record_header *header, int fd, struct tenant_view *view)
+{
+    view->counts_calls = record_has_annex(header);
+    view->saved_calls = header->saved_calls;
+    view->failed_launches = header->failed_launches;
+    if (view->counts_calls && view->failed_launches)
+        ledger_read_failure(fd, &view->last_failure);
+}
+
 /* Every run reads every record, so the cost follows the slots in use and not the file's size. */
 static bool view_file(int fd, const char *path, struct tenant_view *view, struct error *error)
 {
@@ -86,6 +96,7 @@ static bool view_file(int fd, const char *path, struct tenant_view *view, struct
     view->fd = fd;
     view->inode = status.st_ino;
     view->attached = front.header.slots_used > 0;
+    view_calls(&front.header, fd, view);
     view_gpus(&front, view, viewer.place);
     if (slots_visit(fd, front.header.slots_used, view_slot, &viewer))
         return true;

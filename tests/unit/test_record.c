@@ -22,6 +22,10 @@ static void the_file_keeps_its_names_and_sections(void **state)
     PIN(record, gpus, 512, 16 * 256);
     PIN(record, slots, 4608, 1024 * 128);
     PIN(record, timelines, 135680, 16 * 4096 * 4);
+    PIN(record_annex, failures, 0, 4 * 2048);
+    PIN(record_failure, checksum, 8, 8);
+    PIN(record_failure, text.kernel, 16, 1280);
+    PIN(record_failure, text.reason, 1296, 752);
 }
 
 static void the_header_keeps_its_layout(void **state)

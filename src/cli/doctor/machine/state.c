@@ -69,11 +69,11 @@ static void examine_space(struct state_facts *state, struct finding *finding)
     if (statvfs(state->path, &space) != 0 || space.f_blocks == 0)
         return;
     state->free_bytes = known_if(true, (uint64_t)space.f_bavail * space.f_frsize);
-    if (state->free_bytes.value >= FEW_TENANTS * sizeof(struct record))
+    if (state->free_bytes.value >= FEW_TENANTS * RECORD_FILE_BYTES)
         return;
     struct error detail;
     fail(&detail, "It has only %s free, and each tenant takes %s",
-         format_bytes(state->free_bytes.value).text, format_bytes(sizeof(struct record)).text);
+         format_bytes(state->free_bytes.value).text, format_bytes(RECORD_FILE_BYTES).text);
     warn(finding, detail.text, "free some space there; start a container with a larger --shm-size");
 }
 
