@@ -45,6 +45,12 @@ enum {
 
 extern const struct limit_option limit_options[LIMIT_OPTION_COUNT];
 
+/* What files and messages call the limit: its flag with no dashes. */
+static inline const char *limit_key(const struct limit_option *option)
+{
+    return option->flag + 2;
+}
+
 /* Sets one limit from a user's text. `source` is the flag or variable that errors name. */
 bool limit_parse(const struct limit_option *option, const char *source, const char *text,
                  struct limits *limits, struct error *error);
