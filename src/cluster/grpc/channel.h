@@ -5,6 +5,7 @@
 #include "base/error.h"
 
 #include <event2/bufferevent.h>
+#include <event2/event.h>
 #include <nghttp2/nghttp2.h>
 #include <string.h>
 
