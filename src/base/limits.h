@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #define TENANT_NAME_BYTES 64 /* with the terminator */
+#define JOB_ID_BYTES 32      /* the same */
 
 /* The values are stored in records. */
 enum priority {

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "ledger/directory.h"
 #include "ledger/file.h"
+#include "ledger/glance.h"
 #include "ledger/record.h"
 
 #include <errno.h>
@@ -135,8 +136,23 @@ static enum outcome join(struct ledger *ledger, bool overrule, struct error *err
     return outcome;
 }
 
+static void write_job(struct record_header *header, const char *directory,
+                      const struct tenant_spec *spec)
+{
+    struct glance parent;
+    struct error ignored;
+    bool absent = false;
+    if (!spec->job[0] && spec->parent[0] &&
+        glance_open(&parent, directory, spec->parent, &absent, &ignored)) {
+        memcpy(header->job, parent.spec.job, sizeof header->job);
+        glance_close(&parent);
+    } else {
+        memcpy(header->job, spec->job, strnlen(spec->job, sizeof header->job - 1));
+    }
+}
+
 /* All of it is allocated now, since touching a hole on a full disk would raise SIGBUS. */
-static bool write_record(int fd, const struct tenant_spec *spec)
+static bool write_record(int fd, const char *directory, const struct tenant_spec *spec)
 {
     struct record_header header = {.magic = RECORD_MAGIC,
                                    .version = RECORD_VERSION,
@@ -153,6 +169,7 @@ static bool write_record(int fd, const struct tenant_spec *spec)
                                    .concurrent = spec->concurrent};
     memcpy(header.name, spec->name, strnlen(spec->name, sizeof header.name - 1));
     memcpy(header.parent, spec->parent, strnlen(spec->parent, sizeof header.parent - 1));
+    write_job(&header, directory, spec);
 
     /* Passing the limit on file size would raise SIGXFSZ. */
     struct rlimit limit;
@@ -178,7 +195,7 @@ static enum outcome create(struct ledger *ledger, const char *directory,
     if (fd < 0)
         return errno == EEXIST ? AGAIN : unusable(directory, error);
 
-    bool linked = file_lock(fd, RECORD_LEASE_BYTE, F_RDLCK) && write_record(fd, spec) &&
+    bool linked = file_lock(fd, RECORD_LEASE_BYTE, F_RDLCK) && write_record(fd, directory, spec) &&
                   link(draft, ledger->path) == 0;
     /* Another process took the name, or swept the draft away before it was leased. */
     bool raced = !linked && (errno == EEXIST || errno == ENOENT || errno == EAGAIN);

@@ -72,6 +72,7 @@ struct tenant_spec {
     struct limits limits;
     uint32_t inherited; /* enum inherited: the limits that it was not given, set or not */
     bool concurrent;    /* it runs under MPS, at the same moment as its owner's others that do */
+    char job[JOB_ID_BYTES]; /* a scheduler's id for it, or ""; a nested one gets its parent's */
 
     /* Filled in from a record, and unused in making one. */
     struct limits first_limits; /* those it started with, which its variables still say */

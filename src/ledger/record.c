@@ -64,6 +64,7 @@ struct tenant_spec record_spec(const struct record_header *header)
                                .controllable = header->controllable != 0};
     memcpy(spec.name, header->name, sizeof spec.name - 1);
     memcpy(spec.parent, header->parent, sizeof spec.parent - 1);
+    memcpy(spec.job, header->job, sizeof spec.job - 1);
     return spec;
 }
 

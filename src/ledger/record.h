@@ -81,7 +81,7 @@ struct record_header {
     _Atomic uint64_t failed_launches;
     _Atomic uint64_t saved_calls;
 
-    char job[32]; /* a scheduler's id for it, or ""; written before the file gets its name */
+    char job[JOB_ID_BYTES]; /* a scheduler's id, or ""; written before the file gets its name */
 
     uint8_t reserved[192];
 };

@@ -136,6 +136,7 @@ static json_t *tenant_object(const struct tenant_row *row)
         {"user", string(&row->user)},
         {"uid", json_integer(row->uid)},
         {"parent", string(&row->parent)},
+        {"hpc_job", string(&row->job)},
         {"attached", json_boolean(row->attached)},
         {"state", json_string(state_name(row->state))},
         {"gpu_uuid", string(&row->gpu_uuid)},

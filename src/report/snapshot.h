@@ -79,6 +79,7 @@ struct waiter_row {
 struct tenant_row {
     struct label name;
     struct label parent;
+    struct label job; /* a scheduler's id for it */
     struct label user;
     uint32_t uid;
     uint64_t life; /* tells it from an earlier or later tenant of the same name */

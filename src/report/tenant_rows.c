@@ -55,6 +55,7 @@ static struct tenant_row describe_tenant(const struct tenant_view *view)
     return (struct tenant_row){
         .name = label_of(view->spec.name, sizeof view->spec.name),
         .parent = label_of(view->spec.parent, sizeof view->spec.parent),
+        .job = label_of(view->spec.job, sizeof view->spec.job),
         .user = label_of_user_name(view->uid),
         .uid = view->uid,
         .attached = view->attached,

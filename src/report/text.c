@@ -76,17 +76,26 @@ static bool print_gpus(const struct snapshot *snapshot, FILE *out)
     return whole;
 }
 
+static bool has_jobs(const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->tenant_count; i++) {
+        if (snapshot->tenants[i].job.text[0])
+            return true;
+    }
+    return false;
+}
+
 static bool print_tenants(const struct snapshot *snapshot, FILE *out)
 {
-    static const char *const titles[] = {"TENANT", "GPU",      "USER",   "PARENT",
-                                         "STATE",  "PRIORITY", "LIMITS", "PIDS"};
-    struct table table = table_of(titles, COUNT_OF(titles));
+    static const char *const titles[] = {"TENANT",   "GPU",    "USER", "PARENT", "STATE",
+                                         "PRIORITY", "LIMITS", "PIDS", "JOB"};
+    struct table table = table_of(titles, COUNT_OF(titles) - (has_jobs(snapshot) ? 0 : 1));
     for (size_t i = 0; i < snapshot->tenant_count; i++) {
         const struct tenant_row *row = &snapshot->tenants[i];
         ADD_ROW(&table, row->name.text, cell_gpu(row).text, label_of_user(row->uid).text,
                 row->parent.text, state_name(row->state),
                 row->priority ? priority_name(row->priority) : "", tenant_limits_state(row),
-                pids_of(row).text);
+                pids_of(row).text, row->job.text);
     }
     return print_unless_empty(&table, out);
 }

@@ -85,6 +85,7 @@ def test_use_is_unknown_until_a_process_attaches(machine):
             "waited_seconds": None,
             "displaced_seconds": None,
             "short_of_guarantee": None,
+            "hpc_job": None,
         }
     ]
     (row,) = tenant_rows(machine)

@@ -16,6 +16,8 @@ static int compare(const struct tenant_row *row, const struct account *account)
         order = (row->uid > account->uid) - (row->uid < account->uid);
     if (order == 0)
         order = strcmp(row->parent.text, account->parent.text);
+    if (order == 0)
+        order = strcmp(row->job.text, account->job.text);
     return order ? order : strcmp(row->gpu_uuid.text, account->gpu_uuid.text);
 }
 
@@ -71,6 +73,7 @@ static struct account *account_of(struct accounts *accounts, const struct tenant
         return NULL;
     *account = (struct account){.name = row->name,
                                 .parent = row->parent,
+                                .job = row->job,
                                 .user = user_label(accounts, row),
                                 .gpu_uuid = row->gpu_uuid,
                                 .uid = row->uid,
@@ -96,6 +99,8 @@ static void write_labels(struct account *account, const struct metric_style *sty
     exposition_add_label(labels, "UUID", account->gpu_uuid.text);
     style_add_instance(labels, &account->instance);
     style_add_hostname(labels, style);
+    if (account->job.text[0])
+        exposition_add_label(labels, "hpc_job", account->job.text);
     pods_add_labels(labels, &account->pod, style);
 }
 

@@ -33,6 +33,7 @@ struct life {
 struct account {
     struct label name;
     struct label parent;
+    struct label job;
     struct label user; /* as it was first looked up */
     struct label gpu_uuid;
     uint32_t uid;
