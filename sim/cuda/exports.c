@@ -2,6 +2,7 @@
 
 #include "cuda/checkpoint.h"
 #include "cuda/code/library.h"
+#include "cuda/code/shape.h"
 #include "cuda/current.h"
 #include "cuda/device.h"
 #include "cuda/event.h"

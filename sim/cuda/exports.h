@@ -176,7 +176,7 @@
         (CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, \
          unsigned bz, unsigned shared, CUstream stream, void **params, void **extra), \
         ON(stream, launch_kernel(on, (struct launch){ \
-            f, {gx, gy, gz}, {bx, by, bz}, shared, params, extra, false}))) \
+            f, {gx, gy, gz}, {bx, by, bz}, shared, params, extra, false, {0}}))) \
     PTSZ(X, cuLaunchKernelEx, , 11060, INIT, \
         (const CUlaunchConfig *config, CUfunction f, void **params, void **extra), \
         launch_with_config(config, f, params, extra)) \
@@ -184,12 +184,14 @@
         (CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, \
          unsigned bz, unsigned shared, CUstream stream, void **params), \
         ON(stream, launch_kernel(on, (struct launch){ \
-            f, {gx, gy, gz}, {bx, by, bz}, shared, params, NULL, true}))) \
+            f, {gx, gy, gz}, {bx, by, bz}, shared, params, NULL, true, {0}}))) \
     ONE(X, cuLaunchCooperativeKernelMultiDevice, , 9000, INIT, \
         (CUDA_LAUNCH_PARAMS *list, unsigned count, unsigned flags), \
         launch_on_devices(list, count)) \
     ONE(X, cuFuncSetBlockShape, , 2000, INIT, (CUfunction f, int x, int y, int z), \
         function_set_block(f, x, y, z)) \
+    ONE(X, cuFuncSetSharedSize, , 2000, INIT, (CUfunction f, unsigned bytes), \
+        function_set_shared(f, bytes)) \
     ONE(X, cuParamSetSize, , 2000, INIT, (CUfunction f, unsigned bytes), \
         function_find(f, &(struct function *){NULL})) \
     ONE(X, cuParamSeti, , 2000, INIT, (CUfunction f, int offset, unsigned value), \

@@ -70,6 +70,9 @@
     ONE(X, cuOccupancyMaxActiveBlocksPerMultiprocessor, , 6050, CONTEXT, \
         (int *blocks, CUfunction f, int threads, size_t shared), \
         plan_occupancy(blocks, f, threads)) \
+    ONE(X, cuOccupancyMaxPotentialClusterSize, , 11070, CONTEXT, \
+        (int *blocks, CUfunction f, const CUlaunchConfig *config), \
+        shape_largest_cluster(blocks, f, config)) \
     ONE(X, cuOccupancyMaxPotentialBlockSize, , 6050, CONTEXT, \
         (int *blocks, int *threads, CUfunction f, shared_bytes_fn shared_of, size_t shared, \
          int most), plan_best_block(blocks, threads, f, most)) \

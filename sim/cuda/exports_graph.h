@@ -74,6 +74,12 @@
     ONE(X, cuGraphKernelNodeGetParams, _v2, 12000, INIT, \
         (CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v2 *params), \
         node_kernel(node, KERNEL_PARAMS(params))) \
+    ONE(X, cuGraphKernelNodeGetAttribute, , 11000, INIT, \
+        (CUgraphNode node, CUlaunchAttributeID which, CUlaunchAttributeValue *value), \
+        node_get_attribute(node, which, value)) \
+    ONE(X, cuGraphKernelNodeSetAttribute, , 11000, INIT, \
+        (CUgraphNode node, CUlaunchAttributeID which, const CUlaunchAttributeValue *value), \
+        node_set_attribute(node, which, value)) \
     ONE(X, cuGraphChildGraphNodeGetGraph, , 10000, INIT, (CUgraphNode node, CUgraph *child), \
         node_child(node, child)) \
     ONE(X, cuGraphMemAllocNodeGetParams, , 11040, INIT, \

@@ -65,7 +65,6 @@
     LACKED_NODE(X, Memcpy, CUDA_MEMCPY3D) LACKED_NODE(X, Memset, CUDA_MEMSET_NODE_PARAMS) \
     LACKED(X, cuGraphConditionalHandleCreate, , 12030, CUgraphConditionalHandle *handle, \
         CUgraph graph, CUcontext ctx, unsigned first_value, unsigned flags) \
-    LACKED_CLUSTERS(X, cuOccupancyMaxPotentialClusterSize) \
     LACKED_CLUSTERS(X, cuOccupancyMaxActiveClusters)
 
 // clang-format on

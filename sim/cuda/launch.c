@@ -6,18 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    ATTRIBUTE_COOPERATIVE = 2
-};
-
-struct CUlaunchAttribute_st {
-    uint32_t id;
-    union {
-        int cooperative;
-        uint64_t words[8];
-    } value;
-};
-
 static CUresult copy_arguments(const struct launch *launch, const struct entry *entry,
                                struct kernel_call *call)
 {
@@ -40,11 +28,14 @@ CUresult launch_record(struct context *context, const struct launch *launch, str
     **call = (struct kernel_call){
         .references = 1,
         .needs = function->entry->needs,
+        .launch = *launch,
         .params = {function->object.handle, launch->grid[0], launch->grid[1], launch->grid[2],
                    launch->block[0], launch->block[1], launch->block[2], launch->shared_bytes,
                    .kern = function->kernel ? function->kernel->object.handle : NULL,
                    .ctx = context->object.handle}};
     CUresult result = copy_arguments(launch, function->entry, *call);
+    (*call)->launch.params = (*call)->params.kernelParams;
+    (*call)->launch.extra = NULL;
     if (result != CUDA_SUCCESS)
         kernel_call_drop(*call);
     return result;
@@ -86,6 +77,15 @@ CUresult launch_kernel(struct stream *stream, struct launch launch)
     return stream_submit(stream, CU_GRAPH_NODE_TYPE_KERNEL, op);
 }
 
+void launch_take_attribute(struct launch *launch, CUlaunchAttributeID which,
+                           const CUlaunchAttributeValue *value)
+{
+    if (which == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
+        launch->cooperative = value->cooperative;
+    else if (which == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+        memcpy(launch->cluster, &value->clusterDim, sizeof launch->cluster);
+}
+
 CUresult launch_with_config(const CUlaunchConfig *config, CUfunction function, void **params,
                             void **extra)
 {
@@ -97,10 +97,8 @@ CUresult launch_with_config(const CUlaunchConfig *config, CUfunction function, v
                             .shared_bytes = config->sharedMemBytes,
                             .params = params,
                             .extra = extra};
-    for (unsigned i = 0; i < config->numAttrs; i++) {
-        if (config->attrs[i].id == ATTRIBUTE_COOPERATIVE)
-            launch.cooperative = config->attrs[i].value.cooperative;
-    }
+    for (unsigned i = 0; i < config->numAttrs; i++)
+        launch_take_attribute(&launch, config->attrs[i].id, &config->attrs[i].value);
     struct stream *stream = NULL;
     TRY(stream_find_for_work(config->hStream, &stream));
     return launch_kernel(stream, launch);
@@ -129,8 +127,10 @@ CUresult launch_grid(struct stream *stream, CUfunction handle, int width, int he
     struct function *function = NULL;
     TRY(function_find(handle, &function));
     void *extra[] = {as_pointer(EXTRA_BUFFER), function->parameters, NULL};
-    struct launch launch = {
-        .function = handle, .grid = {(unsigned)width, (unsigned)height, 1}, .extra = extra};
+    struct launch launch = {.function = handle,
+                            .grid = {(unsigned)width, (unsigned)height, 1},
+                            .shared_bytes = function->shared_bytes,
+                            .extra = extra};
     memcpy(launch.block, function->block, sizeof launch.block);
     return launch_kernel(stream, launch);
 }

@@ -7,6 +7,7 @@
 struct kernel_call {
     int references;
     struct kernel_needs needs;
+    struct launch launch;
     CUDA_KERNEL_NODE_PARAMS_v2 params;
     char *arguments;
 };
@@ -18,6 +19,9 @@ CUresult launch_record(struct context *context, const struct launch *launch, str
 /* These take NULL. */
 void kernel_call_keep(struct kernel_call *call);
 void kernel_call_drop(struct kernel_call *call);
+
+void launch_take_attribute(struct launch *launch, CUlaunchAttributeID which,
+                           const CUlaunchAttributeValue *value);
 
 CUresult launch_kernel(struct stream *stream, struct launch launch);
 CUresult launch_with_config(const CUlaunchConfig *config, CUfunction function, void **params,

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "cuda/code/library.h"
+#include "cuda/code/shape.h"
 #include "cuda/memory/allocation.h"
 #include "cuda/mps.h"
 #include "machine/mig.h"
@@ -16,8 +17,6 @@
 
 enum {
     SM_BLOCKS = 32,
-    MAX_BLOCK_DEPTH = 64,
-    MAX_GRID_SIDE = 65535,
     MOST_PARAMETER_BYTES = 32764
 };
 
@@ -28,11 +27,6 @@ struct parameters {
     uint64_t timeout_ns;
 };
 
-static uint64_t volume(const unsigned sides[3])
-{
-    return (uint64_t)sides[0] * sides[1] * sides[2];
-}
-
 static uint64_t sm_blocks(uint64_t threads)
 {
     return min_u64(SM_BLOCKS, SM_THREADS / threads);
@@ -41,20 +35,6 @@ static uint64_t sm_blocks(uint64_t threads)
 static uint64_t wave_blocks(const struct launch *launch, int sms)
 {
     return (uint64_t)sms * sm_blocks(volume(launch->block));
-}
-
-static CUresult check_shape(const struct launch *launch, const struct function *function, int sms)
-{
-    const unsigned *grid = launch->grid;
-    const unsigned *block = launch->block;
-    if (grid[0] > INT32_MAX || grid[1] > MAX_GRID_SIDE || grid[2] > MAX_GRID_SIDE ||
-        block[0] > MAX_BLOCK_THREADS || block[1] > MAX_BLOCK_THREADS ||
-        block[2] > MAX_BLOCK_DEPTH || volume(grid) == 0 || volume(block) == 0 ||
-        volume(block) > MAX_BLOCK_THREADS || launch->shared_bytes > function_shared_bytes(function))
-        return CUDA_ERROR_INVALID_VALUE;
-    if (launch->cooperative && volume(grid) > wave_blocks(launch, sms))
-        return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
-    return CUDA_SUCCESS;
 }
 
 CUresult plan_read_parameter(const struct launch *launch, size_t index, size_t offset, void *value,
@@ -148,7 +128,9 @@ CUresult plan_launch(struct context *context, const struct launch *launch, struc
 {
     TRY(library_resolve(launch->function, context->base, function));
     int sms = context_sms(context);
-    TRY(check_shape(launch, *function, sms));
+    TRY(shape_check(launch, *function, context));
+    if (launch->cooperative && volume(launch->grid) > wave_blocks(launch, sms))
+        return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
     const struct entry *entry = (*function)->entry;
     if ((entry->parameter_count > 0 && !launch->params == !launch->extra) ||
         entry->parameter_bytes > MOST_PARAMETER_BYTES)

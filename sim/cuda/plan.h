@@ -16,6 +16,7 @@ struct launch {
     unsigned shared_bytes;
     void **params, **extra;
     bool cooperative;
+    unsigned cluster[3]; /* zeros if it names none */
 };
 
 CUresult plan_launch(struct context *context, const struct launch *launch, struct op *op,

@@ -1,6 +1,7 @@
 #include "cuda/code/function.h"
 
 #include "base/units.h"
+#include "cuda/code/shape.h"
 #include "engine/storage.h"
 #include "machine/settings.h"
 
@@ -9,13 +10,10 @@
 
 enum {
     DEFAULT_SHARED_BYTES = 49152,
-    MOST_SHARED_BYTES = 232448,
-    REGISTER_COUNT = 16
+    MOST_SHARED_BYTES = 232448
 };
 
 enum {
-    ATTRIBUTE_MAX_THREADS = 0,
-    ATTRIBUTE_REGISTERS = 4,
     ATTRIBUTE_PTX_VERSION = 5,
     ATTRIBUTE_BINARY_VERSION = 6,
     ATTRIBUTE_DYNAMIC_SHARED_BYTES = 8,
@@ -77,7 +75,14 @@ unsigned function_shared_bytes(const struct function *function)
 {
     if (function->dynamic_shared_bytes >= 0)
         return (unsigned)function->dynamic_shared_bytes;
-    return function->kernel ? function_shared_bytes(function->kernel) : DEFAULT_SHARED_BYTES;
+    if (function->kernel)
+        return function_shared_bytes(function->kernel);
+    return (unsigned)excess_u64(DEFAULT_SHARED_BYTES, function->entry->shared_bytes);
+}
+
+bool function_allows_large_clusters(const struct function *function)
+{
+    return function->large_clusters || (function->kernel && function->kernel->large_clusters);
 }
 
 /* A function is loaded by the call that hands it out. */
@@ -105,14 +110,21 @@ CUresult function_get_attribute(int *value, int attribute, enum handle_kind kind
     struct function *function = NULL;
     TRY(function_find_kind(kind, handle, &function));
     int version = (settings.model->major * 10) + settings.model->minor;
+    const struct entry *entry = function->entry;
     const int values[ATTRIBUTE_COUNT] = {
-        [ATTRIBUTE_MAX_THREADS] = MAX_BLOCK_THREADS,
-        [CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES] =
-            (int)min_u64(function->entry->needs.local_bytes, INT32_MAX),
-        [ATTRIBUTE_REGISTERS] = REGISTER_COUNT,
+        [CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = (int)shape_most_threads(entry),
+        [CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES] = (int)min_u64(entry->shared_bytes, INT32_MAX),
+        [CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES] = (int)min_u64(entry->needs.local_bytes, INT32_MAX),
+        [CU_FUNC_ATTRIBUTE_NUM_REGS] = (int)entry->registers,
         [ATTRIBUTE_PTX_VERSION] = version,
         [ATTRIBUTE_BINARY_VERSION] = version,
         [ATTRIBUTE_DYNAMIC_SHARED_BYTES] = (int)function_shared_bytes(function),
+        [CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET] = entry->needs_cluster,
+        [CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH] = (int)entry->cluster[0],
+        [CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT] = (int)entry->cluster[1],
+        [CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH] = (int)entry->cluster[2],
+        [CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED] =
+            function_allows_large_clusters(function),
     };
     if (attribute < 0 || attribute >= ATTRIBUTE_COUNT)
         return CUDA_ERROR_INVALID_VALUE;
@@ -123,9 +135,14 @@ CUresult function_set_attribute(const void *handle, int attribute, int value)
 {
     struct function *function = NULL;
     TRY(function_find(handle, &function));
+    if (attribute == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) {
+        function->large_clusters = value != 0;
+        return CUDA_SUCCESS;
+    }
     if (attribute > ATTRIBUTE_DYNAMIC_SHARED_BYTES && attribute < ATTRIBUTE_COUNT)
         return CUDA_ERROR_NOT_SUPPORTED;
-    if (attribute != ATTRIBUTE_DYNAMIC_SHARED_BYTES || value < 0 || value > MOST_SHARED_BYTES)
+    if (attribute != ATTRIBUTE_DYNAMIC_SHARED_BYTES || value < 0 ||
+        (uint64_t)value + function->entry->shared_bytes > MOST_SHARED_BYTES)
         return CUDA_ERROR_INVALID_VALUE;
     function->dynamic_shared_bytes = value;
     return CUDA_SUCCESS;
@@ -138,6 +155,14 @@ CUresult function_set_block(CUfunction handle, int x, int y, int z)
     if (x < 1 || y < 1 || z < 1)
         return CUDA_ERROR_INVALID_VALUE;
     memcpy(function->block, (int[]){x, y, z}, sizeof function->block);
+    return CUDA_SUCCESS;
+}
+
+CUresult function_set_shared(CUfunction handle, unsigned bytes)
+{
+    struct function *function = NULL;
+    TRY(function_find(handle, &function));
+    function->shared_bytes = bytes;
     return CUDA_SUCCESS;
 }
 

@@ -26,9 +26,11 @@ struct function {
     const struct function *kernel; /* that a function came from, if any */
     struct library *library;       /* of a kernel */
     int dynamic_shared_bytes;      /* negative until it is set */
+    bool large_clusters;           /* beyond the portable size */
 
     /* For cuLaunch and cuLaunchGrid. */
     unsigned block[3];
+    unsigned shared_bytes;
     char parameters[PARAMETER_BYTES];
 };
 
@@ -41,6 +43,7 @@ CUresult function_find(const void *handle, struct function **function);
 CUresult function_find_kind(enum handle_kind kind, const void *handle, struct function **function);
 
 unsigned function_shared_bytes(const struct function *function);
+bool function_allows_large_clusters(const struct function *function);
 
 CUresult function_name(const char **name, const void *handle);
 CUresult function_load(CUfunction handle);
@@ -49,6 +52,7 @@ CUresult function_get_attribute(int *value, int attribute, enum handle_kind kind
                                 const void *handle);
 CUresult function_set_attribute(const void *handle, int attribute, int value);
 CUresult function_set_block(CUfunction handle, int x, int y, int z);
+CUresult function_set_shared(CUfunction handle, unsigned bytes);
 CUresult function_set_parameter(CUfunction handle, int offset, const void *value, unsigned bytes);
 
 #endif

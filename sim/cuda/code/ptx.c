@@ -11,6 +11,7 @@
 /* More than any card has, and little enough for sums not to wrap. */
 #define HUGE_BYTES (UINT64_C(1) << 40)
 #define FRAME_UNIT_BYTES 8
+#define USUAL_REGISTERS 16
 
 /* The token in hand: a word, a string or one other character. At the end its length is 0. */
 struct reader {
@@ -118,6 +119,33 @@ static struct slot place(uint64_t *total_bytes, struct declaration declaration)
     return slot;
 }
 
+/* One to three numbers. */
+static void read_sides(struct reader *reader, unsigned sides[3])
+{
+    sides[0] = sides[1] = sides[2] = 1;
+    for (int i = 0; i < 3 && advance(reader); i++) {
+        sides[i] = (unsigned)number_at(reader->at);
+        struct reader ahead = *reader;
+        if (!advance(&ahead) || !is(&ahead, ","))
+            return;
+        *reader = ahead;
+    }
+}
+
+static void read_tuning(struct reader *reader, struct entry *entry)
+{
+    if (is(reader, ".maxnreg") && advance(reader))
+        entry->registers = (unsigned)max_u64(number_at(reader->at), USUAL_REGISTERS);
+    else if (is(reader, ".maxntid"))
+        read_sides(reader, entry->most_block);
+    else if (is(reader, ".reqntid"))
+        read_sides(reader, entry->block);
+    else if (is(reader, ".reqnctapercluster"))
+        read_sides(reader, entry->cluster);
+    else if (is(reader, ".explicitcluster"))
+        entry->needs_cluster = true;
+}
+
 /* From the name of an entry or function to the end of its body or prototype. */
 static void read_routine(struct reader *reader, struct entry *entry)
 {
@@ -131,8 +159,12 @@ static void read_routine(struct reader *reader, struct entry *entry)
                 must_grow(entry->parameters, entry->parameter_count, sizeof(struct slot));
             entry->parameters[entry->parameter_count++] =
                 place(&entry->parameter_bytes, read_declaration(reader));
-        } else if (depth > 0 && is(reader, ".local")) {
+        } else if (depth == 0) {
+            read_tuning(reader, entry);
+        } else if (is(reader, ".local")) {
             place(&entry->needs.local_bytes, read_declaration(reader));
+        } else if (is(reader, ".shared")) {
+            place(&entry->shared_bytes, read_declaration(reader));
         } else if (is(reader, "malloc")) {
             entry->needs.heap = true;
         }
@@ -143,7 +175,7 @@ static void read_routine(struct reader *reader, struct entry *entry)
 static void add_entry(struct ptx *ptx, struct reader *reader)
 {
     advance(reader);
-    struct entry entry = {.name = copy_of(reader)};
+    struct entry entry = {.name = copy_of(reader), .registers = USUAL_REGISTERS};
     read_routine(reader, &entry);
     ptx->entries = must_grow(ptx->entries, ptx->entry_count, sizeof entry);
     ptx->entries[ptx->entry_count++] = entry;
@@ -167,6 +199,8 @@ static bool read_directives(struct ptx *ptx, const char *text)
     for (bool external = false; advance(&reader); external = is(&reader, ".extern")) {
         if (is(&reader, ".version")) {
             versioned = true;
+        } else if (is(&reader, ".target") && advance(&reader)) {
+            ptx->target = (unsigned)number_at(reader.at + strspn(reader.at, "sm_"));
         } else if (is(&reader, ".entry")) {
             add_entry(ptx, &reader);
         } else if (is(&reader, ".func")) {

@@ -14,6 +14,11 @@ struct entry {
     size_t parameter_count;
     uint64_t parameter_bytes;
     struct kernel_needs needs;
+    unsigned registers;    /* what .maxnreg allows is taken to be used */
+    uint64_t shared_bytes; /* static */
+    /* From .maxntid, .reqntid and .reqnctapercluster; zeros where there is none. */
+    unsigned most_block[3], block[3], cluster[3];
+    bool needs_cluster;
 };
 
 struct variable {
@@ -27,6 +32,7 @@ struct ptx {
     struct variable *variables;
     size_t entry_count, variable_count;
     uint64_t code_bytes, plain_bytes, managed_bytes;
+    unsigned target; /* 90 for sm_90 */
 };
 
 CUresult ptx_read(const void *text, struct ptx **ptx);

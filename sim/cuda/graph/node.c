@@ -231,6 +231,38 @@ CUresult node_kernel(CUgraphNode handle, void *params, size_t params_bytes)
     return CUDA_SUCCESS;
 }
 
+CUresult node_get_attribute(CUgraphNode handle, CUlaunchAttributeID which,
+                            CUlaunchAttributeValue *value)
+{
+    const struct step *step = NULL;
+    TRY(find_step(handle, CU_GRAPH_NODE_TYPE_KERNEL, &step));
+    TRY(ANSWER(value, (CUlaunchAttributeValue){0}));
+    if (which == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
+        value->cooperative = step->call->launch.cooperative;
+    else if (which == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+        memcpy(&value->clusterDim, step->call->launch.cluster, sizeof value->clusterDim);
+    return CUDA_SUCCESS;
+}
+
+CUresult node_set_attribute(CUgraphNode handle, CUlaunchAttributeID which,
+                            const CUlaunchAttributeValue *value)
+{
+    struct node *node = NULL;
+    struct context *context = NULL;
+    struct step planned = {0};
+    TRY(node_find(handle, &node));
+    struct step *step = &node->graph->steps[node->index];
+    if (step->type != CU_GRAPH_NODE_TYPE_KERNEL || !value)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct launch launch = step->call->launch;
+    launch_take_attribute(&launch, which, value);
+    TRY(context_find_exact(step->call->params.ctx, &context));
+    TRY(launch_record(context, &launch, &planned.op, &planned.call));
+    kernel_call_drop(step->call);
+    step->call = planned.call;
+    return CUDA_SUCCESS;
+}
+
 CUresult node_child(CUgraphNode handle, CUgraph *child)
 {
     const struct step *step = NULL;

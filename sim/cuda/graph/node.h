@@ -37,6 +37,12 @@ CUresult node_add_free(struct addition addition, CUdeviceptr address);
 
 CUresult node_set_kernel(CUgraphNode handle, const void *params, size_t params_bytes);
 
+/* Of a kernel node. Only its cluster and whether it is cooperative are kept. */
+CUresult node_get_attribute(CUgraphNode handle, CUlaunchAttributeID which,
+                            CUlaunchAttributeValue *value);
+CUresult node_set_attribute(CUgraphNode handle, CUlaunchAttributeID which,
+                            const CUlaunchAttributeValue *value);
+
 /* The general forms, for kernel nodes only. */
 CUresult node_add_any(struct addition addition, const CUgraphNodeParams *params);
 CUresult node_set_any(CUgraphNode handle, const CUgraphNodeParams *params);
