@@ -46,12 +46,14 @@ bool account_open(struct account *account, struct presence *presence, const stru
 uint64_t account_quota_bytes(const struct account *account)
 {
     struct limits limits = control_limits(&account->presence->ledger);
-    return limits_quota_bytes(&limits, account->card_bytes);
+    return tighter_limit(limits_quota_bytes(&limits, account->card_bytes),
+                         record_card_limits(gpu_of(account)).memory_bytes);
 }
 
 uint32_t account_cap_ppm(const struct account *account)
 {
-    return control_cap_ppm(&account->presence->ledger);
+    return (uint32_t)tighter_limit(control_cap_ppm(&account->presence->ledger),
+                                   record_card_limits(gpu_of(account)).compute_ppm);
 }
 
 struct totals {

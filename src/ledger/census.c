@@ -35,7 +35,9 @@ static void add_record(const struct tenant_view *view, const struct error *unrea
 {
     const struct collector *collector = data;
     for (size_t i = 0; view && i < view->gpu_count; i++) {
-        census_add(collector->census, &(struct holding){.spec = view->spec,
+        struct tenant_spec spec = view->spec;
+        spec.limits = view->gpus[i].limits;
+        census_add(collector->census, &(struct holding){.spec = spec,
                                                         .uid = view->uid,
                                                         .uuid = view->gpus[i].uuid,
                                                         .is_instance = view->gpus[i].is_instance,

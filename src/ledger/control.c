@@ -44,9 +44,12 @@ static void convert_budgets(struct record *record, uint32_t old_cap_ppm, uint32_
     int64_t now_ns = clock_now_ns();
     for (size_t i = 0; i < LEDGER_MOST_GPUS; i++) {
         _Atomic int64_t *paid_until = &record->gpus[i].paid_until_ns;
+        uint32_t card_ppm = record_card_limits(&record->gpus[i]).compute_ppm;
+        uint32_t from_ppm = (uint32_t)tighter_limit(old_cap_ppm, card_ppm);
+        uint32_t to_ppm = (uint32_t)tighter_limit(cap_ppm, card_ppm);
         int64_t before_ns = atomic_load(paid_until);
-        while (!atomic_compare_exchange_weak(
-            paid_until, &before_ns, budget_convert(before_ns, now_ns, old_cap_ppm, cap_ppm))) {
+        while (!atomic_compare_exchange_weak(paid_until, &before_ns,
+                                             budget_convert(before_ns, now_ns, from_ppm, to_ppm))) {
         }
     }
 }

@@ -117,7 +117,7 @@ static bool unreadable(const struct glance *glance, struct error *error)
 
 /* Sets *index to the GPU's place in the record, or to -1. */
 static bool find_gpu(const struct glance *glance, const struct gpu_uuid *uuid, int *index,
-                     uint64_t *card_bytes, struct error *error)
+                     struct glimpse *glimpse, struct error *error)
 {
     *index = -1;
     for (size_t i = 0; i < LEDGER_MOST_GPUS; i++) {
@@ -131,7 +131,8 @@ static bool find_gpu(const struct glance *glance, const struct gpu_uuid *uuid, i
         uint64_t words[2] = {gpu.uuid[0], gpu.uuid[1]};
         if (gpu.ready && memcmp(words, uuid->bytes, sizeof words) == 0) {
             *index = (int)i;
-            *card_bytes = gpu.card_bytes;
+            glimpse->card_bytes = gpu.card_bytes;
+            glimpse->limits = record_card_limits(&gpu);
             break;
         }
     }
@@ -162,7 +163,7 @@ bool glance_at_gpu(const struct glance *glance, const struct gpu_uuid *uuid,
 {
     struct adder adder = {.glimpse = glimpse, .visit = visit, .data = data};
     *glimpse = (struct glimpse){0};
-    if (!find_gpu(glance, uuid, &adder.gpu, &glimpse->card_bytes, error))
+    if (!find_gpu(glance, uuid, &adder.gpu, glimpse, error))
         return false;
     return adder.gpu < 0 || slots_visit(glance->fd, glance->slots_used, add_slot, &adder) ||
            unreadable(glance, error);

@@ -23,6 +23,7 @@ void glance_close(struct glance *glance);
 /* What a tenant's live processes have of one GPU. All zeros if it has never used that GPU. */
 struct glimpse {
     uint64_t card_bytes;
+    struct card_limits limits;
     uint64_t used_bytes;
     uint64_t reserved_bytes; /* granted, and not yet in use */
 };

@@ -5,6 +5,7 @@
 #ifndef TRANCHE_LEDGER_LEDGER_H
 #define TRANCHE_LEDGER_LEDGER_H
 
+#include "base/card_limits.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/split.h"
@@ -87,7 +88,7 @@ enum ledger_mode {
 };
 
 /* The state directory: `chosen` unless NULL, else /run/tranche if it exists, else
- * /dev/shm/tranche. */
+ * /dev/shm/tranche. Where neither exists, that of a HAMi node's containers if there is one. */
 const char *ledger_directory(const char *chosen);
 
 /* Takes the lease on this user's tenant of that name, and maps its record. A missing directory is
@@ -114,6 +115,12 @@ int ledger_add_gpu(struct ledger *ledger, const struct gpu_uuid *uuid, uint64_t 
 /* Says that the GPU of that index is a MIG instance. */
 void ledger_mark_instance(struct ledger *ledger, int gpu);
 
+/* Gives the GPU of that index limits of its own, unless it has some. Returns those that it has. */
+struct card_limits ledger_limit_gpu(struct ledger *ledger, int gpu, struct card_limits limits);
+
+/* Those of a GPU; none if it is not in the record. */
+struct card_limits ledger_gpu_limits(const struct ledger *ledger, const struct gpu_uuid *uuid);
+
 /* What holds a tenant's memory. The values are stored in records. */
 enum memory_kind {
     MEMORY_ALLOCATIONS = 0, /* plain, pitched, managed, arrays and virtual memory management */
@@ -127,7 +134,8 @@ enum memory_kind {
 struct usage {
     struct gpu_uuid uuid;
     bool is_instance;
-    uint64_t card_bytes; /* 0 when unknown */
+    uint64_t card_bytes;  /* 0 when unknown */
+    struct limits limits; /* the tenant's, as they hold on this GPU */
     uint64_t memory_bytes;
     uint64_t kind_bytes[MEMORY_KIND_COUNT]; /* the parts of memory_bytes */
     uint64_t pool_in_use_bytes;             /* at most kind_bytes[MEMORY_POOLS] */

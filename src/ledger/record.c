@@ -84,12 +84,19 @@ struct tenant_spec ledger_spec(const struct ledger *ledger)
     return record_spec(&ledger->record->header);
 }
 
+static uint64_t key_of(const struct gpu_uuid *uuid)
+{
+    uint64_t words[2];
+    memcpy(words, uuid->bytes, sizeof words);
+    return (hash_u64(words[0]) + (3 * hash_u64(~words[1]))) | 1;
+}
+
 int ledger_add_gpu(struct ledger *ledger, const struct gpu_uuid *uuid, uint64_t card_bytes,
                    bool exact)
 {
     uint64_t words[2];
     memcpy(words, uuid->bytes, sizeof words);
-    uint64_t key = (hash_u64(words[0]) + (3 * hash_u64(~words[1]))) | 1;
+    uint64_t key = key_of(uuid);
 
     for (int i = 0; i < LEDGER_MOST_GPUS; i++) {
         struct record_gpu *gpu = &ledger->record->gpus[i];
@@ -113,4 +120,24 @@ int ledger_add_gpu(struct ledger *ledger, const struct gpu_uuid *uuid, uint64_t 
 void ledger_mark_instance(struct ledger *ledger, int gpu)
 {
     atomic_store(&ledger->record->gpus[gpu].is_instance, 1);
+}
+
+struct card_limits ledger_limit_gpu(struct ledger *ledger, int gpu, struct card_limits limits)
+{
+    struct record_gpu *entry = &ledger->record->gpus[gpu];
+    uint64_t unset = 0;
+    uint64_t word = min_u64(limits.memory_bytes, CARD_LIMITS_MOST_BYTES) |
+                    ((uint64_t)limits.compute_ppm << CARD_LIMITS_MEMORY_BITS);
+    atomic_compare_exchange_strong(&entry->card_limits, &unset, word);
+    return record_card_limits(entry);
+}
+
+struct card_limits ledger_gpu_limits(const struct ledger *ledger, const struct gpu_uuid *uuid)
+{
+    uint64_t key = key_of(uuid);
+    for (size_t i = 0; i < LEDGER_MOST_GPUS; i++) {
+        if (atomic_load(&ledger->record->gpus[i].key) == key)
+            return record_card_limits(&ledger->record->gpus[i]);
+    }
+    return (struct card_limits){0};
 }

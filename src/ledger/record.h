@@ -123,8 +123,23 @@ struct record_gpu {
     /* SMs: see ledger/partition.c. */
     _Atomic uint64_t sm_split; /* set once, before the groups */
     _Atomic uint64_t sm_groups;
-    uint8_t reserved[8];
+
+    _Atomic uint64_t card_limits; /* set once, and 0 until then */
 };
+
+/* In `card_limits`, the cap in parts per million lies above the quota in bytes. */
+enum {
+    CARD_LIMITS_MEMORY_BITS = 44
+};
+#define CARD_LIMITS_MOST_BYTES ((UINT64_C(1) << CARD_LIMITS_MEMORY_BITS) - 1)
+
+static inline struct card_limits record_card_limits(const struct record_gpu *gpu)
+{
+    uint64_t word = atomic_load_explicit(&gpu->card_limits, memory_order_relaxed);
+    uint64_t cap_ppm = word >> CARD_LIMITS_MEMORY_BITS;
+    return (struct card_limits){word & CARD_LIMITS_MOST_BYTES,
+                                cap_ppm < WHOLE_PPM ? (uint32_t)cap_ppm : 0};
+}
 
 /* In `sm_groups`. A claim counts its moves, so that one which moved away and back has changed. */
 #define GROUPS_MOVE (UINT64_C(1) << SPLIT_MOST_GROUPS)

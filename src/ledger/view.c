@@ -33,6 +33,8 @@ static void view_gpus(const struct record_front *front, struct tenant_view *view
                                 .waited_ns = gpu->waited_ns,
                                 .displaced_ns = gpu->displaced_ns,
                                 .short_ns = gpu->short_ns};
+        usage->limits =
+            limits_on_card(view->spec.limits, record_card_limits(gpu), usage->card_bytes);
         usage->partition = record_partition(gpu, &usage->claiming);
         for (int kind = 0; kind < MEMORY_KIND_COUNT; kind++)
             usage->kind_peak_bytes[kind] = gpu->kind_peak_bytes[kind];

@@ -108,7 +108,9 @@ static void describe_use(struct tenant_row *row, const struct snapshot *snapshot
                          const struct tenant_view *view, const struct usage *usage)
 {
     describe_gpu(row, snapshot, usage);
-    row->limit_bytes = unless_zero(limits_quota_bytes(&view->spec.limits, usage->card_bytes));
+    row->limit_bytes = unless_zero(limits_quota_bytes(&usage->limits, usage->card_bytes));
+    row->memory_ppm = unless_zero(usage->limits.memory_ppm);
+    row->compute_ppm = unless_zero(usage->limits.compute_ppm);
     row->used_bytes = known_if(view->attached, usage->memory_bytes);
     row->evicted_bytes = known_if(view->attached, 0);
     /* An older library keeps only the peak of the total. */

@@ -74,6 +74,7 @@ static void a_gpu_keeps_its_layout(void **state)
     PIN(record_gpu, kind_peak_bytes, 96, 64);
     PIN(record_gpu, sm_split, 232, 8);
     PIN(record_gpu, sm_groups, 240, 8);
+    PIN(record_gpu, card_limits, 248, 8);
 }
 
 static void a_slot_keeps_its_layout(void **state)

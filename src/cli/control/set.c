@@ -207,7 +207,7 @@ static void warn_of_overrun(const struct change *change)
         !limits_have_quota(&view.spec.limits))
         return;
     for (const struct usage *gpu = view.gpus; gpu < view.gpus + view.gpu_count; gpu++) {
-        uint64_t quota_bytes = limits_quota_bytes(&view.spec.limits, gpu->card_bytes);
+        uint64_t quota_bytes = limits_quota_bytes(&gpu->limits, gpu->card_bytes);
         if (gpu->memory_bytes > quota_bytes) {
             log_line(LOG_WARN,
                      "tenant %s %s %s, more than its quota of %s; nothing is freed, and new "

@@ -37,7 +37,9 @@ static void show(struct subject *subject, nvmlDevice_t device, nvmlMemory_v2_t *
     uint64_t total_bytes = card_bytes;
     uint64_t free_bytes = subject->blind ? 0 : memory->free;
     for (int level = 0; level < subject->levels; level++) {
-        uint64_t quota_bytes = limits_quota_bytes(&subject->glances[level].spec.limits, card_bytes);
+        uint64_t quota_bytes =
+            tighter_limit(limits_quota_bytes(&subject->glances[level].spec.limits, card_bytes),
+                          card.glimpses[level].limits.memory_bytes);
         uint64_t held_bytes = card.glimpses[level].used_bytes + card.glimpses[level].reserved_bytes;
         if (!quota_bytes)
             continue;
