@@ -1,6 +1,7 @@
 #include "ledger/directory.h"
 
 #include "base/clock.h"
+#include "base/vgpu_paths.h"
 #include "ledger/file.h"
 #include "ledger/record.h"
 
@@ -15,29 +16,45 @@
 #define ADMINISTRATORS_DIRECTORY "/run/tranche"
 #define COMMON_DIRECTORY "/dev/shm/tranche"
 
+/* Root made it, or any user could move everybody's state. */
+static bool is_vgpu_node(void)
+{
+    struct stat status = {0};
+    int fd = file_open(VGPU_LOCK_DIRECTORY, O_PATH | O_DIRECTORY);
+    if (fd < 0)
+        return false;
+    bool is_roots = file_stat(fd, &status) && status.st_uid == 0;
+    close(fd);
+    fd = is_roots ? file_open(VGPU_STATE_DIRECTORY, O_PATH | O_DIRECTORY) : -1;
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0 && access(VGPU_STATE_DIRECTORY, W_OK) == 0;
+}
+
 const char *ledger_directory(const char *chosen)
 {
     if (chosen)
         return chosen;
-    return access(ADMINISTRATORS_DIRECTORY, F_OK) == 0 ? ADMINISTRATORS_DIRECTORY
-                                                       : COMMON_DIRECTORY;
+    if (access(ADMINISTRATORS_DIRECTORY, F_OK) == 0)
+        return ADMINISTRATORS_DIRECTORY;
+    return access(COMMON_DIRECTORY, F_OK) != 0 && is_vgpu_node() ? VGPU_STATE_DIRECTORY
+                                                                 : COMMON_DIRECTORY;
 }
 
 /* It appears with its mode already set: a maker that died halfway would lock other users out. */
-static bool make_common(void)
+static bool make_common(const char *directory)
 {
-    char draft[sizeof COMMON_DIRECTORY + 32];
-    (void)snprintf(draft, sizeof draft, COMMON_DIRECTORY ".%d-%llx", getpid(),
+    char draft[sizeof COMMON_DIRECTORY + sizeof VGPU_STATE_DIRECTORY + 32];
+    (void)snprintf(draft, sizeof draft, "%s.%d-%llx", directory, getpid(),
                    (unsigned long long)clock_now_ns());
     if (mkdir(draft, 0700) != 0)
         return false;
     if (chmod(draft, 01777) == 0 &&
-        syscall(SYS_renameat2, AT_FDCWD, draft, AT_FDCWD, COMMON_DIRECTORY, RENAME_NOREPLACE) == 0)
+        syscall(SYS_renameat2, AT_FDCWD, draft, AT_FDCWD, directory, RENAME_NOREPLACE) == 0)
         return true;
     rmdir(draft);
     /* Either we lost a race, or the file system cannot rename without replacing. */
-    return mkdir(COMMON_DIRECTORY, 0700) == 0 ? chmod(COMMON_DIRECTORY, 01777) == 0
-                                              : errno == EEXIST;
+    return mkdir(directory, 0700) == 0 ? chmod(directory, 01777) == 0 : errno == EEXIST;
 }
 
 static bool make_with_parents(const char *directory)
@@ -63,7 +80,9 @@ bool directory_make(const char *directory, struct error *error)
 {
     if (access(directory, F_OK) == 0)
         return true;
-    if (strcmp(directory, COMMON_DIRECTORY) == 0 ? make_common() : make_with_parents(directory))
+    bool is_common =
+        strcmp(directory, COMMON_DIRECTORY) == 0 || strcmp(directory, VGPU_STATE_DIRECTORY) == 0;
+    if (is_common ? make_common(directory) : make_with_parents(directory))
         return true;
     return fail(error,
                 "cannot make the state directory %s: %m; set TRANCHE_STATE_DIR to a writable one",
