@@ -161,6 +161,17 @@ void gauge_close(struct gauge *gauge)
     leave(stay);
 }
 
+int gauge_index(struct gauge *gauge)
+{
+    nvmlReturn_t (*get)(nvmlDevice_t device, unsigned *index) = NULL;
+    unsigned index = 0;
+    struct stay stay = enter();
+    bool ok = gauge && look_up(gauge, (void *)&get, "nvmlDeviceGetIndex") &&
+              get(gauge->device, &index) == NVML_SUCCESS;
+    leave(stay);
+    return ok ? (int)index : -1;
+}
+
 bool gauge_card_bytes(struct gauge *gauge, uint64_t *used_bytes)
 {
     nvmlMemory_t memory = {0};

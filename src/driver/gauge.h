@@ -18,6 +18,9 @@ struct gauge;
 struct gauge *gauge_open(const unsigned char uuid[16]);
 void gauge_close(struct gauge *gauge);
 
+/* NVML's index of the card, or -1. */
+int gauge_index(struct gauge *gauge);
+
 /* What all processes use. */
 bool gauge_card_bytes(struct gauge *gauge, uint64_t *used_bytes);
 

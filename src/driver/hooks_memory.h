@@ -17,7 +17,7 @@
     HOOK_ONE(X, NOTE, cuMemGetInfo, _v2, 3020, (size_t *free_bytes, size_t *total_bytes), \
         (free_bytes, total_bytes), memory_show_info(free_bytes, total_bytes)) \
     HOOK_ONE(X, NOTE, cuDeviceTotalMem, _v2, 3020, (size_t *bytes, CUdevice dev), (bytes, dev), \
-        memory_show_total(bytes))
+        memory_show_total(bytes, dev))
 
 #define HOOKS_POOLS(X) \
     HOOK_PTSZ(X, STREAM_CALL, cuMemAllocAsync, , 11020, \

@@ -36,6 +36,7 @@
 /* What the handlers call besides, and do not intercept: X(symbol, params). */
 #define NVML_HOOK_CALLS(X) \
     X(nvmlDeviceGetUUID, (nvmlDevice_t device, char *text, unsigned bytes)) \
+    X(nvmlDeviceGetIndex, (nvmlDevice_t device, unsigned *index)) \
     X(nvmlDeviceGetGpuInstanceId, (nvmlDevice_t device, unsigned *id)) \
     X(nvmlDeviceGetComputeInstanceId, (nvmlDevice_t device, unsigned *id))
 

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/log.h"
+#include "tenant/hami/container.h"
 #include "tenant/session.h"
 
 #include <errno.h>
@@ -14,18 +15,23 @@ static struct device *_Atomic devices[MOST_DEVICES];
 static struct device *drafts[MOST_DEVICES];
 
 /* The _v2 call tells MIG instances of one card apart. */
+CUresult device_uuid(CUdevice ordinal, struct gpu_uuid *uuid)
+{
+    CUuuid raw = {0};
+    CUresult result = driver.cuDeviceGetUuid_v2 ? driver.cuDeviceGetUuid_v2(&raw, ordinal)
+                                                : driver.cuDeviceGetUuid(&raw, ordinal);
+    memcpy(uuid->bytes, raw.bytes, sizeof uuid->bytes);
+    return result;
+}
+
 static bool identify(CUdevice ordinal, struct gpu_uuid *uuid, size_t *card_bytes,
                      struct error *error)
 {
-    CUuuid raw;
-    CUresult result = driver.cuDeviceGetUuid_v2 ? driver.cuDeviceGetUuid_v2(&raw, ordinal)
-                                                : driver.cuDeviceGetUuid(&raw, ordinal);
+    CUresult result = device_uuid(ordinal, uuid);
     if (result == CUDA_SUCCESS)
         result = driver.cuDeviceTotalMem_v2(card_bytes, ordinal);
-    if (result != CUDA_SUCCESS)
-        return fail(error, "the driver does not describe it (CUDA error %d)", (int)result);
-    memcpy(uuid->bytes, raw.bytes, sizeof uuid->bytes);
-    return true;
+    return result == CUDA_SUCCESS ||
+           fail(error, "the driver does not describe it (CUDA error %d)", (int)result);
 }
 
 /* The first call gives a MIG instance's card. */
@@ -94,6 +100,7 @@ static bool open_device(CUdevice ordinal, struct error *error)
             device->ordinal = ordinal;
             device->resident_threads = threads;
             note_instance(device);
+            container_limit_card(device);
             atomic_store(&devices[ordinal], device);
         }
     }

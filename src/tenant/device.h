@@ -42,6 +42,9 @@ struct device *device_peek(CUdevice ordinal);
  * and else CUDA_SUCCESS, to let the call through. */
 CUresult device_refusal(void);
 
+/* Of a MIG instance, its own. */
+CUresult device_uuid(CUdevice ordinal, struct gpu_uuid *uuid);
+
 /* The device of a context, current or not. */
 CUresult device_of_context(CUcontext context, CUdevice *ordinal);
 

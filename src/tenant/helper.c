@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "tenant/gate.h"
+#include "tenant/hami/cache.h"
 #include "tenant/lane.h"
 #include "tenant/memory.h"
 #include "tenant/probe.h"
@@ -51,7 +52,7 @@ static void fall_asleep(void)
     else
         return_purses();
     while (atomic_load(&helper_state) == HELPER_ASLEEP)
-        futex_wait(&helper_state, HELPER_ASLEEP, FUTEX_FOREVER);
+        futex_wait(&helper_state, HELPER_ASLEEP, cache_tick(clock_now_ns()));
 }
 
 /* Returns whether the program is using the GPU. */
@@ -82,6 +83,7 @@ static void *run(void *unused)
             memory_ticked_ns = now_ns;
         }
         next_ns = min_i64(turns_tick(now_ns), probes_tick(now_ns));
+        cache_tick(now_ns);
         if (tick(now_ns)) {
             active_ns = now_ns;
         } else if (now_ns - active_ns > IDLE_AFTER_NS) {
@@ -94,6 +96,7 @@ static void *run(void *unused)
     turns_release(true);
     pthread_mutex_unlock(&meter_lock);
     return_purses();
+    cache_finish();
     atomic_store(&helper_state, HELPER_GONE);
     futex_wake_all(&helper_state);
     return NULL;

@@ -1,5 +1,6 @@
 #include "tenant/memory.h"
 
+#include "tenant/hami/container.h"
 #include "tenant/memory/arrays.h"
 #include "tenant/memory/audit.h"
 #include "tenant/memory/await.h"
@@ -11,7 +12,7 @@
 #include "tenant/memory/variables.h"
 #include "tenant/memory/virtual.h"
 
-void memory_show_total(size_t *bytes)
+void memory_show_total(size_t *bytes, CUdevice ordinal)
 {
     uint64_t card_bytes = bytes ? *bytes : 0;
     for (int level = 0; bytes && level < session.levels; level++) {
@@ -20,11 +21,16 @@ void memory_show_total(size_t *bytes)
         if (quota_bytes)
             *bytes = min_u64(*bytes, quota_bytes);
     }
+    if (bytes)
+        *bytes = tighter_limit(*bytes, container_card_quota_bytes(ordinal));
 }
 
 void memory_show_info(size_t *free_bytes, size_t *total_bytes)
 {
-    memory_show_total(total_bytes);
+    CUdevice ordinal = -1;
+    if (atomic_load_explicit(&session.card_has_quota, memory_order_relaxed))
+        driver.cuCtxGetDevice(&ordinal);
+    memory_show_total(total_bytes, ordinal);
     struct place place;
     if (!free_bytes)
         return;

@@ -7,7 +7,7 @@
 
 /* These lower the driver's answers to what the quota leaves. */
 void memory_show_info(size_t *free_bytes, size_t *total_bytes);
-void memory_show_total(size_t *bytes);
+void memory_show_total(size_t *bytes, CUdevice ordinal);
 
 /* Catches up with what the driver has given back by itself. */
 void memory_refresh(void);

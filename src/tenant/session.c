@@ -3,6 +3,8 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "config/config.h"
+#include "tenant/hami/cache.h"
+#include "tenant/hami/container.h"
 #include "tenant/helper.h"
 #include "tenant/identity.h"
 #include "tenant/linger.h"
@@ -33,7 +35,7 @@ bool session_is_limited(void)
 
 bool session_has_quota(void)
 {
-    bool has_quota = false;
+    bool has_quota = atomic_load_explicit(&session.card_has_quota, memory_order_relaxed);
     for (int level = 0; level < session.levels; level++) {
         struct limits limits = session_limits(level);
         has_quota |= limits_have_quota(&limits);
@@ -43,7 +45,7 @@ bool session_has_quota(void)
 
 bool session_has_cap(void)
 {
-    bool has_cap = false;
+    bool has_cap = atomic_load_explicit(&session.card_has_cap, memory_order_relaxed);
     for (int level = 0; level < session.levels; level++)
         has_cap |= control_cap_ppm(&session.presences[level].ledger) != 0;
     return has_cap;
@@ -192,6 +194,8 @@ static void attach(void)
         linger_at_end();
     log_line(LOG_INFO, "attached to tenant '%s'", ledger_spec(&session.presences[0].ledger).name);
     atomic_store(&session.state, SESSION_ATTACHED);
+    if (cache_is_wanted())
+        helper_wake();
 }
 
 static void watch_forks(void)
@@ -216,6 +220,13 @@ static CUresult advance(enum session_state from, void (*step)(void))
     return atomic_load(&session.state) == SESSION_REFUSED ? refusal : CUDA_SUCCESS;
 }
 
+static CUresult advance_to_attached(void)
+{
+    if (atomic_load(&session.state) == SESSION_JOINED)
+        container_find_cards();
+    return advance(SESSION_JOINED, attach);
+}
+
 /* Joining comes first, so that a refusal leaves the driver unstarted and every other call fails by
  * itself. The lock is not held across the driver's start, in which profilers call back into us. */
 CUresult session_init(cuInit_fn real, unsigned flags)
@@ -225,7 +236,7 @@ CUresult session_init(cuInit_fn real, unsigned flags)
     CUresult result = advance(SESSION_NEW, join);
     if (result == CUDA_SUCCESS)
         result = real(flags);
-    return result == CUDA_SUCCESS ? advance(SESSION_JOINED, attach) : result;
+    return result == CUDA_SUCCESS ? advance_to_attached() : result;
 }
 
 CUresult session_catch_up(void)
@@ -236,5 +247,5 @@ CUresult session_catch_up(void)
         driver.cuCtxGetCurrent(&current) != CUDA_SUCCESS)
         return CUDA_SUCCESS;
     advance(SESSION_NEW, join);
-    return advance(SESSION_JOINED, attach);
+    return advance_to_attached();
 }

@@ -25,6 +25,10 @@ struct session {
     atomic_int state;
     pthread_mutex_t lock; /* guards changes of state, the presences and the memory book */
 
+    /* Some GPU has such a limit of its own. Never cleared. */
+    atomic_bool card_has_quota;
+    atomic_bool card_has_cap;
+
     /* Constant once attached. */
     int levels; /* our tenant, then those that it is nested in */
     struct presence presences[LEDGER_MOST_LEVELS];

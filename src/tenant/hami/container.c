@@ -1,0 +1,111 @@
+#include "tenant/hami/container.h"
+
+#include "driver/gauge.h"
+#include "driver/nvml_uuid.h"
+#include "tenant/session.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static struct hami share;
+static atomic_int numbers[MOST_DEVICES]; /* by ordinal: 1 + the variables' index, or 0 */
+
+void container_adopt(const struct hami *hami)
+{
+    share = *hami;
+    atomic_store(&session.card_has_quota, share.cards_have_quota);
+    atomic_store(&session.card_has_cap, share.cards_have_cap);
+}
+
+const struct hami *container_share(void)
+{
+    return &share;
+}
+
+int container_level(void)
+{
+    for (int level = session.levels - 1; level > 0; level--) {
+        if (strcmp(ledger_spec(&session.presences[level].ledger).name, share.name) == 0)
+            return level;
+    }
+    return 0;
+}
+
+static struct card_limits asked_of(CUdevice ordinal)
+{
+    return hami_card_limits(&share, atomic_load(&numbers[ordinal]) - 1);
+}
+
+/* The variables count the container's cards, whatever CUDA_VISIBLE_DEVICES shows of them. NVML
+ * stays open in *gauge, since starting it for each card is slow. */
+static int index_of(CUdevice ordinal, int count, struct gauge **gauge)
+{
+    struct gpu_uuid uuid;
+    if (device_uuid(ordinal, &uuid) != CUDA_SUCCESS)
+        return -1;
+    int index = hami_listed_index(&share, nvml_uuid_format(uuid.bytes, false).text);
+    if (index >= 0)
+        return index;
+    if (count == 1 && !getenv("CUDA_VISIBLE_DEVICES"))
+        return 0;
+    struct gauge *last = *gauge;
+    *gauge = gauge_open(uuid.bytes);
+    gauge_close(last);
+    return gauge_index(*gauge);
+}
+
+void container_find_cards(void)
+{
+    int count = 0;
+    if (!hami_limits_cards(&share))
+        return;
+    int saved_errno = errno;
+    struct gauge *gauge = NULL;
+    bool any_applies = false;
+    bool all_found = driver.cuDeviceGetCount(&count) == CUDA_SUCCESS;
+    for (CUdevice ordinal = 0; ordinal < min_i64(count, MOST_DEVICES); ordinal++) {
+        int index = index_of(ordinal, count, &gauge);
+        atomic_store(&numbers[ordinal], index + 1);
+        all_found &= index >= 0;
+        any_applies |= card_limits_any(asked_of(ordinal));
+    }
+    gauge_close(gauge);
+    if (!all_found)
+        log_line(LOG_WARN, "NVML does not give every GPU's index, so those get the tightest "
+                           "CUDA_DEVICE_MEMORY_LIMIT_i and CUDA_DEVICE_SM_LIMIT_i of any card");
+    if (!any_applies && !limits_have_quota(&share.limits) && !share.limits.compute_ppm)
+        log_line(LOG_WARN,
+                 "no GPU that this program sees has a limit: CUDA_DEVICE_MEMORY_LIMIT_i and "
+                 "CUDA_DEVICE_SM_LIMIT_i count the cards as nvidia-smi does");
+    errno = saved_errno;
+}
+
+void container_limit_card(const struct device *device)
+{
+    struct card_limits asked = asked_of(device->ordinal);
+    struct card_limits held = asked;
+    for (int level = share.name[0] ? container_level() : -1; level >= 0; level--)
+        held =
+            ledger_limit_gpu(&session.presences[level].ledger, device->accounts[level].gpu, held);
+    if (held.memory_bytes)
+        atomic_store(&session.card_has_quota, true);
+    if (held.compute_ppm)
+        atomic_store(&session.card_has_cap, true);
+    if (!card_limits_equal(held, asked))
+        log_line(LOG_WARN,
+                 "the container runs with other limits on GPU %d than this process's variables "
+                 "ask for; the container's limits apply",
+                 device->ordinal);
+}
+
+uint64_t container_card_quota_bytes(CUdevice ordinal)
+{
+    struct gpu_uuid uuid;
+    if (!share.name[0] || ordinal < 0 || ordinal >= MOST_DEVICES ||
+        device_uuid(ordinal, &uuid) != CUDA_SUCCESS)
+        return 0;
+    struct card_limits held =
+        ledger_gpu_limits(&session.presences[container_level()].ledger, &uuid);
+    return (card_limits_any(held) ? held : asked_of(ordinal)).memory_bytes;
+}
