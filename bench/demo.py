@@ -8,12 +8,11 @@ from pathlib import Path
 
 from harness.arithmetic import share_of
 from harness.job import LoadError
-from harness.limiters import tranche_prefix
+from harness.limiters import SETTLE_S, tranche_prefix
 from harness.options import DEFAULT_BUILD, seconds
 from harness.plan import MAIN_CAP
 from harness.report import plain
 from harness.rig import Rig, clean_environment
-from harness.shares import SETTLE_S
 
 LOAD = "kernels-200us"
 KERNELS_IN_A_STEP = 50

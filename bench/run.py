@@ -18,6 +18,8 @@ from harness.activity import ActivityCounter
 from harness.gauge import Gauge
 from harness.job import LoadError, Message
 from harness.limiters import (
+    DROP_IN,
+    INSTALLED,
     TRANCHE,
     Peer,
     library_prefix,
@@ -39,7 +41,7 @@ from harness.sharing.bench import SharingBench, plan_sharing
 from harness.sharing.cases import CASES
 from harness.space.bench import measure_space
 
-OURS = (TRANCHE, overhead.TRANCHE_RUN, overhead.BARE)
+OURS = (TRANCHE, DROP_IN, INSTALLED, overhead.TRANCHE_RUN, overhead.BARE)
 
 
 def open_nvml(rig: Rig, simulated: bool) -> Nvml | None:

@@ -5,10 +5,13 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from .loads import SIDE_BY_SIDE
+from .loads import LOADS, SIDE_BY_SIDE
 
 TRANCHE = "Tranche"
+DROP_IN = "Drop-in"
+INSTALLED = "Installed"
 DRIVER = "Driver"
+SETTLE_S = 1
 PEER_SECTIONS = ("launch", "startup", "memory", "sharing")
 PEER_CASES = frozenset((*SIDE_BY_SIDE, *PEER_SECTIONS))
 PLACEHOLDERS = ("percent", "memory_mib", "scratch", "share", "priority", "rank", "shared")
@@ -43,6 +46,30 @@ class Peer:
             "shared": shared or tempfile.mkdtemp(dir=scratch),
         }
         return [word.format(**values) for word in shlex.split(self.template)]
+
+
+def drop_in(library: Path) -> Peer:
+    """The library alone, under the variables that HAMi's device plugin sets."""
+    words = (
+        "env",
+        _literal(f"LD_PRELOAD={library}"),
+        "CUDA_DEVICE_MEMORY_LIMIT_0={memory_mib}m",
+        "CUDA_DEVICE_SM_LIMIT={percent}",
+        "CUDA_DEVICE_MEMORY_SHARED_CACHE={scratch}/container.cache",
+        "TRANCHE_STATE_DIR={shared}/state",
+    )
+    return Peer(DROP_IN, " ".join(words), SETTLE_S, frozenset(LOADS))
+
+
+def installed(program: Path) -> Peer:
+    """`tranche run` from an installation outside the build, such as a wheel's."""
+    limits = "--memory {memory_mib}M --compute {percent}%"
+    template = f"env TRANCHE_STATE_DIR={{shared}}/state {_literal(str(program))} run {limits} --"
+    return Peer(INSTALLED, template, SETTLE_S, frozenset(LOADS))
+
+
+def _literal(word: str) -> str:
+    return shlex.quote(word).replace("{", "{{").replace("}", "}}")
 
 
 def tranche_prefix(build: Path, percent: float | None, memory_gib: int) -> list[str]:

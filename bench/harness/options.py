@@ -4,10 +4,21 @@ import argparse
 import dataclasses
 import math
 import shlex
+import shutil
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from .limiters import DRIVER, PEER_SECTIONS, PLACEHOLDERS, TRANCHE, Peer
+from .limiters import (
+    DRIVER,
+    DROP_IN,
+    INSTALLED,
+    PEER_SECTIONS,
+    PLACEHOLDERS,
+    TRANCHE,
+    Peer,
+    drop_in,
+    installed,
+)
 from .loads import LOADS
 from .memory_cases import MEMORY_CASES
 from .overhead import BARE, TRANCHE_RUN
@@ -80,6 +91,13 @@ def _template(text: str) -> str:
     return text
 
 
+def _program(text: str) -> Path:
+    found = shutil.which(text)
+    if not found:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a program that can be run")
+    return Path(found).absolute()
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         description="Measures finished work under Tranche, and under peers, against a bare run.",
@@ -105,6 +123,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--space-cases", type=_names_from(SPACE_CASES), default=SPACE_CASES, metavar="A,B")
     add("--skip-driver", action="store_true", help="run no sharing case on the bare driver")
     add("--time-limit", type=seconds, help="begin no case after this many seconds")
+    add("--drop-in", action="store_true", help="also cap loads by the library alone, as in HAMi")
+    add("--installed", type=_program, metavar="TRANCHE", help="also cap loads by this program")
     for flag, parse, value, text in (
         ("--peer", _template, "PREFIX", "a limiter to run beside Tranche"),
         ("--peer-settle", seconds, "SECONDS", "its settling time (5)"),
@@ -134,8 +154,12 @@ def parse_options() -> tuple[argparse.Namespace, list[Peer]]:
     if options.pairs < 2:
         parser.error("--pairs must be at least 2, or the uncertainty is unknown")
     peers: dict[str, Peer] = {}
+    if options.drop_in:
+        peers[DROP_IN] = drop_in(options.build_dir / "lib" / "libtranche.so")
+    if options.installed:
+        peers[INSTALLED] = installed(options.installed)
     for name, template in options.peer:
-        if name in (*peers, TRANCHE, TRANCHE_RUN, BARE, DRIVER):
+        if name in (*peers, TRANCHE, TRANCHE_RUN, BARE, DRIVER, DROP_IN, INSTALLED):
             parser.error(f"the peer name {name!r} is taken")
         peers[name] = Peer(name, template)
     for field, settings in (("settle_s", options.peer_settle), ("cases", options.peer_cases)):

@@ -8,12 +8,11 @@ from pathlib import Path
 from .activity import ActivityCounter, busy_percent
 from .arithmetic import right_share, share_of
 from .job import LoadError, Message, failure
-from .limiters import own_state_prefix, tranche_prefix
+from .limiters import SETTLE_S, own_state_prefix, tranche_prefix
 from .loads import LOADS, Load
 from .plan import Case, judge
 from .rig import Rig, Trial
 
-SETTLE_S = 1
 # Loads with a larger quota warm up one at a time, or together they would fill the card.
 _MOST_SHARED_WARM_UP_GIB = 8
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from ..activity import ActivityCounter, busy_percent
 from ..gauge import Gauge
 from ..job import LoadError, LoadSkippedError, Message, failure
-from ..limiters import DRIVER, TRANCHE, Peer
+from ..limiters import DRIVER, SETTLE_S, TRANCHE, Peer
 from ..loads import LOADS
 from ..nvml import Nvml
 from ..rig import WARM_UP_TIMEOUT_S, Rig, Trial
-from ..shares import SETTLE_S, Durations
+from ..shares import Durations
 from .cases import CASES, REQUEST_STRETCH, Case
 from .eviction import COMPARED_STEPS, evicting
 from .stage import Bare, Player, Stage, Tenant
