@@ -19,6 +19,15 @@ groups:
         annotations:
           summary: "The tenants cannot be read on {{ $labels.instance }}"
 
+      # The series exists only with -k.
+      - alert: TrancheKubeletDown
+        expr: tranche_kubelet_up == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The kubelet does not list its pods on {{ $labels.instance }}"
+
       - alert: TrancheLimitsNotInForce
         expr: tranche_tenant_limited == 1 and tranche_tenant_limits_in_force == 0
         for: 15m

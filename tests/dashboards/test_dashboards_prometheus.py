@@ -100,7 +100,8 @@ def queries_of(title):
 def check_every_query_has_data(prometheus):
     for panel in DASHBOARD["panels"]:
         for target in panel["targets"]:
-            named = set(re.findall(r"{{(\w+)}}", target["legendFormat"]))
+            # Only a tenant in Kubernetes has a pod, and Grafana writes nothing for the others.
+            named = set(re.findall(r"{{(\w+)}}", target["legendFormat"])) - {"pod"}
             assert named <= prometheus.ask(target["expr"])[0][0].keys(), panel["title"]
     for variable in DASHBOARD["templating"]["list"][1:]:
         query, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()

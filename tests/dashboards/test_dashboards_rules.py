@@ -19,6 +19,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("promtool"), reason="promtool i
 OUTAGES = {
     "TrancheNvmlDown": ("tranche_nvml_up", "NVML does not answer on host:9400"),
     "TrancheStateUnreadable": ("tranche_state_up", "The tenants cannot be read on host:9400"),
+    "TrancheKubeletDown": ("tranche_kubelet_up", "The kubelet does not list its pods on host:9400"),
 }
 
 # Alert: minutes until it fires, severity, summary, and each metric's values a minute for the tenant

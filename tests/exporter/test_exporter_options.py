@@ -13,7 +13,6 @@ ATTACHED = "tranche_tenant_attached"
 REFUSED = [
     ("web-config-file", "DCGM_EXPORTER_WEB_CONFIG_FILE", "/etc/tls.yml", "no TLS"),
     ("configmap-data", "DCGM_EXPORTER_CONFIGMAP_DATA", "default:metrics", "ConfigMap"),
-    ("kubernetes", "DCGM_EXPORTER_KUBERNETES", "true", "pods"),
     ("kubernetes-enable-pod-labels", "DCGM_EXPORTER_KUBERNETES_ENABLE_POD_LABELS", "1", "pods"),
     ("kubernetes-enable-pod-uid", "DCGM_EXPORTER_KUBERNETES_ENABLE_POD_UID", "T", "pods"),
     ("kubernetes-enable-dra", "KUBERNETES_ENABLE_DRA", "TRUE", "pods"),
@@ -41,7 +40,9 @@ def test_what_cannot_be_honoured_is_refused(machine, flag, variable, value, caus
 @pytest.mark.parametrize(
     ("words", "says"),
     [
-        (["-k"], "--kubernetes is not supported"),
+        (["-k", "--pod-resources-kubelet-socket="], "not a socket's path"),
+        (["-k", "--pod-resources-kubelet-socket", "/k" * 54], "1 to 107 bytes"),
+        (["--nvidia-resource-names=a/b", "--nvidia-resource-names=a/c"], "one list"),
         (["--adress", ":1"], "did you mean --address?"),
         (["-z"], "unknown option '-z'"),
         (["-f"], "--collectors needs a value"),
@@ -63,7 +64,7 @@ def test_wrong_usage(machine, words, says):
 
 
 def test_help_wins_over_wrong_variables(machine):
-    result = refusal(machine, "-help", env={"DCGM_EXPORTER_KUBERNETES": "true"})
+    result = refusal(machine, "-help", env={"KUBERNETES_ENABLE_DRA": "true"})
     assert (result.returncode, result.stderr) == (0, "")
     assert "--collect-interval" in result.stdout
     assert max(map(len, result.stdout.splitlines())) <= 80
@@ -105,6 +106,7 @@ def test_no_hostname_holds_for_every_series(machine, start):
 
 def test_what_changes_nothing_gets_a_warning_unless_it_is_the_default(machine, start):
     idle = ["--switch-devices=g", "--dcgm-log-level=DEBUG", "--kubernetes-gpu-id-type=device-name"]
+    idle += ["--pod-resources-kubelet-socket=/unused", "--nvidia-resource-names=a/b"]
     usual = ["-p", "f", "-m", "none", "--dump-retention=24", "--enable-pprof=false"]
     env = {"DCGM_EXPORTER_INTERVALL": 5, "DCGM_EXPORTER_SERVICE_HOST": "x"}
     exporter = start(*idle, *usual, env=env)

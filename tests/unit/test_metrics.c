@@ -124,8 +124,8 @@ static void hold(struct pod_map *map, const char *tenant_name, const char *pod)
 {
     struct pod_names names = {.space = "n", .container = "c"};
     (void)snprintf(names.pod, sizeof names.pod, "%s", pod);
-    pods_free(map);
-    assert_true(pods_add(map, HOLDING_TENANT, tenant_name, &names));
+    pod_map_free(map);
+    assert_true(pod_map_add(map, HOLDING_TENANT, tenant_name, &names));
 }
 
 static void a_pod_that_is_named_late_gets_all_its_use_and_keeps_it(void **state)
@@ -139,7 +139,7 @@ static void a_pod_that_is_named_late_gets_all_its_use_and_keeps_it(void **state)
     row.refused_allocations.value = 6;
     update(&accounts, &row, 1, 1);
     assert_int_equal(times_on_page(&accounts, "container=\"c\",namespace=\"n\",pod=\"p\"} 6\n"), 1);
-    pods_free(&pods);
+    pod_map_free(&pods);
     row.refused_allocations.value = 7;
     update(&accounts, &row, 1, 2);
     assert_int_equal(times_on_page(&accounts, "pod=\"p\"} 7\n"), 1);
@@ -174,7 +174,7 @@ static void the_next_pod_of_a_share_starts_from_nothing(void **state)
     assert_int_equal(times_on_page(&accounts, "pod=\"second\"} 22\n"), 1);
     assert_int_equal(times_on_page(&accounts, "pod=\"third\"} 3\n"), 1);
     accounts_free(&accounts);
-    pods_free(&pods);
+    pod_map_free(&pods);
 }
 
 static void nested_tenants_have_their_ancestor_s_pod(void **state)
@@ -188,9 +188,9 @@ static void nested_tenants_have_their_ancestor_s_pod(void **state)
     rows[2].parent = rows[1].name;
     rows[3].parent = rows[3].name;
     struct snapshot snapshot = {.tenants = rows, .tenant_count = COUNT_OF(rows)};
-    assert_string_equal(pods_of_tenant(&pods, &snapshot, &rows[2])->pod, "p");
-    assert_null(pods_of_tenant(&pods, &snapshot, &rows[3]));
-    pods_free(&pods);
+    assert_string_equal(pod_of_tenant(&pods, &snapshot, &rows[2])->pod, "p");
+    assert_null(pod_of_tenant(&pods, &snapshot, &rows[3]));
+    pod_map_free(&pods);
 }
 
 static void an_event_counts_for_the_window_and_at_most_a_step_more(void **state)

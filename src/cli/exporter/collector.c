@@ -1,6 +1,7 @@
 #include "cli/exporter/collector.h"
 
 #include "base/clock.h"
+#include "cli/exporter/kubelet.h"
 #include "cli/exporter/sampler.h"
 #include "cli/exporter/selection.h"
 #include "cli/sentence.h"
@@ -16,6 +17,7 @@ enum trouble_kind {
     TROUBLE_FIELDS,
     TROUBLE_GPUS,
     TROUBLE_JOBS,
+    TROUBLE_KUBELET,
     TROUBLE_STATE,
     TROUBLE_RECORD,
     TROUBLE_COUNT
@@ -28,6 +30,8 @@ static const struct trouble TROUBLES[TROUBLE_COUNT] = {
                         .recovery = "every field can be read again"},
     [TROUBLE_GPUS] = {"a GPU is left out", .recovery = "every chosen GPU is there again"},
     [TROUBLE_JOBS] = {"hpc_job labels are left out", .recovery = "the jobs can be read again"},
+    [TROUBLE_KUBELET] = {"pod labels stay as they are until the kubelet answers",
+                         .recovery = "the kubelet answers again"},
     [TROUBLE_STATE] = {"the tenants are left out for now",
                        .recovery = "the tenants can be read again"},
     [TROUBLE_RECORD] = {"a tenant's series may be missing or wrong",
@@ -39,6 +43,7 @@ struct collector {
     struct selection selection;
     struct sampler *sampler;
     struct monitor *monitor;
+    struct kubelet kubelet;
     struct accounts accounts;
     struct trouble troubles[TROUBLE_COUNT];
     bool nvml_up;
@@ -55,6 +60,9 @@ struct collector *collector_open(const struct settings *settings, struct error *
         return NULL;
     }
     collector->settings = settings;
+    collector->kubelet.socket_path = settings->kubelet_socket;
+    collector->kubelet.more_resources = settings->more_resources;
+    collector->accounts.pods = &collector->kubelet.pods;
     memcpy(collector->troubles, TROUBLES, sizeof TROUBLES);
     if (selection_load(&collector->selection, settings->counter_path, error) &&
         (collector->monitor = monitor_open(settings->state_directory, error)) &&
@@ -119,6 +127,8 @@ static void look(struct collector *collector)
         note(collector, TROUBLE_FIELDS,
              selection_check(&collector->selection, &collector->reading, style, &error), &error);
     }
+    if (collector->kubelet.socket_path)
+        note(collector, TROUBLE_KUBELET, collector->kubelet.up, &collector->kubelet.why_down);
 
     const struct snapshot *snapshot =
         monitor_take_tenants(collector->monitor, &collector->reading.report.cards, &error);
@@ -130,14 +140,22 @@ static void look(struct collector *collector)
              &snapshot->tenant_trouble);
 }
 
-bool collector_await_cards(struct collector *collector, struct error *error)
+bool collector_join(struct collector *collector, struct event_base *base, struct error *error)
 {
-    sampler_await_start(collector->sampler, START_PATIENCE_NS);
+    int64_t until_ns = clock_now_ns() + START_PATIENCE_NS;
+    if (collector->kubelet.socket_path && !kubelet_follow(&collector->kubelet, base, error))
+        return false;
+    sampler_await_start(collector->sampler, until_ns - clock_now_ns());
     fetch_cards(collector);
     if (collector->nvml_up && !has_chosen_gpus(collector, error))
         return false;
     look(collector);
     return true;
+}
+
+void collector_leave(struct collector *collector)
+{
+    kubelet_leave(&collector->kubelet);
 }
 
 void collector_tend(struct collector *collector)
@@ -180,6 +198,9 @@ void collector_expose(struct collector *collector, struct exposition *out)
     expose_flag(out, style, "tranche_nvml_up", "1 while NVML answers.", collector->nvml_up);
     expose_flag(out, style, "tranche_state_up", "1 while the state directory can be read.",
                 collector->state_up);
+    if (collector->kubelet.socket_path)
+        expose_flag(out, style, "tranche_kubelet_up", "1 while the kubelet lists its pods.",
+                    collector->kubelet.up);
     tenants_expose(out, &collector->accounts, style);
 }
 

@@ -1,16 +1,21 @@
-/* All that /metrics shows. Nothing here waits for NVML. */
+/* All that /metrics shows. Nothing here waits for NVML or the kubelet. */
 #ifndef TRANCHE_CLI_EXPORTER_COLLECTOR_H
 #define TRANCHE_CLI_EXPORTER_COLLECTOR_H
 
 #include "cli/exporter/settings.h"
 
 struct collector;
+struct event_base;
 
 /* Reads the counter file, and starts to read the cards. The settings must outlast it. */
 struct collector *collector_open(const struct settings *settings, struct error *error);
 
-/* Waits briefly for the cards. Fails when they are known and lack one that the settings name. */
-bool collector_await_cards(struct collector *collector, struct error *error);
+/* Waits briefly for the cards and the pods, and follows the pods in that loop. Fails when the cards
+ * are known and lack one that the settings name. */
+bool collector_join(struct collector *collector, struct event_base *base, struct error *error);
+
+/* Call it before the loop is freed, whether or not it was joined. */
+void collector_leave(struct collector *collector);
 
 /* Call it about once a second. It follows the counter file, tells of troubles, and counts tenants
  * that live only between two scrapes. */

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "cli/exporter/notice.h"
+#include "cluster/kubelet/pods.h"
 #include "config/text.h"
 
 #include <stdio.h>
@@ -12,8 +13,8 @@
 #define OURS "DCGM_EXPORTER_"
 #define SWITCH NULL
 
-#define NO_PODS "Tranche does not label series with pods; leave it off"
-#define ONLY_WITH_PODS "it only matters with --kubernetes"
+#define NO_API_SERVER "Tranche asks only the kubelet about pods, and not the API server; "
+#define JOIN_INSTEAD "join on namespace and pod with kube-state-metrics"
 #define NO_DCGM "there is no DCGM"
 #define NO_DUMPS "Tranche writes no debugging dumps"
 
@@ -41,6 +42,12 @@ static const struct definition DEFINITIONS[] = {
                        .variable = OURS "REPLACE_BLANKS_IN_MODEL_NAME"},
     [OPTION_JOB_DIRECTORY] = {"hpc-job-mapping-dir", NULL, "DCGM_HPC_JOB_MAPPING_DIR",
                               .fallback = ""},
+    [OPTION_KUBERNETES] = {"kubernetes", "k", .variable = OURS "KUBERNETES"},
+    [OPTION_KUBELET_SOCKET] = {"pod-resources-kubelet-socket", NULL,
+                               "DCGM_POD_RESOURCES_KUBELET_SOCKET",
+                               .fallback = PODS_DEFAULT_SOCKET},
+    [OPTION_RESOURCE_NAMES] = {"nvidia-resource-names", NULL, "NVIDIA_RESOURCE_NAMES",
+                               .fallback = ""},
     [OPTION_XID_WINDOW] = {"xid-count-window-size", "x", OURS "XID_COUNT_WINDOW_SIZE",
                            .fallback = "300000"},
     [OPTION_CLOCK_EVENT_WINDOW] = {"clock-events-count-window-size", NULL,
@@ -56,13 +63,15 @@ static const struct definition DEFINITIONS[] = {
                 "127.0.0.1 behind a proxy that adds them"},
     {"configmap-data", "m", OURS "CONFIGMAP_DATA", "none",
      .refusal = "Tranche does not read ConfigMaps; mount it as a file, and name that with -f"},
-    {"kubernetes", "k", OURS "KUBERNETES", SWITCH, .refusal = NO_PODS},
     {"kubernetes-enable-pod-labels", NULL, OURS "KUBERNETES_ENABLE_POD_LABELS", SWITCH,
-     .refusal = NO_PODS},
+     .refusal = NO_API_SERVER JOIN_INSTEAD},
     {"kubernetes-enable-pod-uid", NULL, OURS "KUBERNETES_ENABLE_POD_UID", SWITCH,
-     .refusal = NO_PODS},
-    {"kubernetes-enable-dra", NULL, "KUBERNETES_ENABLE_DRA", SWITCH, .refusal = NO_PODS},
-    {"kubernetes-virtual-gpus", NULL, "KUBERNETES_VIRTUAL_GPUS", SWITCH, .refusal = NO_PODS},
+     .refusal = NO_API_SERVER JOIN_INSTEAD},
+    {"kubernetes-enable-dra", NULL, "KUBERNETES_ENABLE_DRA", SWITCH,
+     .refusal = NO_API_SERVER "only those that got GPUs from a device plugin are labelled"},
+    {"kubernetes-virtual-gpus", NULL, "KUBERNETES_VIRTUAL_GPUS", SWITCH,
+     .refusal = "it would give each of the pods that share a card the whole card's figures; with "
+                "-k, the tranche_tenant_ series have each pod's own"},
     {"fake-gpus", NULL, OURS "USE_FAKE_GPUS", SWITCH,
      .refusal = NO_DCGM " to make them up; Tranche's simulator can"},
     {"dump-enabled", NULL, OURS "DUMP_ENABLED", SWITCH, .refusal = NO_DUMPS},
@@ -70,12 +79,10 @@ static const struct definition DEFINITIONS[] = {
     {"enable-gpu-bind-unbind-watch", NULL, OURS "ENABLE_GPU_BIND_UNBIND_WATCH", SWITCH,
      .refusal = "Tranche keeps NVML open, so stop the exporter before a GPU is unbound"},
 
-    {"kubernetes-gpu-id-type", NULL, OURS "KUBERNETES_GPU_ID_TYPE", "uid", .idle = ONLY_WITH_PODS},
+    {"kubernetes-gpu-id-type", NULL, OURS "KUBERNETES_GPU_ID_TYPE", "uid",
+     .idle = "GPUs are matched to pods by UUID and by device name alike"},
     {"kubernetes-pod-label-allowlist-regex", NULL, OURS "KUBERNETES_POD_LABEL_ALLOWLIST_REGEX", "",
-     .idle = ONLY_WITH_PODS},
-    {"pod-resources-kubelet-socket", NULL, "DCGM_POD_RESOURCES_KUBELET_SOCKET",
-     "/var/lib/kubelet/pod-resources/kubelet.sock", .idle = ONLY_WITH_PODS},
-    {"nvidia-resource-names", NULL, "NVIDIA_RESOURCE_NAMES", "", .idle = ONLY_WITH_PODS},
+     .idle = "it only matters with --kubernetes-enable-pod-labels"},
     {"switch-devices", "s", OURS "OTHER_DEVICES_STR", "f", .idle = "only DCGM reads NVSwitches"},
     {"cpu-devices", "p", OURS "CPU_DEVICES_STR", "f", .idle = "only DCGM reads CPUs"},
     {"enable-dcgm-log", NULL, OURS "ENABLE_DCGM_LOG", SWITCH, .idle = NO_DCGM},
@@ -136,6 +143,9 @@ static bool read_flags(struct exporter_options *options, char **words, struct er
             return false;
         struct option_value *value = &options->of[id];
         (void)snprintf(value->source, sizeof value->source, "--%s", DEFINITIONS[id].name);
+        /* dcgm-exporter would add these up, where we would drop the first. */
+        if (id == OPTION_RESOURCE_NAMES && value->given)
+            return fail(error, "%s is given twice; give one list, with commas", value->source);
         value->given = true;
         if (start[name.length])
             value->text = start + name.length + 1;
@@ -219,6 +229,11 @@ void exporter_options_warn(const struct exporter_options *options)
     for (size_t i = OPTION_OWN_COUNT; i < DEFINITION_COUNT; i++) {
         if (DEFINITIONS[i].idle && differs(&DEFINITIONS[i], &options->of[i]))
             notice(LOG_WARN, "%s has no effect: %s", options->of[i].source, DEFINITIONS[i].idle);
+    }
+    for (size_t i = OPTION_KUBELET_SOCKET; i <= OPTION_RESOURCE_NAMES; i++) {
+        if (!options->of[OPTION_KUBERNETES].on && differs(&DEFINITIONS[i], &options->of[i]))
+            notice(LOG_WARN, "%s has no effect: it only matters with --kubernetes",
+                   options->of[i].source);
     }
     for (char **entry = environ; *entry; entry++) {
         struct span name = {*entry, strcspn(*entry, "=")};

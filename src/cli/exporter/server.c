@@ -143,6 +143,7 @@ static void dismantle(struct server *server)
         event_free(server->clock);
     for (size_t i = 0; i < COUNT_OF(SIGNALS) && server->signals[i]; i++)
         event_free(server->signals[i]);
+    collector_leave(server->pages.collector);
     if (server->base)
         event_base_free(server->base);
     pages_free(&server->pages);
@@ -166,7 +167,7 @@ static bool serve(struct server *server, int fd, struct error *error)
         return false;
     }
     server->clients = clients_open(server->base, server->http, fd, error);
-    if (!server->clients || !collector_await_cards(server->pages.collector, error))
+    if (!server->clients || !collector_join(server->pages.collector, server->base, error))
         return false;
     announce(fd);
     return event_base_dispatch(server->base) == 0 || fail(error, "the server's loop failed: %m");

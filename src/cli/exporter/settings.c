@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #define MOST_MILLISECONDS (INT64_C(365) * 24 * 3600 * 1000)
@@ -86,9 +87,10 @@ static bool parse_address(const struct option_value *value, struct address *addr
                 value->source, quote(value->text).text);
 }
 
-/* As in dcgm-exporter, the host engine's host is the name where one is given. */
-static bool find_hostname(const struct option_value *engine, struct metric_style *style,
-                          struct error *error)
+/* As in dcgm-exporter, the host engine's host is the name where one is given, except in Kubernetes.
+ */
+static bool find_hostname(const struct option_value *engine, bool in_kubernetes,
+                          struct metric_style *style, struct error *error)
 {
     struct address address = {0};
     struct span text = span_of(engine->text);
@@ -102,7 +104,7 @@ static bool find_hostname(const struct option_value *engine, struct metric_style
                     "%s: %s is not supported: Tranche reads only this machine's GPUs; run it on "
                     "that host, or leave the option out",
                     engine->source, quote(engine->text).text);
-    const char *name = address.host[0] ? address.host : getenv("NODE_NAME");
+    const char *name = address.host[0] && !in_kubernetes ? address.host : getenv("NODE_NAME");
     if (name && name[0]) {
         (void)snprintf(style->hostname, sizeof style->hostname, "%s", name);
         return true;
@@ -130,10 +132,22 @@ static bool read_style(struct metric_style *style, const struct option_value *of
         .job_directory = jobs[0] ? jobs : NULL,
     };
     return is_either(&of[OPTION_HOSTNAME_LABEL], "Hostname", "hostname", error) &&
-           find_hostname(&of[OPTION_HOST_ENGINE], style, error) &&
+           find_hostname(&of[OPTION_HOST_ENGINE], of[OPTION_KUBERNETES].on, style, error) &&
            parse_devices(&of[OPTION_DEVICES], &style->devices, error) &&
            parse_milliseconds(&of[OPTION_XID_WINDOW], &style->xid_window_ns, error) &&
            parse_milliseconds(&of[OPTION_CLOCK_EVENT_WINDOW], &style->clock_event_window_ns, error);
+}
+
+static bool read_kubelet(struct settings *settings, const struct option_value *of,
+                         struct error *error)
+{
+    const struct option_value *path = &of[OPTION_KUBELET_SOCKET];
+    const size_t most_bytes = sizeof(struct sockaddr_un){0}.sun_path - 1;
+    settings->kubelet_socket = of[OPTION_KUBERNETES].on ? path->text : NULL;
+    settings->more_resources = of[OPTION_RESOURCE_NAMES].text;
+    return !settings->kubelet_socket || (path->text[0] && strlen(path->text) <= most_bytes) ||
+           fail(error, "%s: %s is not a socket's path, which has 1 to %zu bytes", path->source,
+                quote(path->text).text, most_bytes);
 }
 
 static void warn_of_idle(const struct exporter_options *options)
@@ -160,7 +174,7 @@ bool settings_from(struct settings *settings, const struct exporter_options *opt
         !is_either(&of[OPTION_LOG_FORMAT], "text", "json", error) ||
         !parse_address(&of[OPTION_ADDRESS], &settings->address, error) ||
         !parse_milliseconds(&of[OPTION_INTERVAL], &settings->interval_ns, error) ||
-        !read_style(&settings->style, of, error))
+        !read_kubelet(settings, of, error) || !read_style(&settings->style, of, error))
         return false;
     if (of[OPTION_DEBUG].on)
         log_set_level(LOG_DEBUG);

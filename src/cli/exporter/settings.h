@@ -12,6 +12,8 @@ struct settings {
     const char *counter_path;
     struct address address;
     bool systemd_socket;
+    const char *kubelet_socket; /* NULL without -k */
+    const char *more_resources;
     int64_t interval_ns;
     struct metric_style style;
     char state_directory[PATH_MAX];

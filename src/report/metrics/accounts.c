@@ -59,7 +59,7 @@ static struct account *account_of(struct accounts *accounts, const struct tenant
 {
     size_t place = place_of(accounts, row);
     for (; place < accounts->count && compare(row, accounts->entries[place]) == 0; place++) {
-        if (pods_compare(pod, &accounts->entries[place]->pod) == 0)
+        if (pod_names_compare(pod, &accounts->entries[place]->pod) == 0)
             return accounts->entries[place];
     }
 
@@ -101,7 +101,7 @@ static void write_labels(struct account *account, const struct metric_style *sty
     style_add_hostname(labels, style);
     if (account->job.text[0])
         exposition_add_label(labels, "hpc_job", account->job.text);
-    pods_add_labels(labels, &account->pod, style);
+    pod_names_add_labels(labels, &account->pod, style);
 }
 
 static struct life *find_life(struct account *account, uint64_t id)
@@ -184,12 +184,12 @@ static struct life withdraw(struct accounts *accounts, size_t place, uint64_t id
 static struct account *settle(struct accounts *accounts, const struct snapshot *snapshot,
                               const struct tenant_row *row, bool lives)
 {
-    const struct pod_names *pod = pods_of_tenant(accounts->pods, snapshot, row);
+    const struct pod_names *pod = pod_of_tenant(accounts->pods, snapshot, row);
     size_t place = keeper_of(accounts, row);
     struct life moved = {.id = row->life};
     if (place < accounts->count) {
         struct account *keeper = accounts->entries[place];
-        if (!pod || (!lives && keeper->pod.pod[0]) || pods_compare(pod, &keeper->pod) == 0)
+        if (!pod || (!lives && keeper->pod.pod[0]) || pod_names_compare(pod, &keeper->pod) == 0)
             return keeper;
         moved = withdraw(accounts, place, row->life);
     }

@@ -5,7 +5,7 @@
 #ifndef TRANCHE_REPORT_METRICS_ACCOUNTS_H
 #define TRANCHE_REPORT_METRICS_ACCOUNTS_H
 
-#include "report/metrics/pods.h"
+#include "report/metrics/pod_map.h"
 
 /* How long the counters of an ended tenant stay on the page. */
 #define ACCOUNTS_LINGER_NS (300 * SECOND_NS)

@@ -236,7 +236,7 @@ bool devices_expose(struct exposition *out, const struct device_reading *reading
         struct device *device = &devices[count++];
         *device = (struct device){.card = &reading->report.cards.cards[i]};
         write_labels(device, reading, list, style);
-        pods_add_labels(&device->labels, pods_of_card(pods, device->card), style);
+        pod_names_add_labels(&device->labels, pod_of_card(pods, device->card), style);
         if (style->job_directory)
             has_jobs &= jobs_read(&device->jobs, style->job_directory, device->card, error);
     }

@@ -3,7 +3,7 @@
 #define TRANCHE_REPORT_METRICS_DEVICES_H
 
 #include "report/metrics/counters.h"
-#include "report/metrics/pods.h"
+#include "report/metrics/pod_map.h"
 #include "report/metrics/window.h"
 
 struct device_reading {

@@ -1,6 +1,6 @@
 /* Which Kubernetes container holds each tenant, and each whole GPU. */
-#ifndef TRANCHE_REPORT_METRICS_PODS_H
-#define TRANCHE_REPORT_METRICS_PODS_H
+#ifndef TRANCHE_REPORT_METRICS_POD_MAP_H
+#define TRANCHE_REPORT_METRICS_POD_MAP_H
 
 #include "report/metrics/style.h"
 #include "report/snapshot.h"
@@ -30,21 +30,21 @@ struct pod_map {
 };
 
 /* False when memory runs out. */
-bool pods_add(struct pod_map *map, enum holding_kind kind, const char *key,
-              const struct pod_names *holder);
+bool pod_map_add(struct pod_map *map, enum holding_kind kind, const char *key,
+                 const struct pod_names *holder);
 
-void pods_free(struct pod_map *map);
+void pod_map_free(struct pod_map *map);
 
 /* These take a NULL map too, and give NULL unless exactly one container is the holder. A nested
  * tenant has the holder of its ancestor. */
-const struct pod_names *pods_of_tenant(const struct pod_map *map, const struct snapshot *snapshot,
-                                       const struct tenant_row *row);
-const struct pod_names *pods_of_card(const struct pod_map *map, const struct card *card);
+const struct pod_names *pod_of_tenant(const struct pod_map *map, const struct snapshot *snapshot,
+                                      const struct tenant_row *row);
+const struct pod_names *pod_of_card(const struct pod_map *map, const struct card *card);
 
-int pods_compare(const struct pod_names *a, const struct pod_names *b);
+int pod_names_compare(const struct pod_names *a, const struct pod_names *b);
 
 /* Adds none for NULL, or for no container. */
-void pods_add_labels(struct exposition *labels, const struct pod_names *names,
-                     const struct metric_style *style);
+void pod_names_add_labels(struct exposition *labels, const struct pod_names *names,
+                          const struct metric_style *style);
 
 #endif

@@ -1,4 +1,4 @@
-#include "report/metrics/pods.h"
+#include "report/metrics/pod_map.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +7,7 @@ enum {
     MOST_GENERATIONS = 16 /* records are others' to write, so their parents may form a ring */
 };
 
-int pods_compare(const struct pod_names *a, const struct pod_names *b)
+int pod_names_compare(const struct pod_names *a, const struct pod_names *b)
 {
     int order = strcmp(a->space, b->space);
     if (order == 0)
@@ -24,8 +24,8 @@ static int device_length(const char *id)
     return (int)strnlen(id, end ? (size_t)(end - id) : NVML_TEXT_BYTES);
 }
 
-bool pods_add(struct pod_map *map, enum holding_kind kind, const char *key,
-              const struct pod_names *holder)
+bool pod_map_add(struct pod_map *map, enum holding_kind kind, const char *key,
+                 const struct pod_names *holder)
 {
     struct holding *entries = realloc(map->entries, (map->count + 1) * sizeof *entries);
     if (!entries)
@@ -38,7 +38,7 @@ bool pods_add(struct pod_map *map, enum holding_kind kind, const char *key,
     return true;
 }
 
-void pods_free(struct pod_map *map)
+void pod_map_free(struct pod_map *map)
 {
     free(map->entries);
     *map = (struct pod_map){0};
@@ -53,7 +53,7 @@ static const struct pod_names *only_holder(const struct pod_map *map, enum holdi
         if (entry->kind != kind || !entry->key[0] ||
             (strcmp(entry->key, key) != 0 && strcmp(entry->key, alias) != 0))
             continue;
-        if (holder && pods_compare(holder, &entry->holder) != 0)
+        if (holder && pod_names_compare(holder, &entry->holder) != 0)
             return NULL;
         holder = &entry->holder;
     }
@@ -84,15 +84,15 @@ static const char *topmost_name(const struct snapshot *snapshot, const struct te
     return row->name.text;
 }
 
-const struct pod_names *pods_of_tenant(const struct pod_map *map, const struct snapshot *snapshot,
-                                       const struct tenant_row *row)
+const struct pod_names *pod_of_tenant(const struct pod_map *map, const struct snapshot *snapshot,
+                                      const struct tenant_row *row)
 {
     if (!map || map->count == 0)
         return NULL;
     return only_holder(map, HOLDING_TENANT, topmost_name(snapshot, row), "");
 }
 
-const struct pod_names *pods_of_card(const struct pod_map *map, const struct card *card)
+const struct pod_names *pod_of_card(const struct pod_map *map, const struct card *card)
 {
     char name[48];
     if (card->instance.exists)
@@ -103,8 +103,8 @@ const struct pod_names *pods_of_card(const struct pod_map *map, const struct car
     return map ? only_holder(map, HOLDING_DEVICE, card->uuid, name) : NULL;
 }
 
-void pods_add_labels(struct exposition *labels, const struct pod_names *names,
-                     const struct metric_style *style)
+void pod_names_add_labels(struct exposition *labels, const struct pod_names *names,
+                          const struct metric_style *style)
 {
     if (!names || !names->pod[0])
         return;
