@@ -1,5 +1,6 @@
 #include "config/keyfile.h"
 
+#include "config/text.h"
 #include "config/trust.h"
 
 #include <errno.h>
@@ -173,8 +174,7 @@ bool keyfile_blame(const char *path, unsigned line, struct error *error)
 bool keyfile_key_is(const char *key, const char *word)
 {
     for (; *key && *word; key++, word++) {
-        char letter[2] = {*word};
-        if (!span_is((struct span){key, 1}, letter) && !(*key == '_' && *word == '-'))
+        if (lower_ascii(*key) != *word && !(*key == '_' && *word == '-'))
             return false;
     }
     return !*key && !*word;

@@ -6,9 +6,9 @@
 #define TRANCHE_CONFIG_KEYFILE_H
 
 #include "base/error.h"
-#include "config/text.h"
 
 #include <limits.h>
+#include <stddef.h>
 
 enum {
     KEYFILE_MOST_BYTES = 1 << 20

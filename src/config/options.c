@@ -170,6 +170,15 @@ bool limit_equal(const struct limit_option *option, const struct limits *a, cons
     return strcmp(limit_format(option, a).text, limit_format(option, b).text) == 0;
 }
 
+bool limits_repeat(const struct limits *some, const struct limits *all)
+{
+    for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
+        if (limit_is_set(&limit_options[i], some) && !limit_equal(&limit_options[i], some, all))
+            return false;
+    }
+    return true;
+}
+
 struct limits limits_spelt_out(const struct limits *limits)
 {
     struct limits plain = *limits;

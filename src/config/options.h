@@ -64,6 +64,9 @@ struct short_text limit_describe(const struct limit_option *option, const struct
 bool limit_is_set(const struct limit_option *option, const struct limits *limits);
 bool limit_equal(const struct limit_option *option, const struct limits *a, const struct limits *b);
 
+/* Whether each limit that is set in `some` is the same in `all`. */
+bool limits_repeat(const struct limits *some, const struct limits *all);
+
 /* The limits with "normal" for a priority that is not set, to compare by what they mean. */
 struct limits limits_spelt_out(const struct limits *limits);
 

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "config/config.h"
 #include "config/options.h"
+#include "config/text.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -106,13 +107,11 @@ static size_t shorten(char *to, const char *text, size_t most_bytes)
 {
     if (strlen(text) <= most_bytes)
         return (size_t)snprintf(to, most_bytes + 1, "%s", text);
-    uint64_t hash = 0;
-    for (const char *at = text; *at; at++)
-        hash = hash_u64(hash + (unsigned char)*at);
     size_t kept = most_bytes - HASH_BYTES;
     while (kept > 0 && !printable_bytes(text + kept))
         kept--;
-    return (size_t)snprintf(to, most_bytes + 1, "%.*s~%08x", (int)kept, text, (uint32_t)hash);
+    return (size_t)snprintf(to, most_bytes + 1, "%.*s~%08x", (int)kept, text,
+                            (uint32_t)hash_text(0, text, SIZE_MAX));
 }
 
 void share_qualify(const struct share *share, char name[TENANT_NAME_BYTES])

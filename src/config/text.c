@@ -7,15 +7,11 @@
 #include <stdio.h>
 #include <string.h>
 
-static int lower(char c)
-{
-    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
-}
-
 static size_t common_length(struct span span, const char *word)
 {
     size_t length = 0;
-    while (length < span.length && word[length] && lower(span.at[length]) == lower(word[length]))
+    while (length < span.length && word[length] &&
+           lower_ascii(span.at[length]) == lower_ascii(word[length]))
         length++;
     return length;
 }
@@ -88,8 +84,8 @@ bool span_resembles(struct span typed, const char *word)
         return false;
     if (span_is(rest, wanted + 1) || span_is(skip(rest, 1), wanted + 1))
         return true;
-    return rest.length >= 2 && wanted[1] && lower(rest.at[0]) == lower(wanted[1]) &&
-           lower(rest.at[1]) == lower(wanted[0]) && span_is(skip(rest, 2), wanted + 2);
+    return rest.length >= 2 && wanted[1] && lower_ascii(rest.at[0]) == lower_ascii(wanted[1]) &&
+           lower_ascii(rest.at[1]) == lower_ascii(wanted[0]) && span_is(skip(rest, 2), wanted + 2);
 }
 
 size_t printable_bytes(const char *text)

@@ -146,7 +146,8 @@ static bool sweep(const char *directory, const char *suffix, bool tidy_all, reco
         size_t digits = strspn(entry->d_name, "0123456789");
         bool wanted = ends_with(entry->d_name, suffix);
         bool tidied = tidy_all && (ends_with(entry->d_name, DRAFT_SUFFIX) ||
-                                   ends_with(entry->d_name, TICKET_SUFFIX));
+                                   ends_with(entry->d_name, TICKET_SUFFIX) ||
+                                   ends_with(entry->d_name, CEILING_SUFFIX));
         bool ours = digits > 0 && entry->d_name[digits] == '.' && (wanted || tidied);
         char path[PATH_MAX];
         if ((ours || (tidy_all && is_board(entry->d_name))) &&
@@ -160,6 +161,12 @@ static bool sweep(const char *directory, const char *suffix, bool tidy_all, reco
 bool directory_sweep(const char *directory, record_visitor visit, void *data, struct error *error)
 {
     return sweep(directory, RECORD_SUFFIX, true, visit, data, error);
+}
+
+bool directory_sweep_ceilings(const char *directory, record_visitor visit, void *data,
+                              struct error *error)
+{
+    return sweep(directory, CEILING_SUFFIX, false, visit, data, error);
 }
 
 bool directory_sweep_tickets(const char *directory, record_visitor visit, void *data,

@@ -20,11 +20,13 @@ bool directory_make(const char *directory, struct error *error);
 /* Gets a record's path and a descriptor on it, or -1 and errno. */
 typedef void (*record_visitor)(const char *path, int fd, void *data);
 
-/* Removes this user's ended records, drafts, tickets and boards, and visits the live records.
- * `visit` may be NULL. */
+/* Removes this user's ended records, ceilings, drafts, tickets and boards, and visits the live
+ * records. `visit` may be NULL. */
 bool directory_sweep(const char *directory, record_visitor visit, void *data, struct error *error);
 
-/* The same for tickets alone. */
+/* The same for ceilings alone, and for tickets alone. */
+bool directory_sweep_ceilings(const char *directory, record_visitor visit, void *data,
+                              struct error *error);
 bool directory_sweep_tickets(const char *directory, record_visitor visit, void *data,
                              struct error *error);
 

@@ -11,10 +11,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    FILE_NAME_BYTES = TENANT_NAME_BYTES + 32
-};
-
 static bool is_own_file(int fd, struct stat *status)
 {
     return file_stat(fd, status) && S_ISREG(status->st_mode) && status->st_uid == geteuid();
@@ -72,8 +68,8 @@ static bool read_header(struct glance *glance, const char *file, struct error *e
 bool glance_open(struct glance *glance, const char *directory, const char *name, bool *absent,
                  struct error *error)
 {
-    char file[FILE_NAME_BYTES];
-    (void)snprintf(file, sizeof file, "%u.%s" RECORD_SUFFIX, geteuid(), name);
+    struct record_file named = record_file_of(name);
+    const char *file = named.name;
     glance->fd = open_removed(name);
     if (glance->fd < 0)
         glance->fd = open_within(directory, file);

@@ -163,6 +163,7 @@ static bool write_record(int fd, const char *directory, const struct tenant_spec
                                    .guarantee_ppm = spec->limits.guarantee_ppm,
                                    .priority = spec->limits.priority,
                                    .controllable = 1,
+                                   .role = spec->role,
                                    .inherited = spec->inherited,
                                    .sms_count = spec->limits.sms_count,
                                    .sms_ppm = spec->limits.sms_ppm,
@@ -222,10 +223,10 @@ bool ledger_open(struct ledger *ledger, const char *directory, const struct tena
         *absent = false;
     if (strlen(directory) + NAME_MAX >= sizeof ledger->path)
         return fail(error, "the state directory's path is too long: %s", directory);
-    if (!spec->name[0] || strchr(spec->name, '/'))
+    if (!spec->name[0] || (strchr(spec->name, '/') && spec->role != ROLE_CEILING))
         return fail(error, "'%s' cannot be a tenant's name", spec->name);
-    (void)snprintf(ledger->path, sizeof ledger->path, "%s/%u.%s" RECORD_SUFFIX, directory,
-                   geteuid(), spec->name);
+    (void)snprintf(ledger->path, sizeof ledger->path, "%s/%s", directory,
+                   record_file_of(spec->name).name);
 
     int64_t began_ns = clock_now_ns();
     for (int64_t waited_ns = 0; waited_ns < GIVE_UP_NS; waited_ns = clock_now_ns() - began_ns) {

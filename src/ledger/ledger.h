@@ -19,8 +19,19 @@
 enum {
     LEDGER_MOST_GPUS = 16,    /* that one tenant uses */
     LEDGER_MOST_SLOTS = 1024, /* a process takes one, and one more for each GPU that it uses */
-    LEDGER_MOST_LEVELS = 4    /* a tenant and those it is nested in */
+    LEDGER_MOST_NESTED = 4,   /* tenants that a user starts inside each other */
+    LEDGER_MOST_LEVELS = LEDGER_MOST_NESTED + 2 /* with a share and a ceiling around them */
 };
+
+/* See ledger/imposed.h. The values are stored in records. */
+enum tenant_role {
+    ROLE_ORDINARY = 0,
+    ROLE_SHARE = 1,
+    ROLE_CEILING = 2
+};
+
+/* No tenant can have it. */
+#define CEILING_NAME "/ceiling"
 
 struct gpu_uuid {
     unsigned char bytes[16];
@@ -70,6 +81,7 @@ enum inherited {
 struct tenant_spec {
     char name[TENANT_NAME_BYTES];
     char parent[TENANT_NAME_BYTES]; /* the tenant that it is nested in and counts against, or "" */
+    enum tenant_role role;
     struct limits limits;
     uint32_t inherited; /* enum inherited: the limits that it was not given, set or not */
     bool concurrent;    /* it runs under MPS, at the same moment as its owner's others that do */
@@ -194,5 +206,9 @@ typedef void (*ledger_visitor)(const struct tenant_view *view, const struct erro
 /* Visits every user's live tenants, in no order, and removes this user's ended ones. A missing
  * directory holds no tenants. */
 bool ledger_visit(const char *directory, ledger_visitor visit, void *data, struct error *error);
+
+/* The same for their ceilings. */
+bool ledger_visit_ceilings(const char *directory, ledger_visitor visit, void *data,
+                           struct error *error);
 
 #endif

@@ -21,6 +21,7 @@
 
 #define RECORD_MAGIC "tranche"
 #define RECORD_SUFFIX ".tenant"
+#define CEILING_SUFFIX ".ceiling"
 
 enum {
     RECORD_VERSION = 1,
@@ -75,7 +76,7 @@ struct record_header {
     uint32_t sms_ppm;
     uint32_t concurrent; /* 1 if its processes must be clients of an MPS server */
 
-    uint32_t role; /* written before the file gets its name; 0 for a tenant that a user started */
+    uint32_t role; /* enum tenant_role; written before the file gets its name */
 
     /* Counts of driver calls, over all of its processes. */
     _Atomic uint64_t failed_launches;
@@ -239,6 +240,13 @@ static inline uint64_t slot_used_bytes(const struct record_slot *slot)
         sum += atomic_load(&slot->used_bytes[kind]);
     return sum;
 }
+
+struct record_file {
+    char name[TENANT_NAME_BYTES + 32];
+};
+
+/* What this user's record of that name is called in the state directory. */
+struct record_file record_file_of(const char *name);
 
 /* Whether this release can use a record with this header, in a file of this size. */
 bool record_check(const struct record_header *header, int64_t file_bytes, const char *path,

@@ -136,3 +136,9 @@ bool ledger_visit(const char *directory, ledger_visitor visit, void *data, struc
 {
     return directory_sweep(directory, visit_record, &(struct visit){visit, data}, error);
 }
+
+bool ledger_visit_ceilings(const char *directory, ledger_visitor visit, void *data,
+                           struct error *error)
+{
+    return directory_sweep_ceilings(directory, visit_record, &(struct visit){visit, data}, error);
+}

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/log.h"
+#include "tenant/bounds.h"
 #include "tenant/hami/container.h"
 #include "tenant/session.h"
 
@@ -61,6 +62,7 @@ static bool open_accounts(struct device *device, const struct gpu_uuid *uuid, si
                      format_bytes(quota_bytes).text, format_bytes(card_bytes).text);
     }
     device->uuid = *uuid;
+    bounds_meet_device(device, card_bytes);
     if (!turn_init(device, error))
         return false;
     purse_init(&device->purse, device->accounts, device->levels);

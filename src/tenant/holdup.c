@@ -44,7 +44,7 @@ void holdup_note_passage(const struct lane *lane, bool was_held, int64_t launche
 /* Work of any of the tenant's processes, on any GPU, may be waiting for this very launch. */
 static bool tenant_is_overdue(const struct device *device, int64_t now_ns)
 {
-    int64_t reported_ns = account_overdue_ns(&device->accounts[device->levels - 1]);
+    int64_t reported_ns = account_overdue_ns(&device->accounts[session.tenant_levels - 1]);
     return reported_ns != 0 && now_ns - reported_ns < OVERDUE_LASTS_NS &&
            reported_ns - now_ns < OVERDUE_LASTS_NS;
 }

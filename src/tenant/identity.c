@@ -2,8 +2,6 @@
 
 #include "base/clock.h"
 #include "base/map.h"
-#include "config/config.h"
-#include "ledger/ledger.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -29,12 +27,8 @@ static void note_entry(struct settings *settings, const char *entry)
 {
     if (strncmp(entry, "LD_PRELOAD=", strlen("LD_PRELOAD=")) == 0)
         settings->preloaded |= strstr(entry, "tranche") != NULL;
-    if (config_is_limit_entry(entry)) {
-        uint64_t hash = 0;
-        for (const char *at = entry; *at; at++)
-            hash = hash_u64(hash + (unsigned char)*at);
-        settings->limits_hash += hash;
-    }
+    if (config_is_limit_entry(entry))
+        settings->limits_hash += hash_text(0, entry, SIZE_MAX);
 }
 
 static int open_proc(long pid, const char *file)
@@ -111,7 +105,7 @@ static bool inherited_name(char name[TENANT_NAME_BYTES], const struct limits *li
     return false;
 }
 
-void identity_name(char name[TENANT_NAME_BYTES], const struct limits *limits)
+static void name_after_ancestor(char name[TENANT_NAME_BYTES], const struct limits *limits)
 {
     if (inherited_name(name, limits))
         return;
@@ -134,4 +128,27 @@ void identity_name(char name[TENANT_NAME_BYTES], const struct limits *limits)
     }
     (void)snprintf(name, TENANT_NAME_BYTES, NAME_PREFIX "%ld-%lx", top.pid,
                    (unsigned long)top.started);
+}
+
+struct tenant_spec identity_of_process(const struct config *config, const struct site *site,
+                                       const struct limits *share, struct error *note)
+{
+    struct tenant_spec spec = {.limits = site_fit(site, share, &config->limits, note)};
+    memcpy(spec.parent, site->share.name, sizeof spec.parent);
+    if (config->name[0])
+        memcpy(spec.name, config->name, sizeof spec.name);
+    else if (site->has_share && limits_repeat(&spec.limits, share))
+        memcpy(spec.name, site->share.name, sizeof spec.name);
+    else
+        name_after_ancestor(spec.name, &spec.limits);
+    share_qualify(&site->share, spec.name);
+    return spec;
+}
+
+bool identity_is_mps_server(void)
+{
+    char program[PATH_MAX] = "";
+    const char *slash =
+        readlink("/proc/self/exe", program, sizeof program - 1) > 0 ? strrchr(program, '/') : NULL;
+    return slash && strcmp(slash + 1, "nvidia-cuda-mps-server") == 0;
 }

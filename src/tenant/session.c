@@ -7,6 +7,7 @@
 #include "tenant/hami/container.h"
 #include "tenant/helper.h"
 #include "tenant/identity.h"
+#include "tenant/levels.h"
 #include "tenant/linger.h"
 #include "tenant/mps.h"
 #include "tenant/partition/grant.h"
@@ -106,46 +107,26 @@ static void at_exit(void)
     thread_await_errands(ERRANDS_PATIENCE_NS);
 }
 
-/* Opens our tenant, and then each one that it is nested in. */
-static bool open_ledgers(const char *directory, struct tenant_spec spec, struct error *error)
-{
-    for (session.levels = 0; spec.name[0];) {
-        if (session.levels == LEDGER_MOST_LEVELS)
-            return fail(error, "tenants are nested more than %d deep", LEDGER_MOST_LEVELS);
-        struct ledger *ledger = &session.presences[session.levels].ledger;
-        bool is_parent = session.levels > 0;
-        bool absent = false;
-        /* A parent that has ended binds nobody, and our own limits are at least as tight. */
-        if (!ledger_open(ledger, directory, &spec, is_parent ? LEDGER_JOIN : LEDGER_JOIN_OR_CREATE,
-                         &absent, error))
-            return absent;
-
-        struct tenant_spec recorded = ledger_spec(ledger);
-        if (!is_parent && limits_any(&spec.limits) &&
-            !limits_equal(&spec.limits, &recorded.limits) &&
-            !limits_equal(&spec.limits, &recorded.first_limits))
-            log_line(LOG_WARN,
-                     "tenant '%s' is running with other limits than this process's "
-                     "variables ask for; the tenant's limits apply",
-                     spec.name);
-        session.concurrent |= recorded.concurrent;
-        session.levels++;
-        memcpy(spec.name, recorded.parent, sizeof spec.name);
-    }
-    return true;
-}
-
 static void join(void)
 {
+    static struct site site; /* too large for a stack that the program may have made small */
     struct config config;
     struct error error;
+    if (identity_is_mps_server()) {
+        atomic_store(&session.state, SESSION_UNMETERED);
+        return;
+    }
     if (!config_from_environment(&config, &error)) {
         give_up(&error, CUDA_ERROR_INVALID_VALUE, true);
         return;
     }
     log_set_level(config.log_level);
+    if (!site_read(&site, geteuid(), &error)) {
+        give_up(&error, CUDA_ERROR_INVALID_VALUE, true);
+        return;
+    }
     /* A named tenant may have limits on record that we cannot see yet. */
-    bool limited = limits_any(&config.limits) || config.name[0];
+    bool limited = limits_any(&config.limits) || config.name[0] || site_binds(&site);
 
     const char *missing = driver_missing();
     if (missing) {
@@ -154,12 +135,7 @@ static void join(void)
         return;
     }
 
-    struct tenant_spec spec = {.limits = config.limits};
-    if (config.name[0])
-        memcpy(spec.name, config.name, sizeof spec.name);
-    else
-        identity_name(spec.name, &spec.limits);
-    if (!open_ledgers(ledger_directory(config.state_dir), spec, &error)) {
+    if (!levels_open(&config, &site, &error)) {
         give_up(&error, CUDA_ERROR_OPERATING_SYSTEM, limited);
         return;
     }

@@ -30,7 +30,9 @@ struct session {
     atomic_bool card_has_cap;
 
     /* Constant once attached. */
-    int levels; /* our tenant, then those that it is nested in */
+    int levels;        /* our tenant, those that it is nested in, and then any ceiling */
+    int tenant_levels; /* without the ceiling */
+    bool in_share;     /* the last of those is a share */
     struct presence presences[LEDGER_MOST_LEVELS];
     bool launches_block; /* CUDA_LAUNCH_BLOCKING */
     bool concurrent;     /* at any level; the process is then a client of an MPS server */

@@ -1,5 +1,6 @@
 #include "cli/admission/terms.h"
 
+#include "config/site.h"
 #include "config/text.h"
 
 #include <stdio.h>
@@ -67,7 +68,8 @@ bool terms_check_same(const struct terms *terms, const struct tenant_spec *tenan
     struct limits recorded = limits_spelt_out(&tenant->limits);
     for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
         const struct limit_option *option = &limit_options[i];
-        if (!terms->sources[i] || limit_equal(option, &terms->limits, &recorded))
+        if (!terms->sources[i] || terms->is_default[i] ||
+            limit_equal(option, &terms->limits, &recorded))
             continue;
         return fail(error,
                     "%s: tenant %s is running with different limits (%s, not %s); leave it out to "
@@ -102,16 +104,19 @@ static bool looser(const struct limit_option *option, const struct limits *inner
 static bool check_tighter(const struct terms *terms, const struct tenant_spec *enclosing,
                           const struct gpu_choice *gpus, struct error *error)
 {
+    bool is_share = enclosing->role == ROLE_SHARE;
+    struct limits most = is_share ? site_most_in_share(&enclosing->limits) : enclosing->limits;
     for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
         const struct limit_option *option = &limit_options[i];
-        if (terms->sources[i] && option->amount && limit_is_set(option, &enclosing->limits) &&
-            looser(option, &terms->limits, &enclosing->limits, gpus))
-            return fail(
-                error,
-                "%s: %s is more than the %s of the enclosing tenant %s; a nested tenant may "
-                "only tighten limits",
-                terms->sources[i], limit_format(option, &terms->limits).text,
-                limit_format(option, &enclosing->limits).text, quote(enclosing->name).text);
+        bool is_set = limit_is_set(option, &most);
+        if (terms->sources[i] && option->amount && (is_set || (is_share && i == LIMIT_GUARANTEE)) &&
+            looser(option, &terms->limits, &most, gpus))
+            return fail(error,
+                        "%s: %s is more than the %s of the %s %s; a nested tenant may only tighten "
+                        "limits",
+                        terms->sources[i], limit_format(option, &terms->limits).text,
+                        is_set ? limit_format(option, &most).text : "0%",
+                        is_share ? "share" : "enclosing tenant", quote(enclosing->name).text);
     }
     return true;
 }

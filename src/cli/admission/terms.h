@@ -9,6 +9,7 @@
 struct terms {
     struct limits limits;
     const char *sources[LIMIT_OPTION_COUNT]; /* the flag or variable; NULL when not asked for */
+    bool is_default[LIMIT_OPTION_COUNT]; /* for a new tenant only, and asks nothing of another */
 };
 
 /* The tenants that one is nested in, innermost first. */

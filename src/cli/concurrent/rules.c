@@ -9,7 +9,8 @@ bool rules_check_terms(const struct terms *terms, const struct tenant_spec *tena
     static const size_t kept_by_turns[] = {LIMIT_GUARANTEE, LIMIT_PRIORITY};
     for (size_t i = 0; tenant->concurrent && i < COUNT_OF(kept_by_turns); i++) {
         const char *source = terms->sources[kept_by_turns[i]];
-        if (!source || !limit_is_set(&limit_options[kept_by_turns[i]], &terms->limits))
+        if (!source || terms->is_default[kept_by_turns[i]] ||
+            !limit_is_set(&limit_options[kept_by_turns[i]], &terms->limits))
             continue;
         fail(error, "%s is kept by taking turns, and ", source);
         if (tenant->name[0])

@@ -78,6 +78,11 @@ static bool act(const struct pausing *command, struct target *target, bool flagg
     struct subject subject = {.target = target, .state = spec.run_state};
     struct error said = {""};
     sentence_add(&subject.name, "%s%s", quote(spec.name).text, target_owner_suffix(target).text);
+    if (target->guarded)
+        return fail(error,
+                    "tenant %s is a share, which only root, from outside it, may pause or resume; "
+                    "start the work with 'tranche run --name NAME' inside it, and use that name",
+                    subject.name.text);
     bool done = find_outer(target, &subject.outer, error) &&
                 target_list_nested(target, &subject.nested, error) &&
                 command->act(&subject, flagged, &said, error);

@@ -2,7 +2,7 @@
 #include "cli/admission/growth.h"
 #include "cli/admission/interrupt.h"
 #include "cli/commands.h"
-#include "cli/control/change.h"
+#include "cli/control/bounds.h"
 #include "cli/control/outcome.h"
 #include "cli/limit_flags.h"
 #include "cli/sentence.h"
@@ -226,14 +226,15 @@ static bool set(const struct order *order, struct error *error)
     struct change change;
     if (!target_open(&target, order->name, order->user, error))
         return false;
-    bool done =
-        change_plan(&change, &target, &order->terms, error) && carry_out(&change, order, error);
+    bool done = change_plan(&change, &target, &order->terms, error) &&
+                bounds_check_change(&change, &order->terms, order->oversubscribe, error) &&
+                carry_out(&change, order, error);
     if (done)
-        print_change(&change, order->name);
+        print_change(&change, change.after[0].name);
     if (done && order->terms.sources[LIMIT_MEMORY])
         warn_of_overrun(&change);
     if (done && order->terms.sources[LIMIT_GUARANTEE])
-        overbooking_warn_around(target.directory, order->name);
+        overbooking_warn_around(target.directory, change.after[0].name);
     change_close(&change);
     target_close(&target);
     return done;

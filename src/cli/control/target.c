@@ -95,23 +95,35 @@ static bool hold(struct target *target, const char *name, bool *absent, struct e
     return !*absent || fail(error, "tenant %s has ended", quote(name).text);
 }
 
-bool target_open(struct target *target, const char *name, const char *user, struct error *error)
+/* Inside a share, a name can only mean one of the share's tenants. */
+static bool locate(struct target *target, char name[TENANT_NAME_BYTES], struct error *error)
 {
-    char checked[TENANT_NAME_BYTES];
+    struct site site;
+    struct error mistake;
+    if (!site_read_common(&site, &mistake) && site.has_share)
+        return fail(error, "%s", mistake.text);
+    share_qualify(&site.share, name);
+    target->guarded = site.has_share || geteuid() != 0;
+    return state_dir_of_site(&site, target->directory, error);
+}
+
+bool target_open(struct target *target, const char *given, const char *user, struct error *error)
+{
+    char name[TENANT_NAME_BYTES];
     struct roster roster = {0};
     bool absent = false;
     *target = (struct target){0};
-    if (!name[0])
+    if (!given[0])
         return fail(error, "the tenant's name is empty; 'tranche status' lists the tenants");
     /* The record is mapped, and its owner can truncate it. */
     (void)signal(SIGBUS, on_cut_short);
     outcome_expect();
     bool opened = config_apply_log_level(error) &&
-                  config_parse_name("the tenant's name", name, checked, error) &&
-                  state_dir_resolve(target->directory, error) &&
-                  roster_take(&roster, target->directory, error) &&
+                  config_parse_name("the tenant's name", given, name, error) &&
+                  locate(target, name, error) && roster_take(&roster, target->directory, error) &&
                   owner_find(&roster, name, user, &target->uid, error) &&
                   borrow_owner(target, error) && hold(target, name, &absent, error);
+    target->guarded &= opened && ledger_spec(&target->ledger).role == ROLE_SHARE;
     if (!opened)
         target_close(target);
     bool any_user = !user && geteuid() == 0;

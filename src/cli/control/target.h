@@ -14,6 +14,7 @@ struct target {
     struct ledger ledger; /* mapped with no lease, so the tenant can end meanwhile */
     char directory[PATH_MAX];
     uint32_t uid; /* the owner */
+    bool guarded; /* it is a share, and the caller is inside one or is not root */
 
     struct command_lock lock;
     bool borrowed; /* the caller is root, and the owner is not */
@@ -23,7 +24,7 @@ struct target {
 
 /* `user` is the value of --user, or NULL. It waits a short while for any other command that is
  * changing the tenant. After a failure there is nothing to close. */
-bool target_open(struct target *target, const char *name, const char *user, struct error *error);
+bool target_open(struct target *target, const char *given, const char *user, struct error *error);
 
 /* The same for another tenant of that owner, to be closed first. Take outer tenants before inner
  * ones. Fails with *absent set if it has ended. */

@@ -6,6 +6,7 @@
 #include "cli/admission/gauge.h"
 #include "cli/admission/interrupt.h"
 #include "cli/admission/shortage.h"
+#include "cli/run/headroom.h"
 #include "cli/run/namesake.h"
 #include "cli/run/sms.h"
 #include "report/overbooking.h"
@@ -26,7 +27,8 @@ struct admission {
     int failed_readings;
     struct sources sources;
     struct splits splits;
-    const char *sms_source; /* as in `sources`, but also when a tenant around it holds the SMs */
+    const char *sms_source;    /* as in `sources`, but also when a tenant around it holds the SMs */
+    struct error over_ceiling; /* empty unless that stopped the last attempt */
 };
 
 /* A promise on a card that cannot be told or measured is still enforced, but not admitted. */
@@ -47,6 +49,24 @@ static bool check_blind_spots(const struct admission *admission, struct error *e
         log_line(LOG_WARN, "warning: the %s is not checked against other tenants': %s",
                  sources->quota ? "quota" : other, cause.text);
     return true;
+}
+
+static bool has_headroom(struct admission *admission)
+{
+    admission->over_ceiling.text[0] = '\0';
+    return headroom_check_promises(admission->request, admission->tenancy,
+                                   &admission->survey.ticket, admission->gpus,
+                                   &admission->over_ceiling);
+}
+
+/* The ticket's next renewal gives back what it was granted. */
+static enum claim_result step_back(struct admission *admission, enum claim_result result)
+{
+    struct ticket_body *body = &admission->survey.ticket.body;
+    body->stage = admission->request->wait ? TICKET_WAITING : TICKET_IDLE;
+    body->claimed = 0;
+    tenancy_step_out(admission->tenancy, admission->request);
+    return result;
 }
 
 static bool enter_tenant(struct admission *admission, struct error *error)
@@ -73,6 +93,7 @@ static bool enter_tenant(struct admission *admission, struct error *error)
         (struct sources){promisee == own && own->created ? terms.sources[LIMIT_MEMORY] : NULL,
                          guarantor == own && own->created ? terms.sources[LIMIT_GUARANTEE] : NULL,
                          sms_holder == own ? admission->sms_source : NULL};
+    has_headroom(admission);
     struct tenant_spec specs[] = {ledger_spec(promisee), ledger_spec(guarantor),
                                   ledger_spec(sms_holder)};
     survey_aim(survey, &specs[0], &specs[1]);
@@ -96,14 +117,14 @@ static enum claim_result attempt(struct admission *admission, struct error *erro
     struct gpu_choice *gpus = admission->gpus;
     if (!enter_tenant(admission, error))
         return CLAIM_FAILED;
+    if (admission->over_ceiling.text[0])
+        return step_back(admission, CLAIM_NO_ROOM);
 
     uint64_t cards = 0;
     enum claim_result result =
         needs_room(admission) ? claim_room(survey, &cards, error) : CLAIM_WON;
-    if (result != CLAIM_WON) {
-        tenancy_step_out(admission->tenancy, admission->request);
-        return result;
-    }
+    if (result != CLAIM_WON)
+        return step_back(admission, result);
     if (!check_blind_spots(admission, error))
         return CLAIM_FAILED;
     if (gpus->automatic && !cards) {
@@ -115,6 +136,9 @@ static enum claim_result attempt(struct admission *admission, struct error *erro
         gpus->cards[0] = survey->candidates[__builtin_ctzll(cards)];
         gpus->count = 1;
     }
+    /* Of the user's runs that race, at least one sees the other's grant now. */
+    if (!has_headroom(admission))
+        return step_back(admission, CLAIM_NO_ROOM);
     bool entered = tenancy_add_gpus(admission->tenancy, gpus, error) &&
                    sms_take(&admission->splits, admission->tenancy, admission->sms_source,
                             survey->oversubscribes, gpus, error);
@@ -180,9 +204,14 @@ static bool admit(struct admission *admission, struct error *error)
                 return fail(error, CLAIM_CONTESTED_TEXT ", or use --wait");
             interrupt_allow();
         }
+        const char *over_ceiling = admission->over_ceiling.text;
+        if (!survey->queues && over_ceiling[0])
+            return fail(error, "%s; ask for less, or use --wait to queue", over_ceiling);
         if (!survey->queues && (polls == SURVEY_SETTLING_POLLS || !survey_fits_on_paper(survey)))
             return shortage_refuse(survey, admission->sources, error);
-        if (survey->queues && !announced)
+        if (over_ceiling[0] && !announced)
+            log_line(LOG_WARN, "waiting for your other tenants to end: %s", over_ceiling);
+        else if (survey->queues && !announced)
             shortage_announce(survey);
         announced = true;
         if (!look_again(admission, error))

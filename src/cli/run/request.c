@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     FLAG_NAME = FLAG_AFTER_LIMITS,
@@ -91,15 +92,17 @@ static bool read_flags(struct request *request, int argc, char **argv, struct er
 static bool read_variables(struct request *request, struct error *error)
 {
     struct config config;
-    if (!state_dir_resolve(request->state_dir, error))
+    if (!config_apply_log_level(error) || !site_read(&request->site, geteuid(), error) ||
+        !state_dir_of_site(&request->site, request->state_dir, error))
         return false;
     if (setenv(VARIABLE_STATE_DIR, request->state_dir, 1) != 0)
         return fail(error, "cannot set " VARIABLE_STATE_DIR ": %m");
     if (!config_read_variables(&config, error))
         return false;
-    log_set_level(config.log_level);
     request->variables = config.limits;
     memcpy(request->name_variable, config.name, sizeof config.name);
+    share_qualify(&request->site.share, request->name_variable);
+    share_qualify(&request->site.share, request->name);
     return true;
 }
 
@@ -128,6 +131,10 @@ struct terms request_terms(const struct request *request, const struct tenant_sp
                    !repeats(option, &request->variables, enclosing)) {
             terms.sources[i] = option->variable;
             option->copy(&terms.limits, &request->variables);
+        } else if (limit_is_set(option, &request->defaults)) {
+            terms.sources[i] = request->default_sources[i].text;
+            terms.is_default[i] = true;
+            option->copy(&terms.limits, &request->defaults);
         }
     }
     return terms;

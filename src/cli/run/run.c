@@ -6,6 +6,7 @@
 #include "cli/limit_flags.h"
 #include "cli/program.h"
 #include "cli/run/admission.h"
+#include "cli/run/headroom.h"
 #include "cli/run/library.h"
 #include "cli/run/preloadable.h"
 #include "cli/run/tenancy.h"
@@ -53,6 +54,7 @@ static void print_help(void)
          "Without --concurrent, processes still take turns, each on its own SMs.\n"
          "A nested run may only tighten the limits that are set around it. An unset\n"
          "priority is no limit, so it allows --priority high; --priority normal does not.\n"
+         "/etc/tranche/limits.conf may set defaults and ceilings; see 'tranche limits'.\n"
          "Sizes are binary: 4G, 4GB, 4GiB and 4096M are equal.\n"
          "The exit code is CMD's own, or 125 if Tranche fails, 126 if CMD cannot be run,\n"
          "and 127 if CMD is not found.\n"
@@ -99,9 +101,11 @@ static void leave(struct run *run)
 
 static bool enter(struct run *run, struct error *error)
 {
-    const struct request *request = &run->request;
-    return tenancy_find_enclosing(&run->tenancy, request, error) && prepare_mps(run, error) &&
+    struct request *request = &run->request;
+    return tenancy_find_enclosing(&run->tenancy, request, error) &&
+           headroom_check_request(request, &run->tenancy, error) && prepare_mps(run, error) &&
            gpus_choose(&run->gpus, request->gpu_list, run->tenancy.outer_count > 0, error) &&
+           headroom_check_quota(request, &run->tenancy, &run->gpus, error) &&
            admission_enter(&run->tenancy, request, &run->gpus, error) &&
            check_library(run, error) && tenancy_export(&run->tenancy, error) &&
            library_preload(run->library.path, error) &&

@@ -7,6 +7,7 @@
 #include "config/text.h"
 #include "ledger/control.h"
 #include "ledger/glance.h"
+#include "ledger/imposed.h"
 #include "report/uuid.h"
 
 #include <dirent.h>
@@ -62,19 +63,23 @@ static bool hold_outer(struct tenancy *tenancy, const struct ledger *inner, cons
     return true;
 }
 
-bool tenancy_find_enclosing(struct tenancy *tenancy, const struct request *request,
-                            struct error *error)
+static bool find_named(struct tenancy *tenancy, const struct request *request,
+                       const struct limits *share, struct error *error)
 {
-    if (!request->name_variable[0])
+    struct error ignored; /* the request is refused for the same reason */
+    const char *share_name = request->site.share.name;
+    if (!request->name_variable[0] || strcmp(request->name_variable, share_name) == 0)
         return true;
-    struct tenant_spec spec = {.limits = request->variables};
+    struct tenant_spec spec = {.limits =
+                                   site_fit(&request->site, share, &request->variables, &ignored)};
+    copy_name(spec.parent, share_name);
     copy_name(spec.name, request->name_variable);
 
     /* With the library and limits in the environment, any CUDA program started here would make the
      * tenant again. So closing every lease is no way out of it. */
     bool preloaded = library_is_listed(getenv(VARIABLE_PRELOAD));
     enum ledger_mode mode =
-        preloaded && limits_any(&spec.limits) ? LEDGER_JOIN_OR_CREATE : LEDGER_JOIN;
+        preloaded && limits_any(&request->variables) ? LEDGER_JOIN_OR_CREATE : LEDGER_JOIN;
     struct ledger *enclosing = &tenancy->outer[0];
     struct error cause;
     bool absent = false;
@@ -86,6 +91,26 @@ bool tenancy_find_enclosing(struct tenancy *tenancy, const struct request *reque
     }
     tenancy->outer_count = 1;
     return hold_outer(tenancy, enclosing, request->state_dir, error);
+}
+
+bool tenancy_find_enclosing(struct tenancy *tenancy, const struct request *request,
+                            struct error *error)
+{
+    const struct share *share = &request->site.share;
+    struct ledger ledger = {0};
+    if (!share->name[0])
+        return find_named(tenancy, request, &share->limits, error);
+    if (!imposed_open_share(&ledger, request->state_dir, share->name, &share->limits, error))
+        return false;
+    struct limits limits = control_limits(&ledger);
+    bool found = find_named(tenancy, request, &limits, error);
+    size_t count = tenancy->outer_count;
+    if (found && count < LEDGER_MOST_LEVELS &&
+        (!count || ledger_spec(&tenancy->outer[count - 1]).role != ROLE_SHARE))
+        tenancy->outer[tenancy->outer_count++] = ledger;
+    else
+        ledger_close(&ledger);
+    return found;
 }
 
 /* The command's base name, as far as it is fit for a tenant's name. */
@@ -115,6 +140,7 @@ static bool open_fresh(struct ledger *ledger, const struct request *request,
             (void)snprintf(spec->name, sizeof spec->name, "%s-%d", stem, getpid());
         else
             (void)snprintf(spec->name, sizeof spec->name, "%s-%d-%d", stem, getpid(), attempt);
+        share_qualify(&request->site.share, spec->name);
         if (!ledger_open(ledger, request->state_dir, spec, LEDGER_JOIN_OR_CREATE, NULL, error))
             return false;
         if (ledger->created)
@@ -181,15 +207,19 @@ static bool enter_nested(struct tenancy *tenancy, const struct request *request,
     struct tenant_spec enclosing = lineage.outer[0];
     struct terms terms = request_terms(request, &enclosing);
     struct tenant_spec spec = terms_new_tenant(&terms, &lineage);
-    copy_name(spec.name, request->name);
+    /* In a share, TRANCHE_NAME need not be a tenant that is around us already. */
+    bool names_enclosing = strcmp(request->name_variable, enclosing.name) == 0;
+    copy_name(spec.name,
+              request->name[0] || names_enclosing ? request->name : request->name_variable);
     spec.concurrent = enclosing.concurrent;
 
     bool stays = strcmp(spec.name, enclosing.name) == 0;
-    if (!stays && tenancy->outer_count == LEDGER_MOST_LEVELS)
+    size_t depth = lineage.count - (lineage.outer[lineage.count - 1].role == ROLE_SHARE);
+    if (!stays && depth >= LEDGER_MOST_NESTED)
         return fail(error,
                     "tenants nest at most %d deep, and %s is at that depth; run the command "
                     "directly, under that tenant's limits",
-                    LEDGER_MOST_LEVELS, quote(enclosing.name).text);
+                    LEDGER_MOST_NESTED, quote(enclosing.name).text);
     if (!rules_check_entry(&terms, request->concurrent, &enclosing, error) ||
         !terms_check_tighter(&terms, &lineage, gpus, error) ||
         !terms_check_guarantee(&terms, spec.name, &lineage, error) ||

@@ -4,6 +4,8 @@
 #include "config/hami/naming.h"
 #include "config/hami/values.h"
 
+#include "config/text.h"
+
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>

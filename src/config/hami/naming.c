@@ -3,6 +3,8 @@
 #include "base/hash.h"
 #include "config/hami/proc_file.h"
 
+#include "config/text.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

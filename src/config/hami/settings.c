@@ -5,6 +5,8 @@
 #include "config/config.h"
 #include "config/hami/proc_file.h"
 
+#include "config/text.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

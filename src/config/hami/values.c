@@ -2,6 +2,8 @@
 
 #include "config/quantity.h"
 
+#include "config/text.h"
+
 #include <string.h>
 
 bool value_read(const struct settings *settings, enum setting_id id, value_parser parse,

@@ -44,8 +44,25 @@ static void open_joined(struct subject *subject)
     }
 }
 
-/* Follows the path that joining would take: recorded limits beat the variables, and a parent that
- * has ended binds nobody. */
+/* Returns whether it is running. If not, `limits` stand in for its record, unless they are NULL. */
+static bool add_named(struct subject *subject, const char *directory, const char *name,
+                      const struct limits *limits)
+{
+    struct error error;
+    bool absent = false;
+    if (glance_open(&subject->glances[subject->levels], directory, name, &absent, &error)) {
+        subject->levels++;
+        return true;
+    }
+    if (!absent)
+        go_blind(subject, &error);
+    if (limits)
+        add_limits_alone(subject, limits);
+    return false;
+}
+
+/* Follows the path that joining would take: recorded limits beat the variables, a parent that has
+ * ended binds nobody, and the limits file beats the ceiling's record. */
 static void open_wished(struct subject *subject)
 {
     const struct wish *wish = wish_of_process();
@@ -53,29 +70,26 @@ static void open_wished(struct subject *subject)
         say_once(wish ? wish->error.text : "the host is out of memory");
         return;
     }
-    if (!wish->name[0])
-        return;
-
     const char *directory = ledger_directory(wish->state_dir);
-    for (const char *name = wish->name; name[0] && subject->levels < LEDGER_MOST_LEVELS;) {
-        struct glance *glance = &subject->glances[subject->levels];
-        struct error error;
-        bool absent = false;
-        if (!glance_open(glance, directory, name, &absent, &error)) {
-            if (!absent)
-                go_blind(subject, &error);
-            if (subject->levels == 0)
-                add_limits_alone(subject, &wish->limits);
-            return;
-        }
-        subject->levels++;
-        name = glance->spec.parent;
-    }
+    const struct share *share = &wish->site.share;
+    const struct limits *ceilings = &site_ceilings(&wish->site)->limits;
+    const char *name = wish->name;
+    while (name[0] && strcmp(name, share->name) != 0 && subject->levels < LEDGER_MOST_NESTED &&
+           add_named(subject, directory, name, subject->levels ? NULL : &wish->limits))
+        name = subject->glances[subject->levels - 1].spec.parent;
+    if (share->name[0])
+        add_named(subject, directory, share->name, &share->limits);
+    if (!site_has_ceiling(&wish->site))
+        return;
+    add_named(subject, directory, CEILING_NAME, ceilings);
+    subject->glances[subject->levels - 1].spec.limits = *ceilings;
+    if (wish->is_implied && !share->name[0] && subject->glances[0].fd < 0)
+        subject->listed_level = subject->levels - 1;
 }
 
 bool subject_open(struct subject *subject)
 {
-    subject->levels = 0;
+    subject->levels = subject->listed_level = 0;
     subject->blind = false;
     subject->saved_errno = errno;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &subject->cancel_state);
@@ -128,8 +142,9 @@ void subject_read_card(struct subject *subject, nvmlDevice_t device, struct subj
         memory_refresh();
     for (int level = 0; level < subject->levels; level++) {
         const struct glance *glance = &subject->glances[level];
-        if (glance->fd >= 0 && !glance_at_gpu(glance, &uuid, &card->glimpses[level],
-                                              level == 0 ? visit : NULL, data, &error))
+        if (glance->fd >= 0 &&
+            !glance_at_gpu(glance, &uuid, &card->glimpses[level],
+                           level == subject->listed_level ? visit : NULL, data, &error))
             go_blind(subject, &error);
     }
 }

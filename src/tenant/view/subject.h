@@ -8,6 +8,7 @@
 
 struct subject {
     int levels;
+    int listed_level; /* whose processes are shown: the user's, to a monitor in no tenant */
     struct glance glances[LEDGER_MOST_LEVELS]; /* with no descriptor where only limits are known */
     bool blind;                                /* some of the tenant's use cannot be read */
     int saved_errno;

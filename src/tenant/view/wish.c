@@ -1,7 +1,7 @@
 #include "tenant/view/wish.h"
 
 #include "config/config.h"
-#include "ledger/ledger.h"
+#include "ledger/glance.h"
 #include "tenant/identity.h"
 
 #include <stdatomic.h>
@@ -12,16 +12,40 @@
 /* Published whole and with no lock, since monitors fork while their other threads ask. */
 static const struct wish *_Atomic known;
 
+/* Root may have changed the share's tenant since the file was written. */
+static struct limits limits_of_share(const struct site *site, const char *directory)
+{
+    struct glance glance;
+    struct error ignored;
+    bool absent = false;
+    if (!site->has_share || !glance_open(&glance, directory, site->share.name, &absent, &ignored))
+        return site->share.limits;
+    glance_close(&glance);
+    return glance.spec.limits;
+}
+
+static void name_tenant(struct wish *wish, const struct config *config)
+{
+    struct error ignored;
+    struct limits share = limits_of_share(&wish->site, ledger_directory(config->state_dir));
+    wish->limits = site_fit(&wish->site, &share, &config->limits, &ignored);
+    if (wish->is_implied && !wish->site.has_share && !limits_have_quota(&wish->limits))
+        return;
+    if (config->name[0] || limits_have_quota(&wish->limits) || site_binds(&wish->site))
+        memcpy(wish->name, identity_of_process(config, &wish->site, &share, &ignored).name,
+               sizeof wish->name);
+}
+
 static bool read_variables(struct wish *wish)
 {
     struct config config;
-    if (!config_from_environment(&config, &wish->error))
+    const struct site *site = &wish->site;
+    if (!config_from_environment(&config, &wish->error) ||
+        !site_read(&wish->site, geteuid(), &wish->error))
         return false;
-    wish->limits = config.limits;
-    if (config.name[0])
-        memcpy(wish->name, config.name, sizeof wish->name);
-    else if (limits_have_quota(&config.limits))
-        identity_name(wish->name, &config.limits);
+    config.state_dir = site_state_dir(site, config.state_dir);
+    wish->is_implied = !config.name[0] && !limits_any(&config.limits);
+    name_tenant(wish, &config);
 
     /* A copy, because programs overwrite their environment to set a title. */
     wish->state_dir = config.state_dir ? strdup(config.state_dir) : NULL;

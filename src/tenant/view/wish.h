@@ -2,17 +2,18 @@
 #ifndef TRANCHE_TENANT_VIEW_WISH_H
 #define TRANCHE_TENANT_VIEW_WISH_H
 
-#include "base/error.h"
-#include "base/limits.h"
+#include "config/site.h"
 
 #include <sys/types.h>
 
 struct wish {
-    bool valid; /* else `error` says which variable is bad */
+    bool valid; /* else `error` says which variable or file is bad */
     struct error error;
     char name[TENANT_NAME_BYTES]; /* empty when no tenant with a memory quota can be meant */
     struct limits limits;
-    char *state_dir; /* NULL when not given */
+    bool is_implied; /* no variable asks for it */
+    char *state_dir; /* NULL for the default */
+    struct site site;
 
     pid_t pid;
     const struct wish *inherited; /* the parent's, which other threads may still be checking */
