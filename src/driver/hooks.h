@@ -10,11 +10,13 @@
  *   params   its parameter list, and `args` the same as an argument list
  *   kind     what the wrapper does, and so what `how` is:
  *     WORK   queues work on a stream; `how` describes it (tenant/work.h)
+ *     LAUNCH  as WORK, for a kernel; `how` describes it (tenant/diagnosis/attempt.h)
  *     SYNC   waits for the GPU; `how` says for what (tenant/work.h)
  *     INTAKE  takes or returns memory without a size; `how` describes it (tenant/memory/intake.h)
  *     CALL   `how` names a handler that takes the real function and the arguments
  *     STREAM_CALL  as CALL, and the handler also takes the handle that stream 0 stands for
  *     FIRST  `how` is an expression to evaluate first, and an error from it refuses the call
+ *     NODE   as FIRST, for a call that sets a graph's node from `params`; a failure is explained
  *     NOTE   `how` is a statement to run after the real function has succeeded
  *     AROUND  how##_before() runs before the real function, and how##_after(result) after it
  *     OWN    `how` is as for CALL, but the handler also runs before the process has joined a tenant
@@ -26,6 +28,7 @@
 #ifndef TRANCHE_DRIVER_HOOKS_H
 #define TRANCHE_DRIVER_HOOKS_H
 
+#include "driver/hooks_diagnosis.h"
 #include "driver/hooks_memory.h"
 #include "driver/hooks_partition.h"
 
@@ -112,28 +115,29 @@
         (stream, graph), capture_end)
 
 #define HOOKS_LAUNCH(X) \
-    HOOK_PTSZ(X, WORK, cuLaunchKernel, , 4000, \
+    HOOK_PTSZ(X, LAUNCH, cuLaunchKernel, , 4000, \
         (CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, \
          unsigned bz, unsigned shared, CUstream stream, void **params, void **extra), \
         (f, gx, gy, gz, bx, by, bz, shared, stream, params, extra), \
-        work_kernel(f, gx, gy, gz, stream)) \
-    HOOK_PTSZ_VIA(X, CONFIGURES, WORK, cuLaunchKernelEx, , 11060, \
+        attempt_packed(attempt_kernel(f, gx, gy, gz, bx, by, bz, shared, stream), extra)) \
+    HOOK_PTSZ_VIA(X, CONFIGURES, LAUNCH, cuLaunchKernelEx, , 11060, \
         (const CUlaunchConfig *config, CUfunction f, void **params, void **extra), \
-        (config, f, params, extra), work_kernel_ex(config, f)) \
-    HOOK_PTSZ(X, WORK, cuLaunchCooperativeKernel, , 9000, \
+        (config, f, params, extra), attempt_packed(attempt_configured(config, f), extra)) \
+    HOOK_PTSZ(X, LAUNCH, cuLaunchCooperativeKernel, , 9000, \
         (CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, \
          unsigned bz, unsigned shared, CUstream stream, void **params), \
-        (f, gx, gy, gz, bx, by, bz, shared, stream, params), work_kernel(f, gx, gy, gz, stream)) \
+        (f, gx, gy, gz, bx, by, bz, shared, stream, params), \
+        attempt_cooperative(attempt_kernel(f, gx, gy, gz, bx, by, bz, shared, stream))) \
     HOOK_ONE_VIA(X, LISTS, CALL, cuLaunchCooperativeKernelMultiDevice, , 9000, \
         (CUDA_LAUNCH_PARAMS *list, unsigned count, unsigned flags), (list, count, flags), \
         launch_multi_device) \
-    HOOK_ONE_VIA(X, QUEUES, WORK, cuLaunchGridAsync, , 2000, \
+    HOOK_ONE_VIA(X, QUEUES, LAUNCH, cuLaunchGridAsync, , 2000, \
         (CUfunction f, int width, int height, CUstream stream), (f, width, height, stream), \
-        work_kernel(f, (unsigned)width, (unsigned)height, 1, stream)) \
-    HOOK_ONE_VIA(X, ONE_BLOCK, WORK, cuLaunch, , 2000, (CUfunction f), (f), \
-        work_kernel(f, 1, 1, 1, NULL)) \
-    HOOK_ONE_VIA(X, GRID, WORK, cuLaunchGrid, , 2000, (CUfunction f, int width, int height), \
-        (f, width, height), work_kernel(f, (unsigned)width, (unsigned)height, 1, NULL)) \
+        attempt_legacy(f, width, height, stream)) \
+    HOOK_ONE_VIA(X, ONE_BLOCK, LAUNCH, cuLaunch, , 2000, (CUfunction f), (f), \
+        attempt_legacy(f, 1, 1, NULL)) \
+    HOOK_ONE_VIA(X, GRID, LAUNCH, cuLaunchGrid, , 2000, (CUfunction f, int width, int height), \
+        (f, width, height), attempt_legacy(f, width, height, NULL)) \
     HOOK_PTSZ_VIA(X, RUNS_GRAPH, STREAM_CALL, cuGraphLaunch, , 10000, \
         (CUgraphExec graph, CUstream stream), (graph, stream), graphs_launch) \
     HOOK_PTSZ(X, WORK, cuMemBatchDecompressAsync, , 12060, \
@@ -282,12 +286,13 @@
 
 #define HOOKS(X) \
     HOOKS_ENTRY(X) HOOKS_LIFETIME(X) HOOKS_CAPTURE(X) HOOKS_MEMORY(X) HOOKS_LAUNCH(X) \
-    HOOKS_FILL(X) HOOKS_COPY(X) HOOKS_STALL(X) HOOKS_SYNC(X) HOOKS_PARTITION(X)
+    HOOKS_FILL(X) HOOKS_COPY(X) HOOKS_STALL(X) HOOKS_SYNC(X) HOOKS_PARTITION(X) \
+    HOOKS_DIAGNOSIS(X)
 
 /* Functions that Tranche calls and does not intercept: X(need, symbol, params). A driver without a
  * REQUIRED one is too old. */
 #define CALLS(X) \
-    CALLS_MEMORY(X) CALLS_PARTITION(X) \
+    CALLS_MEMORY(X) CALLS_PARTITION(X) CALLS_DIAGNOSIS(X) \
     X(REQUIRED, cuCtxGetCurrent, (CUcontext *ctx)) \
     X(REQUIRED, cuCtxGetDevice, (CUdevice *dev)) \
     X(REQUIRED, cuCtxPushCurrent_v2, (CUcontext ctx)) \

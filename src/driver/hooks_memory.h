@@ -142,25 +142,25 @@
 
 /* These load a kernel that has not been used yet. */
 #define HOOKS_NODES_OF(X, suffix, since, type, how) \
-    HOOK_ONE_VIA(X, SETS_NODE, FIRST, cuGraphAddKernelNode, suffix, since, \
+    HOOK_ONE_VIA(X, SETS_NODE, NODE, cuGraphAddKernelNode, suffix, since, \
         (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, \
          const type *params), \
         (node, graph, after, count, params), how(params)) \
-    HOOK_ONE_VIA(X, SETS_NODE, FIRST, cuGraphKernelNodeSetParams, suffix, since, \
+    HOOK_ONE_VIA(X, SETS_NODE, NODE, cuGraphKernelNodeSetParams, suffix, since, \
         (CUgraphNode node, const type *params), (node, params), how(params))
 
 #define HOOKS_NODES(X) \
     HOOKS_NODES_OF(X, , 10000, CUDA_KERNEL_NODE_PARAMS_v1, code_preload_node_v1) \
     HOOKS_NODES_OF(X, _v2, 12000, CUDA_KERNEL_NODE_PARAMS_v2, code_preload_node_v2) \
-    HOOK_ONE_VIA(X, SETS_NODE, FIRST, cuGraphAddNode, , 12020, \
+    HOOK_ONE_VIA(X, SETS_NODE, NODE, cuGraphAddNode, , 12020, \
         (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, \
          CUgraphNodeParams *params), \
         (node, graph, after, count, params), code_preload_node(params)) \
-    HOOK_ONE_VIA(X, SETS_NODE, FIRST, cuGraphAddNode, _v2, 12030, \
+    HOOK_ONE_VIA(X, SETS_NODE, NODE, cuGraphAddNode, _v2, 12030, \
         (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges, \
          size_t count, CUgraphNodeParams *params), \
         (node, graph, after, edges, count, params), code_preload_node(params)) \
-    HOOK_ONE_VIA(X, SETS_NODE, FIRST, cuGraphNodeSetParams, , 12020, \
+    HOOK_ONE_VIA(X, SETS_NODE, NODE, cuGraphNodeSetParams, , 12020, \
         (CUgraphNode node, CUgraphNodeParams *params), (node, params), code_preload_node(params))
 
 #define HOOKS_LIBRARY_LOAD(X, base, source_type, image, path) \
@@ -168,7 +168,7 @@
         (CUlibrary *library, source_type source, CUjit_option *jit, void **jit_values, \
          unsigned jit_count, CUlibraryOption *options, void **values, unsigned count), \
         (library, source, jit, jit_values, jit_count, options, values, count), \
-        intake_library(library, image, path))
+        intake_with_options(intake_library(library, image, path), options, values, count))
 
 #define HOOKS_CODE(X) \
     HOOK_ONE(X, CALL, cuCtxSetLimit, , 3010, (CUlimit limit, size_t value), (limit, value), \
@@ -186,7 +186,7 @@
     HOOK_ONE(X, INTAKE, cuModuleUnload, , 2000, (CUmodule module), (module), intake_unload(NULL)) \
     HOOK_ONE(X, INTAKE, cuModuleGetFunction, , 2000, \
         (CUfunction *f, CUmodule module, const char *name), (f, module, name), \
-        intake_lookup(module, name)) \
+        intake_function(f, module, name)) \
     HOOK_ONE(X, INTAKE, cuModuleGetGlobal, _v2, 3020, \
         (CUdeviceptr *address, size_t *bytes, CUmodule module, const char *name), \
         (address, bytes, module, name), intake_lookup(module, name)) \
@@ -207,7 +207,7 @@
         (CUfunction_attribute which, int value, CUkernel kernel, CUdevice dev), \
         (which, value, kernel, dev), code_preload_on(dev, kernel)) \
     HOOK_ONE(X, INTAKE, cuKernelGetFunction, , 12000, (CUfunction *f, CUkernel kernel), \
-        (f, kernel), intake_kernel(kernel))
+        (f, kernel), intake_kernel(f, kernel))
 
 #define HOOKS_MEMORY(X) \
     HOOKS_PLAIN(X) HOOKS_POOLS(X) HOOKS_VIRTUAL(X) HOOKS_ARRAYS(X) HOOKS_GRAPHS(X) \

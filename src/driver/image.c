@@ -40,10 +40,15 @@ struct fatbin_entry {
     uint64_t payload_bytes;
     uint32_t unread[3];
     uint32_t architecture;
+    uint64_t unread_too;
+    uint64_t flags;
 };
 
 enum {
-    FATBIN_CUBIN = 2
+    FATBIN_PTX = 1,
+    FATBIN_CUBIN = 2,
+    FATBIN_IS_SPECIFIC = 0x100000,
+    CUBIN_NEW_ABI = 8 /* it has the architecture in the second byte of its flags, not the first */
 };
 
 /* Empty if it does not lie within the whole. */
@@ -71,14 +76,19 @@ static uint64_t add(uint64_t a, uint64_t b)
     return min_u64(a + min_u64(b, MOST_VARIABLE_BYTES), MOST_VARIABLE_BYTES);
 }
 
+static bool read_cubin_header(Elf64_Ehdr *header, struct bytes cubin)
+{
+    return copy(header, cubin, 0, EI_NIDENT + 4) && header->e_ident[EI_CLASS] == ELFCLASS64 &&
+           header->e_machine == EM_CUDA && copy(header, cubin, 0, sizeof *header);
+}
+
 static uint64_t in_cubin(struct bytes cubin)
 {
     Elf64_Ehdr header;
     Elf64_Shdr names;
     Elf64_Shdr section;
-    if (!copy(&header, cubin, 0, EI_NIDENT + 4) || header.e_ident[EI_CLASS] != ELFCLASS64 ||
-        header.e_machine != EM_CUDA || !copy(&header, cubin, 0, sizeof header) ||
-        header.e_shentsize != sizeof section || header.e_shstrndx >= header.e_shnum)
+    if (!read_cubin_header(&header, cubin) || header.e_shentsize != sizeof section ||
+        header.e_shstrndx >= header.e_shnum)
         return 0;
     struct bytes table = part(cubin, header.e_shoff, header.e_shnum * sizeof section);
     if (!copy(&names, table, header.e_shstrndx * sizeof section, sizeof names))
@@ -92,16 +102,20 @@ static uint64_t in_cubin(struct bytes cubin)
     return bytes;
 }
 
+static struct bytes fatbin_entries(struct bytes fatbin)
+{
+    struct fatbin_header header;
+    bool known = copy(&header, fatbin, 0, sizeof header) && header.version == 1;
+    return known ? part(fatbin, header.header_bytes, header.entries_bytes) : part(fatbin, 0, 0);
+}
+
 /* A card runs the newest cubin of its own generation that is not newer than itself. Libraries with
  * thousands of kernels are compressed, and we stop at the first sign of that, since every entry
  * looked at is a page read from disk. */
 static uint64_t in_fatbin(struct bytes fatbin, unsigned architecture)
 {
-    struct fatbin_header header;
     struct fatbin_entry entry;
-    if (!copy(&header, fatbin, 0, sizeof header) || header.version != 1)
-        return 0;
-    struct bytes entries = part(fatbin, header.header_bytes, header.entries_bytes);
+    struct bytes entries = fatbin_entries(fatbin);
     struct bytes best = {0};
     unsigned best_architecture = 0;
     for (uint64_t at = 0; copy(&entry, entries, at, sizeof entry);) {
@@ -161,17 +175,26 @@ static uint64_t in_declaration(const char *at)
     return bytes;
 }
 
-static uint64_t in_ptx(const char *at)
+static const char *skip_comments(const char *at)
 {
-    uint64_t bytes = 0;
-    bool external = false; /* this statement is */
-    while (*(at += strspn(at, BLANKS))) {
+    for (;;) {
         if (accept(&at, "//")) {
             at += strcspn(at, "\n");
         } else if (accept(&at, "/*")) {
             const char *end = strstr(at, "*/");
             at = end ? end + 2 : "";
-        } else if (accept(&at, ";")) {
+        } else {
+            return at + strspn(at, BLANKS);
+        }
+    }
+}
+
+static uint64_t in_ptx(const char *at)
+{
+    uint64_t bytes = 0;
+    bool external = false; /* this statement is */
+    while (*(at = skip_comments(at))) {
+        if (accept(&at, ";")) {
             external = false;
         } else if (accept(&at, ".extern")) {
             external = true;
@@ -184,27 +207,35 @@ static uint64_t in_ptx(const char *at)
     return bytes;
 }
 
-uint64_t image_variable_bytes(const void *image, size_t image_bytes, unsigned architecture)
+static struct bytes unwrap(const void *image, size_t image_bytes)
 {
     struct bytes bytes = {image, image ? image_bytes : 0};
     struct wrapper wrapper;
-    if (image_bytes == IMAGE_UNKNOWN_BYTES && starts_with(bytes, WRAPPER_MAGIC) &&
-        copy(&wrapper, bytes, 0, sizeof wrapper)) {
-        bytes = (struct bytes){wrapper.fatbin, wrapper.fatbin ? image_bytes : 0};
-        return starts_with(bytes, FATBIN_MAGIC) ? in_fatbin(bytes, architecture) : 0;
-    }
+    if (image_bytes != IMAGE_UNKNOWN_BYTES || !starts_with(bytes, WRAPPER_MAGIC) ||
+        !copy(&wrapper, bytes, 0, sizeof wrapper))
+        return bytes;
+    bytes = (struct bytes){wrapper.fatbin, wrapper.fatbin ? image_bytes : 0};
+    return starts_with(bytes, FATBIN_MAGIC) ? bytes : (struct bytes){0};
+}
+
+/* PTX starts with a directive or a comment. Other bytes need not end in a zero. */
+static const char *ptx_in(struct bytes bytes)
+{
+    const char *text = bytes.count ? bytes.at + strspn(bytes.at, BLANKS) : "";
+    return *text == '.' || *text == '/' ? text : "";
+}
+
+uint64_t image_variable_bytes(const void *image, size_t image_bytes, unsigned architecture)
+{
+    struct bytes bytes = unwrap(image, image_bytes);
     if (starts_with(bytes, FATBIN_MAGIC))
         return in_fatbin(bytes, architecture);
-    if (starts_with(bytes, ELFMAG))
-        return in_cubin(bytes);
-    /* PTX starts with a directive or a comment. Other bytes need not end in a zero. */
-    const char *text = bytes.count ? bytes.at + strspn(bytes.at, BLANKS) : "";
-    return *text == '.' || *text == '/' ? in_ptx(text) : 0;
+    return starts_with(bytes, ELFMAG) ? in_cubin(bytes) : in_ptx(ptx_in(bytes));
 }
 
 /* Only a file that can be sought in is read, so that a pipe's content is left for the driver. These
- * are bare system calls, which no cancellation of the thread interrupts. */
-uint64_t image_file_variable_bytes(const char *path, unsigned architecture)
+ * are bare system calls, which no cancellation of the thread interrupts. The caller frees it. */
+static char *read_file(const char *path, size_t *image_bytes)
 {
     int saved_errno = errno;
     bool is_file = path && strncmp(path, "/dev/", 5) != 0 && strncmp(path, "/proc/", 6) != 0;
@@ -212,12 +243,96 @@ uint64_t image_file_variable_bytes(const char *path, unsigned architecture)
     long size = fd < 0 ? -1 : syscall(SYS_lseek, fd, 0, SEEK_END);
     char *image =
         size > 0 && (uint64_t)size <= MOST_FILE_BYTES ? calloc(1, (size_t)size + 1) : NULL;
-    uint64_t bytes = 0;
-    if (image && syscall(SYS_pread64, fd, image, size, 0) == size)
-        bytes = image_variable_bytes(image, (size_t)size, architecture);
-    free(image);
+    *image_bytes = image && syscall(SYS_pread64, fd, image, size, 0) == size ? (size_t)size : 0;
     if (fd >= 0)
         syscall(SYS_close, fd);
     errno = saved_errno;
+    return image;
+}
+
+uint64_t image_file_variable_bytes(const char *path, unsigned architecture)
+{
+    size_t image_bytes = 0;
+    char *image = read_file(path, &image_bytes);
+    uint64_t bytes = image_variable_bytes(image, image_bytes, architecture);
+    free(image);
     return bytes;
+}
+
+static struct targets one_target(uint64_t architecture, bool is_ptx, bool is_specific)
+{
+    return (struct targets){.count = architecture > 0 && architecture <= UINT16_MAX,
+                            .list = {{(uint16_t)architecture, is_ptx, is_specific}}};
+}
+
+static bool add_target(struct targets *targets, struct target target)
+{
+    for (int i = 0; i < targets->count; i++) {
+        if (memcmp(&targets->list[i], &target, sizeof target) == 0)
+            return true;
+    }
+    bool fits = targets->count < (int)COUNT_OF(targets->list);
+    if (fits)
+        targets->list[targets->count++] = target;
+    return fits;
+}
+
+static struct targets fatbin_targets(struct bytes fatbin)
+{
+    struct targets targets = {0};
+    struct fatbin_entry entry;
+    struct bytes entries = fatbin_entries(fatbin);
+    for (uint64_t at = 0; copy(&entry, entries, at, sizeof entry);
+         at += entry.header_bytes + entry.payload_bytes) {
+        struct target target = {(uint16_t)entry.architecture, entry.kind == FATBIN_PTX,
+                                (entry.flags & FATBIN_IS_SPECIFIC) != 0};
+        bool is_code = target.is_ptx || entry.kind == FATBIN_CUBIN;
+        if (entry.header_bytes < sizeof entry || entry.payload_bytes > entries.count ||
+            (is_code && !add_target(&targets, target)))
+            return (struct targets){0};
+    }
+    return targets;
+}
+
+static struct targets cubin_targets(struct bytes cubin)
+{
+    Elf64_Ehdr header;
+    if (!read_cubin_header(&header, cubin))
+        return (struct targets){0};
+    int shift = header.e_ident[EI_ABIVERSION] >= CUBIN_NEW_ABI ? 8 : 0;
+    return one_target((header.e_flags >> shift) & 0xff, false, false);
+}
+
+static struct targets ptx_targets(const char *at)
+{
+    while (*(at = skip_comments(at)) && !accept(&at, ".target"))
+        at += 1 + strcspn(at + 1, BLANKS "/");
+    uint64_t architecture = accept(&at, "sm_") ? number(&at) : 0;
+    return one_target(architecture, true, *at == 'a');
+}
+
+struct targets image_targets(struct image_source source)
+{
+    size_t image_bytes = IMAGE_UNKNOWN_BYTES;
+    char *file = source.path ? read_file(source.path, &image_bytes) : NULL;
+    struct bytes bytes = unwrap(source.path ? file : source.image, image_bytes);
+    struct targets targets;
+    if (starts_with(bytes, FATBIN_MAGIC))
+        targets = fatbin_targets(bytes);
+    else
+        targets = starts_with(bytes, ELFMAG) ? cubin_targets(bytes) : ptx_targets(ptx_in(bytes));
+    free(file);
+    return targets;
+}
+
+/* A cubin runs on later cards of its own generation, and PTX on every later card. */
+bool targets_run_on(const struct targets *targets, unsigned architecture)
+{
+    for (const struct target *t = targets->list; t < targets->list + targets->count; t++) {
+        bool carries_over =
+            !t->is_specific && (t->is_ptx || t->architecture / 10U == architecture / 10);
+        if (t->architecture == architecture || (t->architecture < architecture && carries_over))
+            return true;
+    }
+    return false;
 }

@@ -170,7 +170,7 @@ struct member {
 
 /* Why a launch failed. A line shows the kernel's name, a space and the reason. */
 struct failure_text {
-    char kernel[1280]; /* as the driver has it, cut to fit; "" where the reason stands alone */
+    char kernel[1280]; /* as the driver has it, cut to fit */
     char reason[752];
 };
 

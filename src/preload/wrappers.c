@@ -3,6 +3,9 @@
 #include "preload/preload.h"
 #include "tenant/capture.h"
 #include "tenant/context.h"
+#include "tenant/diagnosis/diagnosis.h"
+#include "tenant/diagnosis/loads.h"
+#include "tenant/diagnosis/notes.h"
 #include "tenant/drain.h"
 #include "tenant/launch.h"
 #include "tenant/memory.h"
@@ -17,6 +20,7 @@
 #include "tenant/memory/plain.h"
 #include "tenant/memory/pooled.h"
 #include "tenant/memory/pools.h"
+#include "tenant/memory/room.h"
 #include "tenant/memory/virtual.h"
 #include "tenant/session.h"
 
@@ -54,6 +58,14 @@
     CUresult result = how;                           \
     return result == CUDA_SUCCESS ? real args : result;
 
+#define BODY_NODE(symbol, real, stream0, args, how) \
+    NEED_SESSION(symbol, args)                      \
+    room_forget_refusal();                          \
+    CUresult result = how;                          \
+    if (result == CUDA_SUCCESS)                     \
+        result = real args;                         \
+    return result == CUDA_SUCCESS ? result : diagnose_node(ATTEMPT_OF_NODE(params), result);
+
 #define BODY_NOTE(symbol, real, stream0, args, how) \
     NEED_SESSION(symbol, args)                      \
     CUresult result = real args;                    \
@@ -77,6 +89,19 @@
     result = real args;                                    \
     launch_end(&launch, result);                           \
     return result;
+
+#define BODY_LAUNCH(symbol, real, stream0, args, how)                    \
+    NEED_SESSION(symbol, args)                                           \
+    struct launch launch;                                                \
+    CUresult result = launch_begin(&launch, attempt_work(how), stream0); \
+    if (result != CUDA_SUCCESS)                                          \
+        return diagnose_launch(how, result);                             \
+    result = real args;                                                  \
+    launch_end(&launch, result);                                         \
+    if (result == CUDA_SUCCESS)                                          \
+        return result;                                                   \
+    room_forget_refusal();                                               \
+    return diagnose_launch(how, result);
 
 #define BODY_SYNC(symbol, real, stream0, args, how)  \
     NEED_SESSION(symbol, args)                       \

@@ -2,9 +2,11 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "tenant/diagnosis/diagnosis.h"
 #include "tenant/gate.h"
 #include "tenant/helper.h"
 #include "tenant/mark.h"
+#include "tenant/memory/room.h"
 #include "tenant/session.h"
 #include "tenant/settle.h"
 
@@ -179,6 +181,7 @@ CUresult launch_multi_device(cuLaunchCooperativeKernelMultiDevice_fn real, CUDA_
     struct launch launches[MOST_DEVICES];
     unsigned begun = 0;
     CUresult result = CUDA_SUCCESS;
+    room_forget_refusal();
     /* The driver rejects a list that names a stream twice, and a lane has one launch at a time. */
     while (list && begun < count && begun < MOST_DEVICES && result == CUDA_SUCCESS) {
         const CUDA_LAUNCH_PARAMS *one = &list[begun];
@@ -195,5 +198,5 @@ CUresult launch_multi_device(cuLaunchCooperativeKernelMultiDevice_fn real, CUDA_
         result = real(list, count, flags);
     for (unsigned i = 0; i < begun; i++)
         launch_end(&launches[i], result);
-    return result;
+    return result == CUDA_SUCCESS ? result : diagnose_launches(list, count, result);
 }

@@ -54,14 +54,6 @@ static inline struct work work_kernel(CUfunction function, unsigned x, unsigned 
     return work;
 }
 
-static inline struct work work_kernel_ex(const CUlaunchConfig *config, CUfunction function)
-{
-    if (!config)
-        return work_stall();
-    return work_kernel(function, config->gridDimX, config->gridDimY, config->gridDimZ,
-                       config->hStream);
-}
-
 static inline struct work work_graph(CUgraphExec graph, CUstream stream)
 {
     return work_of(WORK_GRAPH, graph, 0, stream);

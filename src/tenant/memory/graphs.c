@@ -1,10 +1,12 @@
 #include "tenant/memory/graphs.h"
 
 #include "base/alloc.h"
+#include "tenant/diagnosis/diagnosis.h"
 #include "tenant/launch.h"
 #include "tenant/memory/code.h"
 #include "tenant/memory/graph_memory.h"
 #include "tenant/memory/limits.h"
+#include "tenant/memory/room.h"
 
 #include <stdlib.h>
 
@@ -74,6 +76,11 @@ static struct forecast forecast_for(struct place place, const struct plan *plan)
     return forecast;
 }
 
+static CUresult explained(CUgraph graph, CUresult result)
+{
+    return result == CUDA_SUCCESS ? result : diagnose_graph(graph, result);
+}
+
 struct making {
     struct exec *exec;
     struct measure measure;
@@ -84,6 +91,7 @@ static CUresult begin_making(struct making *making, CUgraph graph, CUstream uplo
 {
     struct place place;
     *making = (struct making){0};
+    room_forget_refusal();
     CUresult result = place_of(NULL, &place);
     if (result != CUDA_SUCCESS)
         return result;
@@ -133,9 +141,9 @@ CUresult graphs_instantiate(cuGraphInstantiate_v2_fn real, CUgraphExec *exec, CU
         return real(exec, graph, failed, log, log_bytes);
     struct making making;
     CUresult result = begin_making(&making, graph, NULL);
-    if (result != CUDA_SUCCESS)
-        return result;
-    return finish_making(&making, exec, real(exec, graph, failed, log, log_bytes));
+    if (result == CUDA_SUCCESS)
+        result = finish_making(&making, exec, real(exec, graph, failed, log, log_bytes));
+    return explained(graph, result);
 }
 
 CUresult graphs_instantiate_with_flags(cuGraphInstantiateWithFlags_fn real, CUgraphExec *exec,
@@ -145,9 +153,9 @@ CUresult graphs_instantiate_with_flags(cuGraphInstantiateWithFlags_fn real, CUgr
         return real(exec, graph, flags);
     struct making making;
     CUresult result = begin_making(&making, graph, NULL);
-    if (result != CUDA_SUCCESS)
-        return result;
-    return finish_making(&making, exec, real(exec, graph, flags));
+    if (result == CUDA_SUCCESS)
+        result = finish_making(&making, exec, real(exec, graph, flags));
+    return explained(graph, result);
 }
 
 CUresult graphs_instantiate_with_params(cuGraphInstantiateWithParams_fn real, CUstream stream0,
@@ -170,7 +178,7 @@ CUresult graphs_instantiate_with_params(cuGraphInstantiateWithParams_fn real, CU
         params->result_out = CUDA_GRAPH_INSTANTIATE_ERROR;
         params->hErrNode_out = NULL;
     }
-    return result;
+    return explained(graph, result);
 }
 
 /* Programs make changes at every step, so only one that brings a deeper stack is measured. */
@@ -186,6 +194,7 @@ static CUresult begin_change(struct change *change, CUgraphExec handle, CUgraph 
 {
     struct place place = {0};
     *change = (struct change){.exec = find(handle)};
+    room_forget_refusal();
     CUresult result = change->exec ? place_of(change->exec->context, &place) : CUDA_SUCCESS;
     if (result == CUDA_SUCCESS && place.device)
         result = code_preload(place.context, function ? function : (CUfunction)kernel);
@@ -237,12 +246,12 @@ CUresult graphs_update_v1(cuGraphExecUpdate_fn real, CUgraphExec exec, CUgraph g
     CUresult result = begin_change(&change, exec, graph, NULL, NULL);
     change.is_whole = true;
     if (result == CUDA_SUCCESS)
-        return finish_change(&change, real(exec, graph, failed, outcome));
+        return explained(graph, finish_change(&change, real(exec, graph, failed, outcome)));
     if (failed)
         *failed = NULL;
     if (outcome)
         *outcome = CU_GRAPH_EXEC_UPDATE_ERROR;
-    return result;
+    return explained(graph, result);
 }
 
 CUresult graphs_update_v2(cuGraphExecUpdate_v2_fn real, CUgraphExec exec, CUgraph graph,
@@ -252,10 +261,10 @@ CUresult graphs_update_v2(cuGraphExecUpdate_v2_fn real, CUgraphExec exec, CUgrap
     CUresult result = begin_change(&change, exec, graph, NULL, NULL);
     change.is_whole = true;
     if (result == CUDA_SUCCESS)
-        return finish_change(&change, real(exec, graph, outcome));
+        return explained(graph, finish_change(&change, real(exec, graph, outcome)));
     if (outcome)
         *outcome = (CUgraphExecUpdateResultInfo){.result = CU_GRAPH_EXEC_UPDATE_ERROR};
-    return result;
+    return explained(graph, result);
 }
 
 CUresult graphs_set_kernel_v1(cuGraphExecKernelNodeSetParams_fn real, CUgraphExec exec,
@@ -263,7 +272,9 @@ CUresult graphs_set_kernel_v1(cuGraphExecKernelNodeSetParams_fn real, CUgraphExe
 {
     struct change change;
     CUresult result = begin_change(&change, exec, NULL, params ? params->func : NULL, NULL);
-    return result == CUDA_SUCCESS ? finish_change(&change, real(exec, node, params)) : result;
+    if (result == CUDA_SUCCESS)
+        result = finish_change(&change, real(exec, node, params));
+    return result == CUDA_SUCCESS ? result : diagnose_node(attempt_node_v1(params), result);
 }
 
 CUresult graphs_set_kernel_v2(cuGraphExecKernelNodeSetParams_v2_fn real, CUgraphExec exec,
@@ -272,7 +283,9 @@ CUresult graphs_set_kernel_v2(cuGraphExecKernelNodeSetParams_v2_fn real, CUgraph
     struct change change;
     CUresult result = begin_change(&change, exec, NULL, params ? params->func : NULL,
                                    params ? params->kern : NULL);
-    return result == CUDA_SUCCESS ? finish_change(&change, real(exec, node, params)) : result;
+    if (result == CUDA_SUCCESS)
+        result = finish_change(&change, real(exec, node, params));
+    return result == CUDA_SUCCESS ? result : diagnose_node(attempt_node_v2(params), result);
 }
 
 CUresult graphs_set_child(cuGraphExecChildGraphNodeSetParams_fn real, CUgraphExec exec,
@@ -280,7 +293,9 @@ CUresult graphs_set_child(cuGraphExecChildGraphNodeSetParams_fn real, CUgraphExe
 {
     struct change change;
     CUresult result = begin_change(&change, exec, child, NULL, NULL);
-    return result == CUDA_SUCCESS ? finish_change(&change, real(exec, node, child)) : result;
+    if (result == CUDA_SUCCESS)
+        result = finish_change(&change, real(exec, node, child));
+    return explained(child, result);
 }
 
 CUresult graphs_set_node(cuGraphExecNodeSetParams_fn real, CUgraphExec exec, CUgraphNode node,
@@ -292,7 +307,11 @@ CUresult graphs_set_node(cuGraphExecNodeSetParams_fn real, CUgraphExec exec, CUg
     CUresult result = begin_change(&change, exec, is_graph ? params->graph.graph : NULL,
                                    is_kernel ? params->kernel.func : NULL,
                                    is_kernel ? params->kernel.kern : NULL);
-    return result == CUDA_SUCCESS ? finish_change(&change, real(exec, node, params)) : result;
+    if (result == CUDA_SUCCESS)
+        result = finish_change(&change, real(exec, node, params));
+    if (is_graph)
+        return explained(params->graph.graph, result);
+    return result == CUDA_SUCCESS ? result : diagnose_node(attempt_node(params), result);
 }
 
 struct running {
@@ -366,10 +385,13 @@ CUresult graphs_launch(cuGraphLaunch_fn real, CUstream stream0, CUgraphExec exec
             ? launch_begin_slowly(&launch, work, (struct provision){begin_running, &running})
             : launch_begin(&launch, work, stream0);
     if (result != CUDA_SUCCESS)
-        return result;
+        return diagnose_graph_launch(result);
     result = real(exec, stream);
     launch_end(&launch, result);
-    return finish_running(&running, true, result);
+    if (finish_running(&running, true, result) == CUDA_SUCCESS)
+        return result;
+    room_forget_refusal();
+    return diagnose_graph_launch(result);
 }
 
 /* Its record goes first, since another thread may get the handle at once. */

@@ -1,6 +1,8 @@
 #include "tenant/memory/intake.h"
 
 #include "base/alloc.h"
+#include "tenant/diagnosis/loads.h"
+#include "tenant/diagnosis/notes.h"
 #include "tenant/lane.h"
 #include "tenant/memory/await.h"
 #include "tenant/memory/code.h"
@@ -13,10 +15,7 @@
 /* Some runtimes look a kernel up before every launch, and measuring costs more than a launch. */
 static uint64_t lookup_key(const struct intake *intake, CUcontext context)
 {
-    uint64_t key = ~code_key(context, intake->handle);
-    for (const char *at = intake->name; *at; at++)
-        key = (key ^ (unsigned char)*at) * UINT64_C(0x100000001b3);
-    return hash_u64(key) | 1;
+    return hash_text(~code_key(context, intake->handle), intake->name, SIZE_MAX) | 1;
 }
 
 static struct forecast forecast_for(struct intake *intake, struct place place)
@@ -78,8 +77,10 @@ CUresult intake_begin(struct intake *intake)
         return CUDA_SUCCESS;
     if (intake->kind == INTAKE_LIBRARY)
         intake->variable_bytes = variables_bytes(intake->image, intake->path);
-    if (intake->kind == INTAKE_UNLOAD)
+    if (intake->kind == INTAKE_UNLOAD) {
         variables_remove_library(intake->library);
+        notes_remove_library(intake->library);
+    }
     driver.cuCtxGetCurrent(&place.context);
     if (intake->kind == INTAKE_LOOKUP && place.context) {
         intake->epoch = atomic_load(&code_epoch);
@@ -133,6 +134,7 @@ CUresult intake_end(struct intake *intake, CUresult result)
     free(intake->elsewhere);
     if (!fits)
         return CUDA_ERROR_OUT_OF_MEMORY;
+    loads_review(intake, result);
     if (intake->variable_bytes && result == CUDA_SUCCESS)
         variables_add_library(*intake->made.library, intake->variable_bytes);
     if (intake->key && result == CUDA_SUCCESS)

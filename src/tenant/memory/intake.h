@@ -18,11 +18,13 @@ struct intake {
         CUmodule *module;
         CUlibrary *library;
         CUstream *stream;
+        CUfunction *function; /* or NULL */
     } made;
     const void *handle; /* with `name`, what is looked up */
     const char *name;
     const void *image; /* or `path`: what is loaded */
     const char *path;
+    bool is_preserved; /* the image stays until the library is unloaded */
     CUlibrary library; /* or `kernel`: whose variables a lookup may take */
     CUkernel kernel;
 
@@ -50,6 +52,15 @@ static inline struct intake intake_library(CUlibrary *library, const void *image
                            .path = path};
 }
 
+static inline struct intake intake_with_options(struct intake intake,
+                                                const CUlibraryOption *options, void *const *values,
+                                                unsigned count)
+{
+    for (unsigned i = 0; options && values && i < count; i++)
+        intake.is_preserved |= options[i] == CU_LIBRARY_BINARY_IS_PRESERVED && values[i];
+    return intake;
+}
+
 static inline struct intake intake_stream(CUstream *stream)
 {
     return (struct intake){.kind = stream ? INTAKE_STREAM : INTAKE_NONE, .made.stream = stream};
@@ -68,9 +79,17 @@ static inline struct intake intake_in_library(CUlibrary library, const char *nam
     return intake;
 }
 
-static inline struct intake intake_kernel(CUkernel kernel)
+static inline struct intake intake_function(CUfunction *function, const void *handle,
+                                            const char *name)
 {
-    struct intake intake = intake_lookup(kernel, "");
+    struct intake intake = intake_lookup(handle, name);
+    intake.made.function = function;
+    return intake;
+}
+
+static inline struct intake intake_kernel(CUfunction *function, CUkernel kernel)
+{
+    struct intake intake = intake_function(function, kernel, "");
     intake.kernel = kernel;
     return intake;
 }

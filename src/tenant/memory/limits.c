@@ -8,8 +8,6 @@
 #define PATIENCE_NS (2 * SECOND_NS)
 #define NAP_NS (100 * MICROSECOND_NS)
 #define STACK_STEP_BYTES UINT64_C(16)
-/* The driver rejects a deeper one as invalid. */
-#define DEEPEST_STACK_BYTES (512 * KIB_BYTES)
 
 static bool ask_limit(CUcontext context, CUlimit limit, size_t *value)
 {
@@ -67,7 +65,7 @@ static struct forecast forecast_stack(struct place place, uint64_t stack_bytes)
     struct forecast forecast = {.revise = note_stack,
                                 .most_more_bytes = SUNDRIES_BYTES,
                                 .most_less_bytes = SUNDRIES_BYTES,
-                                .purpose = " for the stacks of a kernel's threads"};
+                                .purpose = LIMITS_FOR_STACKS};
     if (stack_bytes <= DEEPEST_STACK_BYTES)
         forecast.bytes =
             all_stacks_bytes(place.device, stack_bytes) -

@@ -5,6 +5,11 @@
 
 #include "tenant/memory/measure.h"
 
+/* The driver rejects a deeper one as invalid. */
+#define DEEPEST_STACK_BYTES (512 * KIB_BYTES)
+
+#define LIMITS_FOR_STACKS " for the stacks of a kernel's threads"
+
 CUresult limits_set(cuCtxSetLimit_fn real, CUlimit limit, size_t value);
 
 /* For a launch whose threads need this much stack. It must be given to measure_begin. */

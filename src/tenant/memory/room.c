@@ -15,6 +15,8 @@
 
 #define EXPLAIN_EVERY_NS (10 * SECOND_NS)
 
+static STATIC_TLS struct refusal last_refusal;
+
 struct tightest room_look(struct device *device)
 {
     book_lock();
@@ -143,6 +145,8 @@ CUresult room_refuse(struct request request)
 {
     static _Atomic int64_t explain_after_ns;
     struct tightest tightest = room_look(request.device);
+    last_refusal = (struct refusal){
+        request, tightest.account, tightest.holdings.used_bytes + tightest.holdings.reserved_bytes};
     if (tightest.account)
         account_count_refusal(tightest.account);
     if (tightest.account && room_may_explain(&explain_after_ns))
@@ -154,4 +158,14 @@ CUresult room_refuse(struct request request)
                  format_bytes(account_quota_bytes(tightest.account)).text,
                  describe(&tightest.holdings).text);
     return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+const struct refusal *room_last_refusal(void)
+{
+    return last_refusal.account ? &last_refusal : NULL;
+}
+
+void room_forget_refusal(void)
+{
+    last_refusal.account = NULL;
 }

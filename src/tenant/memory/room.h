@@ -39,4 +39,15 @@ void room_report_excess(struct device *device);
 /* Counts and explains a refusal, and returns CUDA_ERROR_OUT_OF_MEMORY. */
 CUresult room_refuse(struct request request);
 
+struct refusal {
+    struct request request;
+    const struct account *account; /* whose quota it was */
+    uint64_t held_bytes;
+};
+
+/* This thread's latest since room_forget_refusal, or NULL. It tells our CUDA_ERROR_OUT_OF_MEMORY
+ * from the driver's. */
+const struct refusal *room_last_refusal(void);
+void room_forget_refusal(void);
+
 #endif
