@@ -34,5 +34,6 @@ extern const struct command command_exporter;
 extern const struct command command_record;
 extern const struct command command_plot;
 extern const struct command command_doctor;
+extern const struct command command_device_plugin;
 
 #endif

@@ -11,8 +11,9 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &command_run, &command_set,      &command_pause,  &command_resume, &command_status,
-    &command_top, &command_exporter, &command_record, &command_plot,   &command_doctor};
+    &command_run,    &command_set,    &command_pause,        &command_resume,
+    &command_status, &command_top,    &command_exporter,     &command_record,
+    &command_plot,   &command_doctor, &command_device_plugin};
 
 static void print_help(FILE *out)
 {
@@ -24,7 +25,7 @@ static void print_help(FILE *out)
                 "Commands:\n",
                 out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        (void)fprintf(out, "  %-12s%s\n", commands[i]->name, commands[i]->summary);
+        (void)fprintf(out, "  %-15s%s\n", commands[i]->name, commands[i]->summary);
     (void)fputs("\n"
                 "Options:\n"
                 "  -h, --help  show this help; 'tranche COMMAND --help' shows a command's\n"

@@ -58,10 +58,10 @@ static int refuse(struct peer *peer, struct served_call *call, enum grpc_status 
     char code[12];
     (void)snprintf(code, sizeof code, "%d", status);
     struct status_text text = status_text_encode(error);
-    const nghttp2_nv headers[] = {
-        header(":status", http_status(call)), header("content-type", GRPC_CONTENT_TYPE),
-        header("grpc-accept-encoding", "identity"), header("grpc-status", code),
-        header("grpc-message", text.text)};
+    const nghttp2_nv headers[] = {header(":status", http_status(call)),
+                                  header("content-type", GRPC_CONTENT_TYPE),
+                                  header("grpc-accept-encoding", "identity"),
+                                  header("grpc-status", code), header("grpc-message", text.text)};
     call->answered = true;
     evbuffer_drain(call->body, evbuffer_get_length(call->body));
     return nghttp2_submit_response(peer->channel.session, call->id, headers, COUNT_OF(headers),

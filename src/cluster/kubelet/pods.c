@@ -46,11 +46,6 @@ Kubelet__PodList *pods_list(const char *socket_path, int64_t patience_ns, struct
     return outcome.list;
 }
 
-void pods_free(Kubelet__PodList *list)
-{
-    message_free((ProtobufCMessage *)list);
-}
-
 /* The kubelet may give each id an entry of its own. */
 bool pods_units_of(const Kubelet__Container *container, const char *resource,
                    struct unit_set *units)

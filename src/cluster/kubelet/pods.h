@@ -1,5 +1,5 @@
-/* Which container holds which devices, from the kubelet's pod-resources API. The process must ignore
- * SIGPIPE. */
+/* Which container holds which devices, from the kubelet's pod-resources API. The process must
+ * ignore SIGPIPE. */
 #ifndef TRANCHE_CLUSTER_KUBELET_PODS_H
 #define TRANCHE_CLUSTER_KUBELET_PODS_H
 
@@ -14,11 +14,8 @@
  * It has sidecars, but no other init containers. Its texts are unchecked. */
 struct grpc_question pods_question(const char *socket_path, int64_t patience_ns);
 
-/* The same for a thread that can wait. The caller gives the list to pods_free. */
+/* The same for a thread that can wait. The caller gives the list to message_free. */
 Kubelet__PodList *pods_list(const char *socket_path, int64_t patience_ns, struct error *error);
-
-/* Takes NULL too. */
-void pods_free(Kubelet__PodList *list);
 
 /* A container's units of one resource, or with NULL of whichever has ids like ours; false if it has
  * none. They give its card, and through units_tenant_name its tenant. */

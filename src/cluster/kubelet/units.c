@@ -60,8 +60,10 @@ bool units_add_ids(struct unit_set *units, char *const *ids, size_t count, struc
         if (!unit_id_parse(ids[i], &card, &unit))
             return fail(error, "%s is not the id of a unit of GPU memory", quote(ids[i]).text);
         if (units->count && strcmp(card.text, units->card.text) != 0)
-            return fail(error, "the units straddle two cards, %s and %s", units->card.text,
-                        card.text);
+            return fail(
+                error,
+                "the units straddle two cards, %s and %s; a container's share must come from one",
+                units->card.text, card.text);
         units->card = card;
         units_add(units, unit);
     }
