@@ -1,6 +1,7 @@
 #include "ledger/directory.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/vgpu_paths.h"
 #include "ledger/file.h"
 #include "ledger/record.h"
@@ -8,6 +9,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -158,8 +160,43 @@ static bool sweep(const char *directory, const char *suffix, bool tidy_all, reco
     return true;
 }
 
+/* A record that has the same file in /run/tranche is no stray: one is a mount of the other. */
+static void count_stray(const char *path, int fd, void *count)
+{
+    char twin_path[sizeof ADMINISTRATORS_DIRECTORY + NAME_MAX + 1];
+    struct stat record = {0};
+    struct stat twin = {0};
+    if (fd < 0 || !file_stat(fd, &record))
+        return;
+    (void)snprintf(twin_path, sizeof twin_path, ADMINISTRATORS_DIRECTORY "%s", strrchr(path, '/'));
+    int twin_fd = file_open(twin_path, O_RDONLY);
+    if (twin_fd >= 0) {
+        file_stat(twin_fd, &twin);
+        close(twin_fd);
+    }
+    *(unsigned *)count += twin.st_dev != record.st_dev || twin.st_ino != record.st_ino;
+}
+
+/* /run/tranche may have been made while tenants ran. One look for each process is enough. */
+static void warn_of_strays(const char *directory)
+{
+    static atomic_flag looked = ATOMIC_FLAG_INIT;
+    if (strcmp(directory, ADMINISTRATORS_DIRECTORY) != 0 || atomic_flag_test_and_set(&looked))
+        return;
+    unsigned count = 0;
+    struct error ignored;
+    sweep(COMMON_DIRECTORY, RECORD_SUFFIX, false, count_stray, &count, &ignored);
+    if (count)
+        log_line(LOG_WARN,
+                 "%u %s in " COMMON_DIRECTORY ", and tenants in " ADMINISTRATORS_DIRECTORY
+                 " share no limits or turns with any there; to see or change them, set "
+                 "TRANCHE_STATE_DIR=" COMMON_DIRECTORY,
+                 count, count == 1 ? "tenant still runs" : "tenants still run");
+}
+
 bool directory_sweep(const char *directory, record_visitor visit, void *data, struct error *error)
 {
+    warn_of_strays(directory);
     return sweep(directory, RECORD_SUFFIX, true, visit, data, error);
 }
 
