@@ -1,6 +1,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "cli/commands.h"
+#include "cli/completion.h"
 #include "cli/concurrent/daemon/keeper.h"
 #include "config/text.h"
 
@@ -89,6 +90,8 @@ static int dispatch(int argc, char **argv, struct error *error)
     }
     if (strcmp(word, KEEPER_WORD) == 0)
         return keeper_main(argc - 1, argv + 1, error);
+    if (strcmp(word, COMPLETION_WORD) == 0)
+        return completion_list_tenants(error);
     const struct command *command = find_command(word, error);
     return command ? command->main(argc - 1, argv + 1, error) : EXIT_OWN_FAILURE;
 }
