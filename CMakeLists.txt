@@ -1,5 +1,17 @@
 cmake_minimum_required(VERSION 3.16)
-project(tranche VERSION 0.1.0 LANGUAGES C ASM)
+
+# pip does not come through the Makefile, which names all that is missing at once.
+if(SKBUILD)
+  execute_process(COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/scripts/dependencies.sh check build
+                  RESULT_VARIABLE lacking ERROR_VARIABLE advice)
+  if(lacking)
+    string(REPLACE "\n" "\n " advice " ${advice}") # CMake rewraps a line that is not indented
+    message(FATAL_ERROR "${advice}")
+  endif()
+endif()
+
+project(tranche VERSION 0.1.0 LANGUAGES C ASM
+        DESCRIPTION "share an NVIDIA GPU between CUDA programs, under limits")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
@@ -59,6 +71,7 @@ function(tranche_link_static target package header)
     target_link_libraries(${target} PRIVATE ${${name}_ARCHIVE})
   endforeach()
   target_include_directories(${target} PRIVATE ${${package}_INCLUDE_DIR})
+  set_property(GLOBAL APPEND PROPERTY TRANCHE_STATIC_PACKAGES ${package})
 endfunction()
 
 tranche_layer(base)
@@ -72,6 +85,7 @@ add_subdirectory(src/preload)
 add_subdirectory(src/report)
 add_subdirectory(src/cluster)
 add_subdirectory(src/cli)
+add_subdirectory(packaging)
 add_subdirectory(sim)
 add_subdirectory(bench)
 

@@ -6,6 +6,8 @@ JOBS = $(shell nproc)
 CMAKE_FLAGS =
 PYTEST_FLAGS =
 VENV = $(BUILD)/venv
+DIST = $(BUILD)/dist
+PREFIX = /usr/local
 
 PYTHON ?= python3
 
@@ -13,6 +15,7 @@ export PYTHON
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all test-programs test test-cluster demo test-gpu bench lint clean
+.PHONY: install uninstall packages tarball deb wheel test-package
 
 all:
 	@bash scripts/dependencies.sh check build
@@ -34,6 +37,39 @@ test-cluster: test-programs
 	@bash scripts/dependencies.sh install cluster
 	@bash scripts/venv.sh $(VENV) scripts/requirements-test.txt
 	$(VENV)/bin/python -m pytest --timeout=300 --build-dir=$(BUILD) tests/cluster $(PYTEST_FLAGS)
+
+test-package: test-programs
+	@bash scripts/dependencies.sh install package
+	@bash scripts/venv.sh $(VENV) scripts/requirements-test.txt
+	$(VENV)/bin/python -m pytest --timeout=900 --build-dir=$(BUILD) tests/package $(PYTEST_FLAGS)
+
+# $(call configure,FLAGS) leaves a build's choice of tests alone.
+define configure
+	@bash scripts/dependencies.sh check build python
+	cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-DTRANCHE_TESTS=OFF) $(1)
+endef
+FOR_OTHERS = -DTRANCHE_DISTRIBUTE=ON -DOLD_GLIBC_SYSROOT=$(abspath $(OLD_GLIBC_SYSROOT)) $(CMAKE_FLAGS)
+
+install:
+	$(call configure,-DTRANCHE_DISTRIBUTE=OFF $(CMAKE_FLAGS))
+	cmake --build $(BUILD) --parallel $(JOBS) --target installed
+	umask 022 && DESTDIR="$(DESTDIR)" cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+uninstall:
+	@bash packaging/uninstall.sh "$(PREFIX)" "$(DESTDIR)"
+
+packages: tarball deb wheel
+
+tarball deb:
+	$(call configure,$(FOR_OTHERS))
+	cmake --build $(BUILD) --parallel $(JOBS) --target installed
+	umask 022 && cpack --config $(BUILD)/CPackConfig.cmake -B $(abspath $(DIST)) \
+		-G $(if $(filter deb,$@),DEB,TGZ)
+	@rm -rf $(DIST)/_CPack_Packages
+
+wheel:
+	@bash scripts/venv.sh $(VENV) scripts/requirements-package.txt
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) bash packaging/wheel.sh $(VENV) $(BUILD)/wheel $(DIST) $(FOR_OTHERS)
 
 demo:
 	@bash scripts/dependencies.sh install build python

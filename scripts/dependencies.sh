@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Usage: dependencies.sh check|install GROUP...
 #
-# Finds what the groups (build, python, test, cluster, lint) need and this machine lacks. `check` says how to
-# install it, and `install` does so with apt. It looks for the tools themselves, not for packages,
-# so any system that already has them passes.
+# Finds what the groups (build, python, test, cluster, package, lint) need and this machine lacks.
+# `check` says how to install it, and `install` does so with apt. It looks for the tools themselves,
+# not for packages, so any system that already has them passes.
 set -euo pipefail
 
 python=${PYTHON:-python3}
@@ -57,6 +57,19 @@ find_missing() {
         need slurmctld has slurmctld
         need slurmd has slurmd
         need slurm-client has srun
+        ;;
+    package)
+        need util-linux has nsenter
+        need iproute2 has ip
+        need git has git
+        need lintian has lintian
+        need systemd has systemd-analyze
+        need man-db has man
+        need bash-completion test -r /usr/share/bash-completion/bash_completion
+        need zsh has zsh
+        need fish has fish
+        need python3-pip /usr/bin/python3 -c 'import pip'
+        need pipx /usr/bin/python3 -c 'import pipx'
         ;;
     lint)
         need git has git
