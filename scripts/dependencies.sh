@@ -11,6 +11,7 @@ missing=()
 
 has() { PATH=$PATH:/usr/sbin:/sbin command -v "$1"; }
 has_header() { "${CC:-cc}" -E -x c -include "$1" /dev/null; }
+has_archive() { [[ $("${CC:-cc}" -print-file-name="$1") == /* ]]; }
 
 # need PACKAGE PROBE...
 need() {
@@ -24,6 +25,7 @@ find_missing() {
     build)
         need gcc has "${CC:-cc}"
         need libc6-dev has_header stdio.h
+        need g++ has_archive libsupc++.a
         need make has make
         need cmake has cmake
         need libjansson-dev has_header jansson.h

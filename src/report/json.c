@@ -1,5 +1,6 @@
 #include "report/render.h"
 
+#include "report/failures.h"
 #include "report/json.h"
 #include "report/partitions.h"
 #include "report/states.h"
@@ -128,6 +129,7 @@ static json_t *gpu_object(const struct snapshot *snapshot, const struct gpu_row 
 static json_t *tenant_object(const struct tenant_row *row)
 {
     const char *method = tenant_sms_method(row);
+    struct explanation last_failure = failures_explain_last(row);
     json_t *pids = json_array();
     for (size_t i = 0; i < row->pid_count; i++)
         pids = append(pids, json_integer(row->pids[i]));
@@ -169,6 +171,10 @@ static json_t *tenant_object(const struct tenant_row *row)
         {"waited_seconds", seconds(row->waited_ns)},
         {"displaced_seconds", seconds(row->displaced_ns)},
         {"short_of_guarantee", boolean(row->is_short)},
+        {"failed_launches", integer(row->failed_launches)},
+        {"last_launch_failure",
+         last_failure.text[0] ? json_string(last_failure.text) : json_null()},
+        {"saved_calls", integer(row->saved_calls)},
     };
     return object_of(fields, COUNT_OF(fields));
 }

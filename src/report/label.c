@@ -44,11 +44,9 @@ static size_t decode(const char *text, size_t length, wchar_t *character)
     return bytes <= length && bytes > 1 && *character <= 0x10ffff ? bytes : 0;
 }
 
-struct label label_of(const char *text, size_t most_bytes)
+void label_escape(char *out, const char *text, size_t most_bytes)
 {
-    struct label label = {""};
-    char *out = label.text;
-    const char *end = text + strnlen(text, min_u64(most_bytes, LABEL_SOURCE_BYTES));
+    const char *end = text + strnlen(text, most_bytes);
     locale_t before = enter_utf8();
     while (text < end) {
         wchar_t character;
@@ -60,7 +58,14 @@ struct label label_of(const char *text, size_t most_bytes)
             out += snprintf(out, sizeof "\\xff", "\\x%02x", (unsigned char)*text++);
         }
     }
+    *out = '\0';
     uselocale(before);
+}
+
+struct label label_of(const char *text, size_t most_bytes)
+{
+    struct label label = {""};
+    label_escape(label.text, text, min_u64(most_bytes, LABEL_SOURCE_BYTES));
     return label;
 }
 

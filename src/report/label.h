@@ -18,6 +18,9 @@ struct label {
  */
 struct label label_of(const char *text, size_t most_bytes);
 
+/* The same for longer text. `out` has room for four times `most_bytes`, and a terminator. */
+void label_escape(char *out, const char *text, size_t most_bytes);
+
 /* The user's name, or nothing if the user database has none. */
 struct label label_of_user_name(uint32_t uid);
 

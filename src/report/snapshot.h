@@ -117,6 +117,11 @@ struct tenant_row {
     struct figure is_short;      /* 1 while those cost it part of its guarantee */
     struct figure gpu_ppm;       /* from a monitor: its share of the time since the last snapshot */
     struct figure throttled_ppm; /* the same */
+    /* These three are of the whole tenant, and the same in each of its rows. */
+    struct figure saved_calls;
+    struct figure failed_launches;
+    struct failure_text last_failure; /* as recorded, so not safe to show: see report/failures.h */
+    bool is_first;                    /* of those rows: that of the first GPU that it used */
     size_t pid_count;
     int32_t *pids; /* ascending */
 };

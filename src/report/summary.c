@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "report/cells.h"
+#include "report/failures.h"
 #include "report/partitions.h"
 
 #include <inttypes.h>
@@ -52,9 +53,24 @@ static void summarise_use(const struct tenant_row *row, int64_t elapsed_ns)
              limit.text[0] ? " of " : "", limit.text, refused, space_of(row).text);
 }
 
+static void summarise_calls(const struct tenant_row *row)
+{
+    uint64_t saved = row->saved_calls.value;
+    if (saved)
+        log_line(LOG_ERROR, "%s: %" PRIu64 " attribute call%s saved", row->name.text, saved,
+                 saved == 1 ? "" : "s");
+    if (!row->failed_launches.value)
+        return;
+    struct explanation last = failures_explain_last(row);
+    log_line(LOG_ERROR, "%s: %s%s%s", row->name.text, failures_count(row).text,
+             last.text[0] ? "; the last: " : "", last.text);
+}
+
 /* The summary was asked for, so it goes out at the level that is always shown. */
 void render_summary(const struct snapshot *snapshot, int64_t elapsed_ns)
 {
+    if (snapshot->tenant_count)
+        summarise_calls(snapshot->tenants);
     for (size_t i = 0; i < snapshot->tenant_count; i++) {
         const struct tenant_row *row = &snapshot->tenants[i];
         if (!row->attached) {

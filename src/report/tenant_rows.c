@@ -50,6 +50,12 @@ static bool list_pids(struct tenant_row *row, const struct tenant_view *view, ui
     return true;
 }
 
+/* A newer process counts its calls in the record of an older release too. */
+static struct figure count_of_calls(const struct tenant_view *view, uint64_t count)
+{
+    return known_if(view->attached && (view->counts_calls || count), count);
+}
+
 static struct tenant_row describe_tenant(const struct tenant_view *view)
 {
     return (struct tenant_row){
@@ -70,6 +76,9 @@ static struct tenant_row describe_tenant(const struct tenant_view *view)
         .asked_sms_ppm = unless_zero(view->spec.limits.sms_ppm),
         .inherits_sms = (view->spec.inherited & INHERITED_SMS) != 0,
         .unconfined_pid = limits_have_sms(&view->spec.limits) ? view->unconfined_pid : 0,
+        .saved_calls = count_of_calls(view, view->saved_calls),
+        .failed_launches = count_of_calls(view, view->failed_launches),
+        .last_failure = view->last_failure,
     };
 }
 
@@ -145,6 +154,7 @@ size_t tenant_rows_add(struct tenant_row **rows, size_t *count, const struct sna
     for (size_t i = 0; i < added; i++) {
         struct tenant_row *row = &grown[(*count)++];
         *row = common;
+        row->is_first = i == 0;
         if (view->gpu_count)
             describe_use(row, snapshot, view, &view->gpus[i]);
         if (!list_pids(row, view, UINT32_C(1) << i))

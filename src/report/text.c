@@ -1,6 +1,7 @@
 #include "report/render.h"
 
 #include "report/cells.h"
+#include "report/failures.h"
 #include "report/notices.h"
 #include "report/partitions.h"
 #include "report/states.h"
@@ -234,6 +235,7 @@ bool render_text(const struct snapshot *snapshot, FILE *out, struct error *error
     whole = whole && print_tenants(snapshot, out) && print_time(snapshot, out) &&
             print_sms(snapshot, out) && print_memory(snapshot, out) && print_kinds(snapshot, out) &&
             print_waiters(snapshot, out) && print_unmanaged(snapshot, out);
+    failures_print(snapshot, out);
     print_why_unknown(snapshot, out);
     return whole || fail(error, "out of memory while drawing a table");
 }

@@ -85,6 +85,7 @@ def test_use_is_unknown_until_a_process_attaches(machine):
             "waited_seconds": None,
             "displaced_seconds": None,
             "short_of_guarantee": None,
+            **dict.fromkeys(("failed_launches", "last_launch_failure", "saved_calls")),
             "hpc_job": None,
         }
     ]

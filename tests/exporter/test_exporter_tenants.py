@@ -23,7 +23,7 @@ PREFIX = "tranche_tenant_"
 SECONDS, REFUSED = PREFIX + "gpu_seconds_total", PREFIX + "refused_allocations_total"
 ATTACHED = PREFIX + "attached"
 COUNTERS = [f"{name}_seconds_total" for name in ("gpu", "throttled", "waited", "displaced")]
-COUNTERS += ["refused_allocations_total"]
+COUNTERS += ["refused_allocations_total", "failed_launches_total"]
 
 
 def figures(page, tenant):

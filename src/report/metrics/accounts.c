@@ -131,6 +131,7 @@ static void advance(struct account *account, struct life *life, const struct ten
         [TOTAL_WAITED_NS] = row->waited_ns,
         [TOTAL_DISPLACED_NS] = row->displaced_ns,
         [TOTAL_REFUSED_ALLOCATIONS] = row->refused_allocations,
+        [TOTAL_FAILED_LAUNCHES] = row->is_first ? row->failed_launches : known_if(true, 0),
     };
     for (int i = 0; i < TOTAL_COUNT; i++) {
         struct figure count = account_figure(row, counts[i]);

@@ -26,6 +26,9 @@ static const struct family COUNTERS[TOTAL_COUNT] = {
                             "Time that it lost to other processes' time slices."},
     [TOTAL_REFUSED_ALLOCATIONS] = {PREFIX "refused_allocations_total", 0,
                                    "Allocations that its quota refused."},
+    [TOTAL_FAILED_LAUNCHES] =
+        {PREFIX "failed_launches_total", 0,
+         "Its launches that failed, all counted under the first GPU that it used."},
 };
 
 enum gauge {
