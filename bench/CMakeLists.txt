@@ -13,3 +13,6 @@ target_link_libraries(take_memory PRIVATE bench_probe)
 
 add_executable(sms space/main.c space/marks.c space/stress.c space/trials.c space/ways.c)
 target_link_libraries(sms PRIVATE bench_client)
+
+add_executable(attributes attributes/cases.c attributes/main.c)
+target_link_libraries(attributes PRIVATE base bench_probe)

@@ -34,6 +34,17 @@
     X(cuCtxSetLimit, "", (unsigned, size_t)) \
     X(cuModuleLoadData, "", (CUmodule *, const void *)) \
     X(cuModuleGetFunction, "", (CUfunction *, CUmodule, const char *)) \
+    X(cuModuleUnload, "", (CUmodule)) \
+    X(cuLibraryLoadData, "", (CUlibrary *, const void *, void *, void *, unsigned, void *, void *, \
+                              unsigned)) \
+    X(cuLibraryUnload, "", (CUlibrary)) \
+    X(cuLibraryGetKernel, "", (CUkernel *, CUlibrary, const char *)) \
+    X(cuLibraryGetModule, "", (CUmodule *, CUlibrary)) \
+    X(cuKernelGetFunction, "", (CUfunction *, CUkernel)) \
+    X(cuFuncGetAttribute, "", (int *, int, CUfunction)) \
+    X(cuFuncSetAttribute, "", (CUfunction, int, int)) \
+    X(cuKernelGetAttribute, "", (int *, int, CUkernel, CUdevice)) \
+    X(cuKernelSetAttribute, "", (int, int, CUkernel, CUdevice)) \
     X(cuModuleGetGlobal, "_v2", (CUdeviceptr *, size_t *, CUmodule, const char *)) \
     X(cuStreamCreate, "", (CUstream *, unsigned)) \
     X(cuStreamDestroy, "_v2", (CUstream)) \

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from harness import overhead
 from harness.activity import ActivityCounter
+from harness.attributes import AttributeBench
 from harness.gauge import Gauge
 from harness.job import LoadError, Message
 from harness.limiters import (
@@ -119,6 +120,8 @@ def measure_all(
         under_run = {overhead.TRANCHE_RUN: tranche_prefix(rig.build, *limits)}
         rounds = options.startup_rounds
         yield from overhead.measure_startup(rig, prefixes("startup") | under_run, rounds)
+    if "attributes" in options.sections:
+        yield from AttributeBench(rig, prefixes("attributes"), options.launch_rounds).measure()
     yield from bench.measure([case for case in cases if case.load.is_framework])
     if "paired" in options.sections:
         paired = PairedBench(rig, Pairing(options.pairs, options.paired_seconds), scratch)

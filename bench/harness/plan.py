@@ -14,6 +14,7 @@ SECTIONS = (
     "uncapped",
     "launch",
     "startup",
+    "attributes",
     "frameworks",
     "paired",
     "memory",

@@ -24,6 +24,7 @@ _SHARE_TITLES = {
 _OVERHEAD_TITLES = {
     "launch": "Launch overhead",
     "startup": "Start-up",
+    "attributes": "Setting shared memory before each launch",
     "memory-costs": "Allocating and freeing under a quota",
 }
 

@@ -2,7 +2,9 @@
 
 #include "cuda/checkpoint.h"
 #include "cuda/code/library.h"
+#include "cuda/code/occupancy.h"
 #include "cuda/code/shape.h"
+#include "cuda/code/tuning.h"
 #include "cuda/current.h"
 #include "cuda/device.h"
 #include "cuda/event.h"

@@ -58,27 +58,41 @@
     ONE(X, cuKernelGetName, , 12030, INIT, (const char **name, CUkernel kernel), \
         function_name(name, kernel)) \
     ONE(X, cuFuncGetAttribute, , 2020, INIT, (int *value, int attribute, CUfunction f), \
-        function_get_attribute(value, attribute, HANDLE_FUNCTION, f)) \
+        function_get_attribute(value, attribute, HANDLE_FUNCTION, f, 0)) \
     ONE(X, cuFuncSetAttribute, , 9000, INIT, (CUfunction f, int attribute, int value), \
-        function_set_attribute(f, attribute, value)) \
+        tuning_set(HANDLE_FUNCTION, f, attribute, value, 0)) \
+    ONE(X, cuFuncGetModule, , 11000, INIT, (CUmodule *module, CUfunction f), \
+        function_module(module, f)) \
+    ONE(X, cuFuncSetCacheConfig, , 3000, INIT, (CUfunction f, int config), \
+        tuning_set_cache(HANDLE_FUNCTION, f, config, 0)) \
+    ONE(X, cuKernelSetCacheConfig, , 12000, INIT, (CUkernel kernel, int config, CUdevice dev), \
+        ON_DEVICE(dev, tuning_set_cache(HANDLE_KERNEL, kernel, config, dev))) \
+    ONE(X, cuCtxSetCacheConfig, , 3020, CONTEXT, (int config), \
+        tuning_set_cache(HANDLE_CONTEXT, NULL, config, context_current()->device)) \
     ONE(X, cuKernelGetAttribute, , 12000, INIT, \
         (int *value, int attribute, CUkernel kernel, CUdevice dev), \
-        ON_DEVICE(dev, function_get_attribute(value, attribute, HANDLE_KERNEL, kernel))) \
+        ON_DEVICE(dev, function_get_attribute(value, attribute, HANDLE_KERNEL, kernel, dev))) \
     ONE(X, cuKernelSetAttribute, , 12000, INIT, \
         (int attribute, int value, CUkernel kernel, CUdevice dev), \
         ON_DEVICE(dev, library_set_attribute(kernel, attribute, value, dev))) \
     ONE(X, cuOccupancyMaxActiveBlocksPerMultiprocessor, , 6050, CONTEXT, \
         (int *blocks, CUfunction f, int threads, size_t shared), \
-        plan_occupancy(blocks, f, threads)) \
+        occupancy_blocks(blocks, f, threads, shared)) \
+    ONE(X, cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, , 7000, CONTEXT, \
+        (int *blocks, CUfunction f, int threads, size_t shared, unsigned flags), \
+        occupancy_blocks(blocks, f, threads, shared)) \
+    ONE(X, cuOccupancyAvailableDynamicSMemPerBlock, , 10020, CONTEXT, \
+        (size_t *shared, CUfunction f, int blocks, int threads), \
+        occupancy_spare_shared(shared, f, blocks, threads)) \
     ONE(X, cuOccupancyMaxPotentialClusterSize, , 11070, CONTEXT, \
         (int *blocks, CUfunction f, const CUlaunchConfig *config), \
         shape_largest_cluster(blocks, f, config)) \
     ONE(X, cuOccupancyMaxPotentialBlockSize, , 6050, CONTEXT, \
         (int *blocks, int *threads, CUfunction f, shared_bytes_fn shared_of, size_t shared, \
-         int most), plan_best_block(blocks, threads, f, most)) \
+         int most), occupancy_best_block(blocks, threads, f, shared, most)) \
     ONE(X, cuOccupancyMaxPotentialBlockSizeWithFlags, , 7000, CONTEXT, \
         (int *blocks, int *threads, CUfunction f, shared_bytes_fn shared_of, size_t shared, \
-         int most, unsigned flags), plan_best_block(blocks, threads, f, most))
+         int most, unsigned flags), occupancy_best_block(blocks, threads, f, shared, most))
 
 // clang-format on
 

@@ -65,6 +65,7 @@
     LACKED_NODE(X, Memcpy, CUDA_MEMCPY3D) LACKED_NODE(X, Memset, CUDA_MEMSET_NODE_PARAMS) \
     LACKED(X, cuGraphConditionalHandleCreate, , 12030, CUgraphConditionalHandle *handle, \
         CUgraph graph, CUcontext ctx, unsigned first_value, unsigned flags) \
+    LACKED(X, cuGraphKernelNodeCopyAttributes, , 11000, CUgraphNode node, CUgraphNode other) \
     LACKED_CLUSTERS(X, cuOccupancyMaxActiveClusters)
 
 // clang-format on

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "cuda/code/library.h"
+#include "cuda/code/occupancy.h"
 #include "cuda/code/shape.h"
 #include "cuda/memory/allocation.h"
 #include "cuda/mps.h"
@@ -9,14 +10,12 @@
 
 #include <string.h>
 
-#define WARP_THREADS 32
 #define KERNEL_DRAM_LOAD 0.3F /* of one that keeps every SM active */
 #define BRIEF_NS 1000
 #define ITERATION_NS 2
 #define LONGEST_KERNEL_NS (3000 * SECOND_NS)
 
 enum {
-    SM_BLOCKS = 32,
     MOST_PARAMETER_BYTES = 32764
 };
 
@@ -27,14 +26,9 @@ struct parameters {
     uint64_t timeout_ns;
 };
 
-static uint64_t sm_blocks(uint64_t threads)
-{
-    return min_u64(SM_BLOCKS, SM_THREADS / threads);
-}
-
 static uint64_t wave_blocks(const struct launch *launch, int sms)
 {
-    return (uint64_t)sms * sm_blocks(volume(launch->block));
+    return (uint64_t)sms * occupancy_by_threads(volume(launch->block));
 }
 
 CUresult plan_read_parameter(const struct launch *launch, size_t index, size_t offset, void *value,
@@ -129,7 +123,9 @@ CUresult plan_launch(struct context *context, const struct launch *launch, struc
     TRY(library_resolve(launch->function, context->base, function));
     int sms = context_sms(context);
     TRY(shape_check(launch, *function, context));
-    if (launch->cooperative && volume(launch->grid) > wave_blocks(launch, sms))
+    if (launch->cooperative &&
+        volume(launch->grid) >
+            (uint64_t)sms * occupancy_of(*function, volume(launch->block), launch->shared_bytes))
         return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
     const struct entry *entry = (*function)->entry;
     if ((entry->parameter_count > 0 && !launch->params == !launch->extra) ||
@@ -152,31 +148,4 @@ CUresult plan_launch(struct context *context, const struct launch *launch, struc
         TRY(plan_flag(launch, (*function)->behaviour, op, context));
     op->cost_ns += GAP_NS;
     return CUDA_SUCCESS;
-}
-
-CUresult plan_occupancy(int *blocks, CUfunction handle, int threads)
-{
-    struct function *function = NULL;
-    TRY(function_find(handle, &function));
-    if (threads < 1)
-        return CUDA_ERROR_INVALID_VALUE;
-    return ANSWER(blocks, threads > MAX_BLOCK_THREADS ? 0 : (int)sm_blocks((uint64_t)threads));
-}
-
-/* The largest block among those that keep the most threads resident. */
-CUresult plan_best_block(int *blocks, int *threads, CUfunction handle, int most_threads)
-{
-    struct context *context = NULL;
-    TRY(context_find_exact(NULL, &context));
-    TRY(function_find(handle, &(struct function *){NULL}));
-    if (most_threads < 0)
-        return CUDA_ERROR_INVALID_VALUE;
-    uint64_t best =
-        most_threads ? min_u64((uint64_t)most_threads, MAX_BLOCK_THREADS) : MAX_BLOCK_THREADS;
-    for (uint64_t size = best / WARP_THREADS * WARP_THREADS; size > 0; size -= WARP_THREADS) {
-        if (size * sm_blocks(size) > best * sm_blocks(best))
-            best = size;
-    }
-    TRY(ANSWER(threads, (int)best));
-    return ANSWER(blocks, context_sms(context) * (int)sm_blocks(best));
 }

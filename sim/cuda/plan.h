@@ -26,7 +26,4 @@ CUresult plan_launch(struct context *context, const struct launch *launch, struc
 CUresult plan_read_parameter(const struct launch *launch, size_t index, size_t offset, void *value,
                              size_t bytes);
 
-CUresult plan_occupancy(int *blocks, CUfunction handle, int threads);
-CUresult plan_best_block(int *blocks, int *threads, CUfunction handle, int most_threads);
-
 #endif

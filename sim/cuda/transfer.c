@@ -1,6 +1,8 @@
 #include "cuda/transfer.h"
 
 #include "base/units.h"
+#include "cuda/code/tuning.h"
+#include "cuda/context.h"
 #include "cuda/device.h"
 #include "cuda/memory/allocation.h"
 #include "cuda/memory/array.h"
@@ -166,6 +168,8 @@ CUresult transfer_box(struct stream *stream, struct side to, struct side from, s
     if (moved && !waits && !source.place.storage)
         return submit_staged(stream, op, bytes);
     TRY(stream_submit(stream, NODE_COPY, op));
+    if (!target.place.storage || !source.place.storage)
+        tuning_note_pageable_copy(stream->home->device, queue_mark(stream->queue));
     if (waits)
         wait_for_mark(queue_mark(stream->queue));
     return CUDA_SUCCESS;

@@ -178,6 +178,22 @@ static bool read_log_level(enum log_level *level, struct error *error)
                 quote(text).text);
 }
 
+static bool read_elide(bool *sends_every_set, struct error *error)
+{
+    static const char *const ons[] = {"", "1", "on", "yes", "true"};
+    static const char *const offs[] = {"0", "off", "no", "false"};
+    const char *text = getenv(VARIABLE_ELIDE);
+    struct span word = span_trim(span_of(text ? text : ""));
+    for (size_t i = 0; i < COUNT_OF(ons); i++) {
+        if (span_is(word, ons[i]))
+            return true;
+    }
+    for (size_t i = 0; i < COUNT_OF(offs); i++)
+        *sends_every_set |= span_is(word, offs[i]);
+    return *sends_every_set ||
+           fail(error, VARIABLE_ELIDE ": %s is neither on nor off; use 1 or 0", quote(text).text);
+}
+
 bool config_apply_log_level(struct error *error)
 {
     enum log_level level = LOG_WARN;
@@ -190,7 +206,8 @@ bool config_read_variables(struct config *config, struct error *error)
 {
     *config = (struct config){.log_level = LOG_WARN};
     return read_log_level(&config->log_level, error) && read_limits(&config->limits, error) &&
-           read_name(config->name, error) && read_state_dir(&config->state_dir, error);
+           read_name(config->name, error) && read_elide(&config->sends_every_set, error) &&
+           read_state_dir(&config->state_dir, error);
 }
 
 bool config_from_environment(struct config *config, struct error *error)

@@ -11,12 +11,14 @@
 #define VARIABLE_NAME "TRANCHE_NAME"
 #define VARIABLE_STATE_DIR "TRANCHE_STATE_DIR"
 #define VARIABLE_LOG "TRANCHE_LOG"
+#define VARIABLE_ELIDE "TRANCHE_ELIDE"
 
 struct config {
     struct limits limits;
     char name[TENANT_NAME_BYTES]; /* empty when not given */
     const char *state_dir; /* absolute, and points into the environment; NULL when not given */
     enum log_level log_level;
+    bool sends_every_set; /* no call that sets an attribute is kept from the driver */
 };
 
 /* Reads every TRANCHE_ variable. On failure the error names the variable. */

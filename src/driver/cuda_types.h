@@ -91,6 +91,10 @@ typedef enum {
 } CUjit_option;
 
 typedef enum {
+    CU_FUNC_CACHE_PREFER_NONE = 0
+} CUfunc_cache;
+
+typedef enum {
     CU_LIBRARY_BINARY_IS_PRESERVED = 1
 } CUlibraryOption;
 

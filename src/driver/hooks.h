@@ -28,6 +28,7 @@
 #ifndef TRANCHE_DRIVER_HOOKS_H
 #define TRANCHE_DRIVER_HOOKS_H
 
+#include "driver/hooks_attributes.h"
 #include "driver/hooks_diagnosis.h"
 #include "driver/hooks_memory.h"
 #include "driver/hooks_partition.h"
@@ -287,12 +288,12 @@
 #define HOOKS(X) \
     HOOKS_ENTRY(X) HOOKS_LIFETIME(X) HOOKS_CAPTURE(X) HOOKS_MEMORY(X) HOOKS_LAUNCH(X) \
     HOOKS_FILL(X) HOOKS_COPY(X) HOOKS_STALL(X) HOOKS_SYNC(X) HOOKS_PARTITION(X) \
-    HOOKS_DIAGNOSIS(X)
+    HOOKS_DIAGNOSIS(X) HOOKS_ATTRIBUTES(X)
 
 /* Functions that Tranche calls and does not intercept: X(need, symbol, params). A driver without a
  * REQUIRED one is too old. */
 #define CALLS(X) \
-    CALLS_MEMORY(X) CALLS_PARTITION(X) CALLS_DIAGNOSIS(X) \
+    CALLS_MEMORY(X) CALLS_PARTITION(X) CALLS_DIAGNOSIS(X) CALLS_ATTRIBUTES(X) \
     X(REQUIRED, cuCtxGetCurrent, (CUcontext *ctx)) \
     X(REQUIRED, cuCtxGetDevice, (CUdevice *dev)) \
     X(REQUIRED, cuCtxPushCurrent_v2, (CUcontext ctx)) \

@@ -11,10 +11,7 @@
     HOOK_ONE(X, NOTE, cuFuncSetBlockShape, , 2000, (CUfunction f, int x, int y, int z), \
         (f, x, y, z), notes_set_block(f, x, y, z)) \
     HOOK_ONE(X, NOTE, cuFuncSetSharedSize, , 2000, (CUfunction f, unsigned bytes), (f, bytes), \
-        notes_set_shared(f, bytes)) \
-    HOOK_ONE(X, CALL, cuGraphKernelNodeSetAttribute, , 11000, \
-        (CUgraphNode node, CUlaunchAttributeID which, const CUlaunchAttributeValue *value), \
-        (node, which, value), diagnosis_set_node_attribute)
+        notes_set_shared(f, bytes))
 
 #define CALLS_DIAGNOSIS(X) \
     X(OPTIONAL, cuFuncGetName, (const char **name, CUfunction f)) \
@@ -23,9 +20,7 @@
     X(REQUIRED, cuGraphKernelNodeGetAttribute, \
       (CUgraphNode node, CUlaunchAttributeID which, CUlaunchAttributeValue *value)) \
     X(OPTIONAL, cuKernelGetName, (const char **name, CUkernel kernel)) \
-    X(OPTIONAL, cuLogsDumpToMemory, (unsigned *position, char *text, size_t *bytes, unsigned flags)) \
-    X(REQUIRED, cuOccupancyMaxActiveBlocksPerMultiprocessor, \
-      (int *blocks, CUfunction f, int threads, size_t shared))
+    X(OPTIONAL, cuLogsDumpToMemory, (unsigned *position, char *text, size_t *bytes, unsigned flags))
 
 // clang-format on
 

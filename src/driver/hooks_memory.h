@@ -183,7 +183,8 @@
         (module, image, count, options, values), intake_module(module, image, NULL)) \
     HOOK_ONE(X, INTAKE, cuModuleLoadFatBinary, , 2000, (CUmodule *module, const void *image), \
         (module, image), intake_module(module, image, NULL)) \
-    HOOK_ONE(X, INTAKE, cuModuleUnload, , 2000, (CUmodule module), (module), intake_unload(NULL)) \
+    HOOK_ONE(X, INTAKE, cuModuleUnload, , 2000, (CUmodule module), (module), \
+        intake_unload_module(module)) \
     HOOK_ONE(X, INTAKE, cuModuleGetFunction, , 2000, \
         (CUfunction *f, CUmodule module, const char *name), (f, module, name), \
         intake_function(f, module, name)) \
@@ -194,7 +195,7 @@
     HOOKS_LIBRARY_LOAD(X, cuLibraryLoadData, const void *, source, NULL) \
     HOOKS_LIBRARY_LOAD(X, cuLibraryLoadFromFile, const char *, NULL, source) \
     HOOK_ONE(X, INTAKE, cuLibraryUnload, , 12000, (CUlibrary library), (library), \
-        intake_unload(library)) \
+        intake_unload_library(library)) \
     HOOK_ONE(X, INTAKE, cuLibraryGetModule, , 12000, (CUmodule *module, CUlibrary library), \
         (module, library), intake_in_library(library, "")) \
     HOOK_ONE(X, INTAKE, cuLibraryGetGlobal, , 12000, \
@@ -203,9 +204,6 @@
     HOOK_ONE(X, INTAKE, cuLibraryGetManaged, , 12000, \
         (CUdeviceptr *address, size_t *bytes, CUlibrary library, const char *name), \
         (address, bytes, library, name), intake_in_library(library, name)) \
-    HOOK_ONE(X, FIRST, cuKernelSetAttribute, , 12000, \
-        (CUfunction_attribute which, int value, CUkernel kernel, CUdevice dev), \
-        (which, value, kernel, dev), code_preload_on(dev, kernel)) \
     HOOK_ONE(X, INTAKE, cuKernelGetFunction, , 12000, (CUfunction *f, CUkernel kernel), \
         (f, kernel), intake_kernel(f, kernel))
 
@@ -224,7 +222,6 @@
     X(OPTIONAL, cuDeviceGetGraphMemAttribute, \
       (CUdevice dev, CUgraphMem_attribute which, void *value)) \
     X(REQUIRED, cuDeviceGetMemPool, (CUmemoryPool *pool, CUdevice dev)) \
-    X(REQUIRED, cuFuncGetAttribute, (int *value, CUfunction_attribute which, CUfunction f)) \
     X(OPTIONAL, cuFuncIsLoaded, (CUfunctionLoadingState *state, CUfunction f)) \
     X(REQUIRED, cuGraphChildGraphNodeGetGraph, (CUgraphNode node, CUgraph *graph)) \
     X(REQUIRED, cuGraphGetNodes, (CUgraph graph, CUgraphNode *nodes, size_t *count)) \
@@ -236,8 +233,6 @@
       (CUgraphNode node, CUDA_MEM_ALLOC_NODE_PARAMS *params)) \
     X(OPTIONAL, cuGraphMemFreeNodeGetParams, (CUgraphNode node, CUdeviceptr *address)) \
     X(REQUIRED, cuGraphNodeGetType, (CUgraphNode node, CUgraphNodeType *type)) \
-    X(OPTIONAL, cuKernelGetAttribute, \
-      (int *value, CUfunction_attribute which, CUkernel kernel, CUdevice dev)) \
     X(OPTIONAL, cuKernelGetLibrary, (CUlibrary *library, CUkernel kernel)) \
     X(REQUIRED, cuMemPoolGetAttribute, \
       (CUmemoryPool pool, CUmemPool_attribute which, void *value)) \

@@ -110,10 +110,6 @@
          unsigned flags), \
         (handle, graph, ctx, first_value, flags), )
 
-#define HOOKS_CLUSTERS(X, base) \
-    HOOK_ONE_VIA(X, SIZES_CLUSTERS, PASS, base, , 11070, \
-        (int *answer, CUfunction f, const CUlaunchConfig *config), (answer, f, config), )
-
 /* These tell a program how many SMs it has. */
 #define HOOKS_SIZES(X) \
     HOOK_ONE_VIA(X, COUNTS, PASS, cuDeviceGetAttribute, , 2000, \
@@ -123,17 +119,7 @@
     HOOK_ONE_VIA(X, NAMES_CONTEXT, PASS, cuCtxGetDevResource, , 12040, \
         (CUcontext ctx, CUdevResource *resource, CUdevResourceType type), (ctx, resource, type), ) \
     HOOK_ONE_VIA(X, NAMES, PASS, cuStreamGetGreenCtx, , 12040, \
-        (CUstream stream, CUgreenCtx *green), (stream, green), ) \
-    HOOK_ONE_VIA(X, INSIDE, PASS, cuOccupancyMaxPotentialBlockSize, , 6050, \
-        (int *blocks, int *threads, CUfunction f, CUoccupancyB2DSize shared_for, size_t shared, \
-         int most), \
-        (blocks, threads, f, shared_for, shared, most), ) \
-    HOOK_ONE_VIA(X, INSIDE, PASS, cuOccupancyMaxPotentialBlockSizeWithFlags, , 7000, \
-        (int *blocks, int *threads, CUfunction f, CUoccupancyB2DSize shared_for, size_t shared, \
-         int most, unsigned flags), \
-        (blocks, threads, f, shared_for, shared, most, flags), ) \
-    HOOKS_CLUSTERS(X, cuOccupancyMaxPotentialClusterSize) \
-    HOOKS_CLUSTERS(X, cuOccupancyMaxActiveClusters)
+        (CUstream stream, CUgreenCtx *green), (stream, green), )
 
 #define HOOKS_PARTITION(X) \
     HOOKS_ORDERED(X) HOOKS_STREAM_STATE(X) HOOKS_OTHER_NODES(X) HOOKS_SIZES(X) \

@@ -1,6 +1,8 @@
 /* The exported wrappers, one for each row of driver/hooks.h. */
 #include "preload/confine.h"
 #include "preload/preload.h"
+#include "tenant/attributes/calls.h"
+#include "tenant/attributes/owed.h"
 #include "tenant/capture.h"
 #include "tenant/context.h"
 #include "tenant/diagnosis/diagnosis.h"
@@ -60,6 +62,7 @@
 
 #define BODY_NODE(symbol, real, stream0, args, how) \
     NEED_SESSION(symbol, args)                      \
+    owed_before_attempt(ATTEMPT_OF_NODE(params));   \
     room_forget_refusal();                          \
     CUresult result = how;                          \
     if (result == CUDA_SUCCESS)                     \
@@ -92,6 +95,7 @@
 
 #define BODY_LAUNCH(symbol, real, stream0, args, how)                    \
     NEED_SESSION(symbol, args)                                           \
+    owed_before_attempt(how);                                            \
     struct launch launch;                                                \
     CUresult result = launch_begin(&launch, attempt_work(how), stream0); \
     if (result != CUDA_SUCCESS)                                          \

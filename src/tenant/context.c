@@ -1,5 +1,6 @@
 #include "tenant/context.h"
 
+#include "tenant/attributes/owed.h"
 #include "tenant/edge.h"
 #include "tenant/memory.h"
 #include "tenant/settle.h"
@@ -107,6 +108,7 @@ static CUcontext survivor_on(const struct device *device)
  * finished work is read now, while the events still exist. */
 static void ending_begin(struct ending *ending, CUcontext handle, const struct device *device)
 {
+    owed_before_context_ends();
     ending->count = 0;
     pthread_mutex_lock(&meter_lock);
     edges_await(NULL);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "tenant/attributes/owed.h"
 #include "tenant/diagnosis/diagnosis.h"
 #include "tenant/gate.h"
 #include "tenant/helper.h"
@@ -191,6 +192,7 @@ CUresult launch_multi_device(cuLaunchCooperativeKernelMultiDevice_fn real, CUDA_
             if (list[i].hStream == one->hStream)
                 work = work_stall();
         }
+        owed_before_use((struct size_use){one->function, one->sharedMemBytes, one->hStream, NULL});
         result = launch_begin(&launches[begun], work, CU_STREAM_LEGACY);
         begun += result == CUDA_SUCCESS;
     }

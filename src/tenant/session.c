@@ -141,6 +141,7 @@ static void join(void)
     }
 
     session.uid = geteuid();
+    session.elides = !config.sends_every_set;
     const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
     session.launches_block = blocking && blocking[0] && strcmp(blocking, "0") != 0;
     atomic_store(&session.state, SESSION_JOINED);

@@ -35,6 +35,7 @@ struct session {
     bool in_share;     /* the last of those is a share */
     struct presence presences[LEDGER_MOST_LEVELS];
     bool launches_block; /* CUDA_LAUNCH_BLOCKING */
+    bool elides;         /* TRANCHE_ELIDE */
     bool concurrent;     /* at any level; the process is then a client of an MPS server */
     uint32_t uid;        /* whose tenants they are */
 };

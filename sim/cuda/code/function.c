@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "cuda/code/shape.h"
+#include "cuda/code/tuning.h"
 #include "engine/storage.h"
 #include "machine/settings.h"
 
@@ -9,14 +10,8 @@
 #include <string.h>
 
 enum {
-    DEFAULT_SHARED_BYTES = 49152,
-    MOST_SHARED_BYTES = 232448
-};
-
-enum {
     ATTRIBUTE_PTX_VERSION = 5,
     ATTRIBUTE_BINARY_VERSION = 6,
-    ATTRIBUTE_DYNAMIC_SHARED_BYTES = 8,
     ATTRIBUTE_COUNT = 16
 };
 
@@ -42,7 +37,6 @@ struct function **functions_new(enum handle_kind kind, const struct ptx *ptx)
         struct function *function = object_new(kind, sizeof *function, NULL, NULL);
         function->entry = &ptx->entries[i];
         function->behaviour = behaviour_of(function->entry->name, function->entry->parameter_count);
-        function->dynamic_shared_bytes = -1;
         function->block[0] = function->block[1] = function->block[2] = 1;
         functions[i] = function;
     }
@@ -51,8 +45,10 @@ struct function **functions_new(enum handle_kind kind, const struct ptx *ptx)
 
 void functions_delete(struct function **functions, const struct ptx *ptx)
 {
-    for (size_t i = 0; i < ptx->entry_count; i++)
+    for (size_t i = 0; i < ptx->entry_count; i++) {
+        tuning_delete(functions[i]);
         object_delete(functions[i]);
+    }
     free(functions);
 }
 
@@ -71,18 +67,11 @@ CUresult function_find_kind(enum handle_kind kind, const void *handle, struct fu
     return object_peek(kind, handle) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
 
-unsigned function_shared_bytes(const struct function *function)
+CUresult function_module(CUmodule *module, CUfunction handle)
 {
-    if (function->dynamic_shared_bytes >= 0)
-        return (unsigned)function->dynamic_shared_bytes;
-    if (function->kernel)
-        return function_shared_bytes(function->kernel);
-    return (unsigned)excess_u64(DEFAULT_SHARED_BYTES, function->entry->shared_bytes);
-}
-
-bool function_allows_large_clusters(const struct function *function)
-{
-    return function->large_clusters || (function->kernel && function->kernel->large_clusters);
+    struct function *function = NULL;
+    TRY(function_find_kind(HANDLE_FUNCTION, handle, &function));
+    return ANSWER(module, function->module);
 }
 
 /* A function is loaded by the call that hands it out. */
@@ -105,7 +94,7 @@ CUresult function_name(const char **name, const void *handle)
 }
 
 CUresult function_get_attribute(int *value, int attribute, enum handle_kind kind,
-                                const void *handle)
+                                const void *handle, CUdevice device)
 {
     struct function *function = NULL;
     TRY(function_find_kind(kind, handle, &function));
@@ -118,34 +107,15 @@ CUresult function_get_attribute(int *value, int attribute, enum handle_kind kind
         [CU_FUNC_ATTRIBUTE_NUM_REGS] = (int)entry->registers,
         [ATTRIBUTE_PTX_VERSION] = version,
         [ATTRIBUTE_BINARY_VERSION] = version,
-        [ATTRIBUTE_DYNAMIC_SHARED_BYTES] = (int)function_shared_bytes(function),
         [CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET] = entry->needs_cluster,
         [CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH] = (int)entry->cluster[0],
         [CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT] = (int)entry->cluster[1],
         [CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH] = (int)entry->cluster[2],
-        [CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED] =
-            function_allows_large_clusters(function),
     };
     if (attribute < 0 || attribute >= ATTRIBUTE_COUNT)
         return CUDA_ERROR_INVALID_VALUE;
-    return ANSWER(value, values[attribute]);
-}
-
-CUresult function_set_attribute(const void *handle, int attribute, int value)
-{
-    struct function *function = NULL;
-    TRY(function_find(handle, &function));
-    if (attribute == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) {
-        function->large_clusters = value != 0;
-        return CUDA_SUCCESS;
-    }
-    if (attribute > ATTRIBUTE_DYNAMIC_SHARED_BYTES && attribute < ATTRIBUTE_COUNT)
-        return CUDA_ERROR_NOT_SUPPORTED;
-    if (attribute != ATTRIBUTE_DYNAMIC_SHARED_BYTES || value < 0 ||
-        (uint64_t)value + function->entry->shared_bytes > MOST_SHARED_BYTES)
-        return CUDA_ERROR_INVALID_VALUE;
-    function->dynamic_shared_bytes = value;
-    return CUDA_SUCCESS;
+    /* Each is either the compiler's or the program's to set, and 0 in the other place. */
+    return ANSWER(value, values[attribute] + tuning_value(function, attribute, device));
 }
 
 CUresult function_set_block(CUfunction handle, int x, int y, int z)

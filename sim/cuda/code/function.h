@@ -15,6 +15,7 @@ enum behaviour {
 
 enum {
     MAX_BLOCK_THREADS = 1024,
+    WARP_THREADS = 32,
     PARAMETER_BYTES = 64 /* more than any behaviour reads */
 };
 
@@ -25,8 +26,8 @@ struct function {
     struct context *context;       /* of a function */
     const struct function *kernel; /* that a function came from, if any */
     struct library *library;       /* of a kernel */
-    int dynamic_shared_bytes;      /* negative until it is set */
-    bool large_clusters;           /* beyond the portable size */
+    CUmodule module;               /* of a function */
+    struct tuning *tunings;        /* the attributes that were set on it */
 
     /* For cuLaunch and cuLaunchGrid. */
     unsigned block[3];
@@ -42,15 +43,12 @@ void functions_delete(struct function **functions, const struct ptx *ptx);
 CUresult function_find(const void *handle, struct function **function);
 CUresult function_find_kind(enum handle_kind kind, const void *handle, struct function **function);
 
-unsigned function_shared_bytes(const struct function *function);
-bool function_allows_large_clusters(const struct function *function);
-
+CUresult function_module(CUmodule *module, CUfunction handle);
 CUresult function_name(const char **name, const void *handle);
 CUresult function_load(CUfunction handle);
 CUresult function_is_loaded(CUfunctionLoadingState *state, CUfunction handle);
 CUresult function_get_attribute(int *value, int attribute, enum handle_kind kind,
-                                const void *handle);
-CUresult function_set_attribute(const void *handle, int attribute, int value);
+                                const void *handle, CUdevice device);
 CUresult function_set_block(CUfunction handle, int x, int y, int z);
 CUresult function_set_shared(CUfunction handle, unsigned bytes);
 CUresult function_set_parameter(CUfunction handle, int offset, const void *value, unsigned bytes);

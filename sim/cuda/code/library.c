@@ -1,5 +1,6 @@
 #include "cuda/code/library.h"
 
+#include "cuda/code/tuning.h"
 #include "cuda/context.h"
 
 #include <stdlib.h>
@@ -143,7 +144,7 @@ CUresult library_set_attribute(CUkernel kernel, int attribute, int value, CUdevi
     struct context *context = NULL;
     if (context_find(NULL, &context) == CUDA_SUCCESS && context->device == device)
         TRY(library_resolve(kernel, context, &(struct function *){NULL}));
-    return function_set_attribute(kernel, attribute, value);
+    return tuning_set(HANDLE_KERNEL, kernel, attribute, value, device);
 }
 
 CUresult library_of_kernel(CUlibrary *library, CUkernel kernel)

@@ -41,8 +41,10 @@ CUresult module_new(struct image *image, struct context *context, struct module 
     struct module *made = object_new(HANDLE_MODULE, sizeof *made, context, destroy_module);
     made->image = image_keep(image);
     made->functions = functions_new(HANDLE_FUNCTION, ptx);
-    for (size_t i = 0; i < ptx->entry_count; i++)
+    for (size_t i = 0; i < ptx->entry_count; i++) {
         made->functions[i]->context = context;
+        made->functions[i]->module = made->object.handle;
+    }
     if (ptx->plain_bytes) {
         made->variables = space_on_device(ptx->plain_bytes, BLOCK_BYTES);
         image_place_variables(image, &made->variables, context->device);

@@ -1,6 +1,7 @@
 #include "cuda/code/shape.h"
 
 #include "base/units.h"
+#include "cuda/code/tuning.h"
 #include "cuda/context.h"
 #include "machine/settings.h"
 
@@ -29,7 +30,8 @@ unsigned shape_most_threads(const struct entry *entry)
 
 static unsigned largest_cluster(const struct function *function, const struct context *context)
 {
-    bool allowed = function_allows_large_clusters(function);
+    bool allowed = tuning_value(function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+                                context->device);
     return allowed && !context->green ? LARGEST_CLUSTER : PORTABLE_CLUSTER;
 }
 
@@ -66,7 +68,9 @@ CUresult shape_check(const struct launch *launch, const struct function *functio
         block[0] > MAX_BLOCK_THREADS || block[1] > MAX_BLOCK_THREADS ||
         block[2] > MAX_BLOCK_DEPTH || volume(grid) == 0 || volume(block) == 0 ||
         volume(block) > MAX_BLOCK_THREADS || breaks_bounds(block, function->entry) ||
-        launch->shared_bytes > function_shared_bytes(function))
+        launch->shared_bytes >
+            (unsigned)tuning_value(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                   context->device))
         return CUDA_ERROR_INVALID_VALUE;
     if (volume(block) > threads_by_registers(function->entry))
         return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;

@@ -112,6 +112,8 @@ CUresult node_set_kernel(CUgraphNode handle, const void *params, size_t params_b
     if (step->type != CU_GRAPH_NODE_TYPE_KERNEL)
         return CUDA_ERROR_INVALID_VALUE;
     TRY(node_plan_kernel(params, params_bytes, &planned));
+    op_keep(&planned.op);
+    op_drop(&step->op);
     kernel_call_drop(step->call);
     step->op = planned.op;
     step->call = planned.call;

@@ -183,11 +183,9 @@ CUresult diagnose_graph(CUgraph graph, CUresult result)
     return result;
 }
 
-CUresult diagnosis_set_node_attribute(cuGraphKernelNodeSetAttribute_fn real, CUgraphNode node,
-                                      CUlaunchAttributeID which,
-                                      const CUlaunchAttributeValue *value)
+CUresult diagnose_node_attribute(CUgraphNode node, CUlaunchAttributeID which,
+                                 const CUlaunchAttributeValue *value, CUresult result)
 {
-    CUresult result = real(node, which, value);
     if (!value || !may_be_a_limit(result) || result == CUDA_ERROR_OUT_OF_MEMORY)
         return result;
     struct attempt attempt = nodes_attempt(node);

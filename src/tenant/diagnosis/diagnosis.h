@@ -19,9 +19,8 @@ __attribute__((cold)) CUresult diagnose_graph_launch(CUresult result);
  * of routine. So these speak only of a cause that they find. */
 __attribute__((cold)) CUresult diagnose_node(struct attempt attempt, CUresult result);
 __attribute__((cold)) CUresult diagnose_graph(CUgraph graph, CUresult result);
-
-CUresult diagnosis_set_node_attribute(cuGraphKernelNodeSetAttribute_fn real, CUgraphNode node,
-                                      CUlaunchAttributeID which,
-                                      const CUlaunchAttributeValue *value);
+__attribute__((cold)) CUresult diagnose_node_attribute(CUgraphNode node, CUlaunchAttributeID which,
+                                                       const CUlaunchAttributeValue *value,
+                                                       CUresult result);
 
 #endif

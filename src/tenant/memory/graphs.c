@@ -1,6 +1,7 @@
 #include "tenant/memory/graphs.h"
 
 #include "base/alloc.h"
+#include "tenant/attributes/owed.h"
 #include "tenant/diagnosis/diagnosis.h"
 #include "tenant/launch.h"
 #include "tenant/memory/code.h"
@@ -270,6 +271,7 @@ CUresult graphs_update_v2(cuGraphExecUpdate_v2_fn real, CUgraphExec exec, CUgrap
 CUresult graphs_set_kernel_v1(cuGraphExecKernelNodeSetParams_fn real, CUgraphExec exec,
                               CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v1 *params)
 {
+    owed_before_attempt(attempt_node_v1(params));
     struct change change;
     CUresult result = begin_change(&change, exec, NULL, params ? params->func : NULL, NULL);
     if (result == CUDA_SUCCESS)
@@ -280,6 +282,7 @@ CUresult graphs_set_kernel_v1(cuGraphExecKernelNodeSetParams_fn real, CUgraphExe
 CUresult graphs_set_kernel_v2(cuGraphExecKernelNodeSetParams_v2_fn real, CUgraphExec exec,
                               CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v2 *params)
 {
+    owed_before_attempt(attempt_node_v2(params));
     struct change change;
     CUresult result = begin_change(&change, exec, NULL, params ? params->func : NULL,
                                    params ? params->kern : NULL);
@@ -301,6 +304,7 @@ CUresult graphs_set_child(cuGraphExecChildGraphNodeSetParams_fn real, CUgraphExe
 CUresult graphs_set_node(cuGraphExecNodeSetParams_fn real, CUgraphExec exec, CUgraphNode node,
                          CUgraphNodeParams *params)
 {
+    owed_before_attempt(attempt_node(params));
     bool is_kernel = params && params->type == CU_GRAPH_NODE_TYPE_KERNEL;
     bool is_graph = params && params->type == CU_GRAPH_NODE_TYPE_GRAPH;
     struct change change;

@@ -1,6 +1,7 @@
 #include "tenant/memory/intake.h"
 
 #include "base/alloc.h"
+#include "tenant/attributes/owed.h"
 #include "tenant/diagnosis/loads.h"
 #include "tenant/diagnosis/notes.h"
 #include "tenant/lane.h"
@@ -70,6 +71,17 @@ static CUresult begin_elsewhere(struct intake *intake)
     return result;
 }
 
+static void before_unload(const struct intake *intake)
+{
+    if (intake->handle)
+        owed_before_module_ends(intake->handle);
+    if (!intake->library)
+        return;
+    owed_before_library_ends(intake->library);
+    variables_remove_library(intake->library);
+    notes_remove_library(intake->library);
+}
+
 CUresult intake_begin(struct intake *intake)
 {
     struct place place = {0};
@@ -77,10 +89,8 @@ CUresult intake_begin(struct intake *intake)
         return CUDA_SUCCESS;
     if (intake->kind == INTAKE_LIBRARY)
         intake->variable_bytes = variables_bytes(intake->image, intake->path);
-    if (intake->kind == INTAKE_UNLOAD) {
-        variables_remove_library(intake->library);
-        notes_remove_library(intake->library);
-    }
+    if (intake->kind == INTAKE_UNLOAD)
+        before_unload(intake);
     driver.cuCtxGetCurrent(&place.context);
     if (intake->kind == INTAKE_LOOKUP && place.context) {
         intake->epoch = atomic_load(&code_epoch);

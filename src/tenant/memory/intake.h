@@ -20,7 +20,7 @@ struct intake {
         CUstream *stream;
         CUfunction *function; /* or NULL */
     } made;
-    const void *handle; /* with `name`, what is looked up */
+    const void *handle; /* a module that is unloaded or, with `name`, what is looked up */
     const char *name;
     const void *image; /* or `path`: what is loaded */
     const char *path;
@@ -94,8 +94,12 @@ static inline struct intake intake_kernel(CUfunction *function, CUkernel kernel)
     return intake;
 }
 
-/* NULL for a module. */
-static inline struct intake intake_unload(CUlibrary library)
+static inline struct intake intake_unload_module(CUmodule module)
+{
+    return (struct intake){.kind = INTAKE_UNLOAD, .handle = module};
+}
+
+static inline struct intake intake_unload_library(CUlibrary library)
 {
     return (struct intake){.kind = INTAKE_UNLOAD, .library = library};
 }

@@ -1,0 +1,6 @@
+add_executable(attribute_script script.c steps.c)
+add_executable(attribute_threads threads.c)
+foreach(target attribute_script attribute_threads)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/sim)
+  target_link_libraries(${target} PRIVATE bench_client)
+endforeach()
