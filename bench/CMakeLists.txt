@@ -1,6 +1,6 @@
 add_library(bench_client STATIC client.c kernels.c)
 target_include_directories(bench_client PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(bench_client PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(bench_client PUBLIC base Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(bench_probe STATIC own_symbol.c probe.c)
 target_link_libraries(bench_probe PUBLIC bench_client)

@@ -1,6 +1,7 @@
 #include "machine/machine.h"
 
 #include "base/units.h"
+#include "machine/pids.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -108,7 +109,7 @@ bool machine_join(struct error *error)
             machine->cards[card].used_bytes[slot] = machine->cards[card].contexts[slot] = 0;
         shares_forget(slot);
         clients_take_over(slot);
-        mailbox_open(slot);
+        pids_announce(slot);
         machine->pids[slot] = getpid();
         own_slot = slot;
         return true;

@@ -35,7 +35,8 @@ struct shared_card {
 };
 
 struct machine {
-    atomic_int pids[SLOT_COUNT];
+    atomic_int pids[SLOT_COUNT]; /* each in its own namespace: see machine/pids.h */
+    atomic_uint pid_namespaces[SLOT_COUNT];
     struct mailbox mailboxes[SLOT_COUNT];
     struct client clients[SLOT_COUNT];
     struct card_list served[SLOT_COUNT]; /* by an MPS server, before it takes any client */

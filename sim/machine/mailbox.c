@@ -3,10 +3,10 @@
 #include "base/clock.h"
 #include "base/futex.h"
 #include "machine/machine.h"
+#include "machine/pids.h"
 
 #include <pthread.h>
 #include <signal.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define LOOK_AGAIN_NS (5 * MILLISECOND_NS)
@@ -14,27 +14,15 @@
 /* What the real driver is reported to say of a process that has not started CUDA. */
 static const struct answer NOBODY_THERE = {.result = CUDA_ERROR_NOT_INITIALIZED};
 
-static uint64_t own_pid_namespace(void)
-{
-    struct stat status;
-    return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
-}
-
-void mailbox_open(int slot)
-{
-    machine->mailboxes[slot].pid_namespace = own_pid_namespace();
-}
-
 static bool is_at(int slot, int pid)
 {
-    return machine->pids[slot] == pid && machine_is_alive(slot);
+    return pids_of_slot(slot) == pid && pid > 0 && machine_is_alive(slot);
 }
 
 static int slot_of(int pid)
 {
-    uint64_t pid_namespace = own_pid_namespace();
     for (int slot = 1; slot < SLOT_COUNT; slot++) {
-        if (is_at(slot, pid) && machine->mailboxes[slot].pid_namespace == pid_namespace)
+        if (is_at(slot, pid))
             return slot;
     }
     return NOBODY;
@@ -57,7 +45,7 @@ static struct answer ask_in_turn(int slot, int pid, struct question question)
     struct mailbox *box = &machine->mailboxes[slot];
     if (!await_answer(slot, pid))
         return NOBODY_THERE;
-    box->addressee = pid;
+    box->addressee = machine->pids[slot];
     box->action = question.action;
     box->timeout_ms = question.timeout_ms;
     box->asked++;

@@ -27,15 +27,11 @@ struct answer {
 
 /* The counts are futexes, and differ while a question is open. Each is raised last. */
 struct mailbox {
-    _Atomic uint64_t pid_namespace;
     atomic_uint asked, answered;
     atomic_int addressee;
     atomic_uint action, timeout_ms;
     atomic_uint result, state;
 };
-
-/* For the process that has just taken the slot, before it writes its PID. */
-void mailbox_open(int slot);
 
 /* What an asker that has since been killed began is finished first. */
 struct answer mailbox_ask(int pid, struct question question);

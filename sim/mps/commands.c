@@ -94,8 +94,7 @@ static void print_context(FILE *answer, int slot, int card)
         (void)fclose(file);
     }
     (void)fprintf(answer, "%-9d %-9d %-14d %-25.22s %-14llu %s\n", machine->pids[slot], slot,
-                  server.pid, uuid, (unsigned long long)machine->mailboxes[slot].pid_namespace,
-                  command);
+                  server.pid, uuid, (unsigned long long)machine->pid_namespaces[slot], command);
 }
 
 static void list_contexts(const struct request *request)

@@ -1,5 +1,6 @@
 /* libnvidia-ml.so.1: a reader of the machine that libcuda.so.1 writes. */
 #include "machine/machine.h"
+#include "machine/pids.h"
 #include "nvml/instances.h"
 
 #include <stdio.h>
@@ -140,10 +141,11 @@ static void add_processes(int card, enum mode mode, unsigned *count, unsigned ro
 {
     const struct mig_instance *instance = mig_instance(card);
     for (int slot = 1; slot < SLOT_COUNT; slot++) {
-        struct process process = {(unsigned)machine->pids[slot], listed_bytes(card, slot, mode),
+        struct process process = {0, listed_bytes(card, slot, mode),
                                   instance ? instance->gpu_instance_id : NO_INSTANCE,
                                   instance ? instance->compute_instance_id : NO_INSTANCE, 0};
-        if (process.used_bytes == 0)
+        process.pid = process.used_bytes ? (unsigned)pids_of_slot(slot) : 0;
+        if (process.pid == 0)
             continue;
         if (settings.nvml_pids == PIDS_FOREIGN)
             process.pid += FOREIGN_PID_OFFSET;

@@ -1,9 +1,20 @@
 #include "base/clock.h"
 
 #include "base/futex.h"
+#include "base/namespace.h"
 
 /* The kernel's timer slack alone is 50 µs. */
 #define OVERSLEEP_NS (100 * MICROSECOND_NS)
+
+_Atomic int64_t clock_offset_word;
+
+/* Threads that race here must agree, or the clock could go back. */
+int64_t clock_read_offset_word(void)
+{
+    int64_t known = 0;
+    int64_t word = namespace_clock_offset_ns() | 1;
+    return atomic_compare_exchange_strong(&clock_offset_word, &known, word) ? word : known;
+}
 
 void clock_sleep_ns(int64_t duration_ns)
 {

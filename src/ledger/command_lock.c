@@ -1,6 +1,8 @@
 #include "ledger/command_lock.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
+#include "base/namespace.h"
 #include "ledger/file.h"
 #include "ledger/record.h"
 
@@ -12,7 +14,8 @@
 /* Its holder may be starting NVML. */
 #define FAMILY_PATIENCE_NS (5 * SECOND_NS)
 
-/* Sharers write-lock a byte each, since anybody who can read the record could take a read lock. */
+/* Sharers write-lock a byte each, since anybody who can read the record could take a read lock.
+ * Containers count their PIDs from different bytes. */
 static struct flock range_for(enum lock_purpose purpose)
 {
     struct flock range = {
@@ -22,7 +25,8 @@ static struct flock range_for(enum lock_purpose purpose)
     else if (purpose == LOCK_TO_CHANGE_FAMILY)
         range.l_len = RECORD_FAMILY_BYTES;
     else
-        range.l_start += getpid() % RECORD_FAMILY_BYTES;
+        range.l_start +=
+            (off_t)((hash_u64(namespace_of_pids()) + (uint64_t)getpid()) % RECORD_FAMILY_BYTES);
     return range;
 }
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/vgpu_paths.h"
+#include "ledger/beacon.h"
 #include "ledger/file.h"
 #include "ledger/record.h"
 
@@ -157,6 +158,7 @@ static bool sweep(const char *directory, const char *suffix, bool tidy_all, reco
             sweep_file(path, wanted ? visit : NULL, data);
     }
     closedir(listing);
+    beacon_relight();
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include "ledger/glance.h"
 
 #include "ledger/file.h"
+#include "ledger/filing.h"
 #include "ledger/slots.h"
 
 #include <errno.h>
@@ -68,8 +69,8 @@ static bool read_header(struct glance *glance, const char *file, struct error *e
 bool glance_open(struct glance *glance, const char *directory, const char *name, bool *absent,
                  struct error *error)
 {
-    struct record_file named = record_file_of(name);
-    const char *file = named.name;
+    const struct file_name found = filing_find(directory, name);
+    const char *file = found.text;
     glance->fd = open_removed(name);
     if (glance->fd < 0)
         glance->fd = open_within(directory, file);

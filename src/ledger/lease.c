@@ -1,7 +1,9 @@
 /* Creating, joining and leaving a tenant. */
 #include "base/clock.h"
+#include "base/hash.h"
 #include "ledger/directory.h"
 #include "ledger/file.h"
+#include "ledger/filing.h"
 #include "ledger/glance.h"
 #include "ledger/record.h"
 
@@ -64,16 +66,19 @@ static enum outcome adopt(struct ledger *ledger, int fd, struct error *error)
 
 /* logind's RemoveIPC deletes a user's files in /dev/shm at logout. A process that inherited the
  * lease still reaches the record through it, and so stays in its tenant. */
-static int open_removed_record(const char *path)
+static int open_removed_record(const char *name)
 {
-    char wanted[NAME_MAX + sizeof "/ (deleted)"];
-    size_t length = (size_t)snprintf(wanted, sizeof wanted, "%s (deleted)", strrchr(path, '/'));
     for (int fd = FILE_FIRST_FD; fd <= FILE_LAST_FD; fd++) {
         char link[32];
         char target[PATH_MAX];
         (void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-        ssize_t got = fcntl(fd, F_GETFD) < 0 ? -1 : readlink(link, target, sizeof target);
-        if (got >= (ssize_t)length && memcmp(target + got - length, wanted, length) == 0)
+        struct stat status = {0};
+        if (!file_stat(fd, &status) || status.st_uid != geteuid())
+            continue;
+        target[max_i64(readlink(link, target, sizeof target - 1), 0)] = '\0';
+        const char *slash = strrchr(target, '/');
+        const char *rest = slash ? filing_match(slash + 1, name) : NULL;
+        if (rest && strcmp(rest, " (deleted)") == 0)
             return open(link, O_RDWR | O_CLOEXEC);
     }
     return -1;
@@ -117,9 +122,10 @@ static enum outcome take_lease(int fd, const char *path, bool overrule, struct e
     return AGAIN;
 }
 
-static enum outcome join(struct ledger *ledger, bool overrule, struct error *error)
+static enum outcome join(struct ledger *ledger, const char *name, bool overrule,
+                         struct error *error)
 {
-    int fd = open_removed_record(ledger->path);
+    int fd = open_removed_record(name);
     enum outcome outcome = LEASED;
     if (fd >= 0) {
         if (!file_lock(fd, RECORD_LEASE_BYTE, F_RDLCK))
@@ -185,6 +191,17 @@ static bool write_record(int fd, const char *directory, const struct tenant_spec
            fchmod(fd, 0644) == 0;
 }
 
+/* Two processes of one user, who has another number for each, can make two records at once. At
+ * least one sees the other's. Both may, so they come back at different times. */
+static bool gives_way(struct ledger *ledger, const char *directory, const char *name)
+{
+    if (!filing_has_twin(directory, name, strrchr(ledger->path, '/') + 1))
+        return false;
+    ledger_close(ledger);
+    clock_sleep_ns((int64_t)(hash_u64((uint64_t)clock_now_ns()) % (10 * RETRY_NS)));
+    return true;
+}
+
 /* The record gets its name only once it is whole and leased. */
 static enum outcome create(struct ledger *ledger, const char *directory,
                            const struct tenant_spec *spec, struct error *error)
@@ -209,10 +226,18 @@ static enum outcome create(struct ledger *ledger, const char *directory,
     }
 
     /* Reopened under its real name, which is how open_removed_record knows an inherited lease. */
-    enum outcome outcome = join(ledger, false, error);
+    enum outcome outcome = join(ledger, spec->name, false, error);
     close(fd);
+    if (outcome == LEASED && gives_way(ledger, directory, spec->name))
+        return AGAIN;
     ledger->created = outcome == LEASED;
     return outcome == ABSENT ? AGAIN : outcome;
+}
+
+/* To another user, between choosing it and opening it. */
+static bool lost_file(const struct ledger *ledger, const char *directory, const char *name)
+{
+    return strcmp(filing_find(directory, name).text, strrchr(ledger->path, '/') + 1) != 0;
 }
 
 bool ledger_open(struct ledger *ledger, const char *directory, const struct tenant_spec *spec,
@@ -225,12 +250,12 @@ bool ledger_open(struct ledger *ledger, const char *directory, const struct tena
         return fail(error, "the state directory's path is too long: %s", directory);
     if (!spec->name[0] || (strchr(spec->name, '/') && spec->role != ROLE_CEILING))
         return fail(error, "'%s' cannot be a tenant's name", spec->name);
-    (void)snprintf(ledger->path, sizeof ledger->path, "%s/%s", directory,
-                   record_file_of(spec->name).name);
 
     int64_t began_ns = clock_now_ns();
     for (int64_t waited_ns = 0; waited_ns < GIVE_UP_NS; waited_ns = clock_now_ns() - began_ns) {
-        enum outcome outcome = join(ledger, waited_ns > OVERRULE_NS, error);
+        (void)snprintf(ledger->path, sizeof ledger->path, "%s/%s", directory,
+                       filing_find(directory, spec->name).text);
+        enum outcome outcome = join(ledger, spec->name, waited_ns > OVERRULE_NS, error);
         if (outcome == ABSENT && mode == LEDGER_JOIN) {
             if (absent)
                 *absent = true;
@@ -241,7 +266,7 @@ bool ledger_open(struct ledger *ledger, const char *directory, const struct tena
                 return false;
             outcome = create(ledger, directory, spec, error);
         }
-        if (outcome != AGAIN)
+        if (outcome != AGAIN && !(outcome == FAILED && lost_file(ledger, directory, spec->name)))
             return outcome == LEASED;
         clock_sleep_ns(RETRY_NS);
     }

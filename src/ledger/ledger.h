@@ -164,7 +164,8 @@ struct usage {
 };
 
 struct member {
-    int32_t pid;   /* in the process's own PID namespace */
+    int32_t pid;   /* in our PID namespace if `located`, else in the process's own */
+    bool located;  /* by its beacon, which a process in the host's namespace does not light */
     uint32_t gpus; /* bit i: it uses gpus[i] */
 };
 

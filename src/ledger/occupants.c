@@ -1,5 +1,6 @@
 #include "ledger/occupants.h"
 
+#include "ledger/beacon.h"
 #include "ledger/slots.h"
 
 #include <errno.h>
@@ -14,6 +15,8 @@ void occupant_count(const struct presence *presence, enum immovable kind, int ch
 
 struct reader {
     struct occupants *occupants;
+    int directory_fd;
+    uint64_t inode;
     uint16_t number_of[LEDGER_MOST_SLOTS]; /* by a process's first slot: 1 + its index, or 0 */
 };
 
@@ -23,7 +26,9 @@ static void add_slot(const struct record_slot *slot, void *data)
     struct occupants *occupants = reader->occupants;
     uint16_t *number = &reader->number_of[slot->process];
     if (!*number) {
-        occupants->each[occupants->count++] = (struct occupant){.pid = slot->pid};
+        occupants->each[occupants->count++] = (struct occupant){
+            .pid = slot->pid,
+            .beacon_pid = beacon_find(reader->directory_fd, reader->inode, slot->process)};
         *number = (uint16_t)occupants->count;
     }
     struct occupant *occupant = &occupants->each[*number - 1];
@@ -39,14 +44,17 @@ static void add_slot(const struct record_slot *slot, void *data)
 bool occupants_read(const struct ledger *ledger, struct occupants *occupants, struct error *error)
 {
     const struct record *record = ledger->record;
-    struct reader reader = {.occupants = occupants};
+    struct reader reader = {.occupants = occupants,
+                            .directory_fd = beacon_open_directory(ledger->path),
+                            .inode = ledger->inode};
     occupants->count = 0;
-    if (!slots_visit(ledger->lease_fd, record_slots_used(record), add_slot, &reader))
-        return errno ? fail(error, "cannot read %s: %m", ledger->path)
-                     : fail(error, "%s was cut short", ledger->path);
+    bool whole = slots_visit(ledger->lease_fd, record_slots_used(record), add_slot, &reader) ||
+                 (errno ? fail(error, "cannot read %s: %m", ledger->path)
+                        : fail(error, "%s was cut short", ledger->path));
+    beacon_close_directory(reader.directory_fd);
     for (size_t i = 0; i < LEDGER_MOST_GPUS; i++) {
         uint64_t words[2] = {record->gpus[i].uuid[0], record->gpus[i].uuid[1]};
         memcpy(occupants->gpus[i].bytes, words, sizeof words);
     }
-    return true;
+    return whole;
 }

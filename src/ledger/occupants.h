@@ -19,6 +19,7 @@ void occupant_count(const struct presence *presence, enum immovable kind, int ch
 
 struct occupant {
     int32_t pid;                               /* in the process's own PID namespace */
+    int32_t beacon_pid;                        /* in ours, as its beacon says; or 0 */
     uint64_t used_bytes[LEDGER_MOST_GPUS];     /* by the GPU's index in the record */
     uint64_t reserved_bytes[LEDGER_MOST_GPUS]; /* by calls under way */
     uint32_t immovables[IMMOVABLE_COUNT];

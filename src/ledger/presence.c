@@ -1,5 +1,6 @@
 #include "ledger/presence.h"
 
+#include "ledger/beacon.h"
 #include "ledger/file.h"
 #include "ledger/record.h"
 
@@ -80,7 +81,10 @@ bool presence_enter(struct presence *presence, struct error *error)
     presence->lock_fd = -1;
     memset(presence->owned, 0, sizeof presence->owned);
     presence->first_slot = presence_add_slot(presence, -1, error);
-    return presence->first_slot >= 0;
+    if (presence->first_slot < 0)
+        return false;
+    beacon_light(presence->ledger.path, presence->ledger.inode, presence->first_slot);
+    return true;
 }
 
 void presence_reap(struct presence *presence, int gpu)
@@ -108,4 +112,5 @@ void presence_abandon(struct presence *presence)
     if (file_is_record(presence->lock_fd, &presence->ledger))
         close(presence->lock_fd);
     presence->lock_fd = -1;
+    beacon_put_out_all();
 }

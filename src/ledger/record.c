@@ -3,18 +3,8 @@
 #include "base/map.h"
 #include "policy/groups.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
-
-struct record_file record_file_of(const char *name)
-{
-    struct record_file file;
-    bool is_ceiling = strcmp(name, CEILING_NAME) == 0;
-    (void)snprintf(file.name, sizeof file.name, "%u.%s%s", geteuid(), is_ceiling ? "user" : name,
-                   is_ceiling ? CEILING_SUFFIX : RECORD_SUFFIX);
-    return file;
-}
 
 bool record_check(const struct record_header *header, int64_t file_bytes, const char *path,
                   struct error *error)

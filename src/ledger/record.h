@@ -241,13 +241,6 @@ static inline uint64_t slot_used_bytes(const struct record_slot *slot)
     return sum;
 }
 
-struct record_file {
-    char name[TENANT_NAME_BYTES + 32];
-};
-
-/* What this user's record of that name is called in the state directory. */
-struct record_file record_file_of(const char *name);
-
 /* Whether this release can use a record with this header, in a file of this size. */
 bool record_check(const struct record_header *header, int64_t file_bytes, const char *path,
                   struct error *error);

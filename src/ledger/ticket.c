@@ -1,6 +1,7 @@
 #include "ledger/ticket.h"
 
 #include "base/clock.h"
+#include "ledger/beacon.h"
 #include "ledger/directory.h"
 #include "ledger/file.h"
 #include "ledger/record.h"
@@ -41,8 +42,10 @@ static bool create(struct ticket *ticket, const char *directory)
             return false;
         ticket->posted = ticket->fd >= 0;
         if (ticket->posted && file_lock(ticket->fd, RECORD_LEASE_BYTE, F_RDLCK) &&
-            has_name(ticket->fd))
+            has_name(ticket->fd)) {
+            beacon_light(ticket->path, ticket_as_seen(ticket).inode, BEACON_TICKET_PLACE);
             return fchmod(ticket->fd, 0644) == 0;
+        }
         ticket_withdraw(ticket);
     }
     return false;
@@ -77,6 +80,7 @@ void ticket_withdraw(struct ticket *ticket)
     unlink(ticket->path);
     ticket->posted = false;
     close(ticket->fd);
+    beacon_put_out_all();
 }
 
 struct visit {
@@ -116,6 +120,10 @@ static void visit_ticket(const char *path, int fd, void *data)
     view.body.sms_holder[sizeof view.body.sms_holder - 1] = '\0';
     view.uid = status.st_uid;
     view.inode = status.st_ino;
+    int directory_fd = beacon_open_directory(path);
+    int32_t pid = beacon_find(directory_fd, view.inode, BEACON_TICKET_PLACE);
+    beacon_close_directory(directory_fd);
+    view.body.pid = pid ? pid : view.body.pid;
     visit->visitor(&view, visit->data);
 }
 

@@ -72,7 +72,7 @@ bool ticket_post(struct ticket *ticket, const char *directory, int64_t life_ns,
 /* Does nothing to a ticket that is not posted. Safe in a signal handler. */
 void ticket_withdraw(struct ticket *ticket);
 
-/* A checked copy of somebody's ticket. */
+/* A checked copy of somebody's ticket, with the PID in our namespace where a beacon gives that. */
 struct ticket_view {
     struct ticket_body body;
     uint32_t uid;

@@ -1,5 +1,6 @@
 /* Reading records. They are copied with pread and checked, since another user's file can hold
  * anything and can shrink at any time. */
+#include "ledger/beacon.h"
 #include "ledger/calls.h"
 #include "ledger/directory.h"
 #include "ledger/file.h"
@@ -12,6 +13,7 @@
 
 struct viewer {
     struct tenant_view *view;
+    int directory_fd;                      /* for beacons; or -1 */
     int place[LEDGER_MOST_GPUS];           /* each record entry's index in the view, or -1 */
     uint16_t member_of[LEDGER_MOST_SLOTS]; /* by a process's first slot: 1 + its index, or 0 */
 };
@@ -57,14 +59,16 @@ static void view_slot(const struct record_slot *slot, void *data)
     struct tenant_view *view = viewer->view;
     uint16_t *number = &viewer->member_of[slot->process];
     if (!*number) {
-        view->members[view->member_count++] = (struct member){.pid = slot->pid};
+        int32_t pid = beacon_find(viewer->directory_fd, view->inode, slot->process);
+        view->members[view->member_count++] =
+            (struct member){.pid = pid ? pid : slot->pid, .located = pid != 0};
         *number = (uint16_t)view->member_count;
     }
     /* The mark is ahead in a copy made while the slot changed hands. */
     if (slot->heeding_generation < (uint32_t)slot->generation)
-        view->heedless_pid = slot->pid;
+        view->heedless_pid = view->members[*number - 1].pid;
     if (slot->heeding_generation <= (uint32_t)slot->generation)
-        view->unconfined_pid = slot->pid;
+        view->unconfined_pid = view->members[*number - 1].pid;
     int gpu = slot->gpu > 0 ? viewer->place[slot->gpu - 1] : -1;
     if (gpu >= 0) {
         view->members[*number - 1].gpus |= UINT32_C(1) << gpu;
@@ -100,9 +104,12 @@ static bool view_file(int fd, const char *path, struct tenant_view *view, struct
     view->attached = front.header.slots_used > 0;
     view_calls(&front.header, fd, view);
     view_gpus(&front, view, viewer.place);
-    if (slots_visit(fd, front.header.slots_used, view_slot, &viewer))
-        return true;
-    return errno ? fail(error, "cannot read %s: %m", path) : fail(error, "%s was cut short", path);
+    viewer.directory_fd = view->attached ? beacon_open_directory(path) : -1;
+    bool whole =
+        slots_visit(fd, front.header.slots_used, view_slot, &viewer) ||
+        (errno ? fail(error, "cannot read %s: %m", path) : fail(error, "%s was cut short", path));
+    beacon_close_directory(viewer.directory_fd);
+    return whole;
 }
 
 bool ledger_view(const struct ledger *ledger, struct tenant_view *view, struct error *error)

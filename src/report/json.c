@@ -132,7 +132,7 @@ static json_t *tenant_object(const struct tenant_row *row)
     struct explanation last_failure = failures_explain_last(row);
     json_t *pids = json_array();
     for (size_t i = 0; i < row->pid_count; i++)
-        pids = append(pids, json_integer(row->pids[i]));
+        pids = append(pids, json_integer(row->members[i].pid));
     const struct field fields[] = {
         {"name", json_string(row->name.text)},
         {"user", string(&row->user)},

@@ -6,10 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
-/* Both are fixed in the kernel's interface. */
-#define HOST_PID_NAMESPACE_INODE 0xEFFFFFFCU
+/* Fixed in the kernel's interface. */
 #define TASK_IS_EXITING 0x4U
 
 #define CUT_MARK "..."
@@ -131,10 +129,4 @@ enum proc_answer proc_maps_driver(uint32_t pid)
     free(line);
     (void)fclose(file);
     return answer;
-}
-
-bool proc_is_the_hosts(void)
-{
-    struct stat status;
-    return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == HOST_PID_NAMESPACE_INODE;
 }

@@ -35,7 +35,4 @@ enum proc_answer {
 /* Whether it has one of NVIDIA's libraries or devices mapped. */
 enum proc_answer proc_maps_driver(uint32_t pid);
 
-/* Whether we are in the PID namespace that the machine started with. */
-bool proc_is_the_hosts(void);
-
 #endif

@@ -123,7 +123,7 @@ struct tenant_row {
     struct failure_text last_failure; /* as recorded, so not safe to show: see report/failures.h */
     bool is_first;                    /* of those rows: that of the first GPU that it used */
     size_t pid_count;
-    int32_t *pids; /* ascending */
+    struct member *members; /* by ascending PID */
 };
 
 struct snapshot {

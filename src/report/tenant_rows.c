@@ -17,7 +17,7 @@ static int compare_numbers(int64_t a, int64_t b)
 
 static int compare_pids(const void *a, const void *b)
 {
-    return compare_numbers(*(const int32_t *)a, *(const int32_t *)b);
+    return compare_numbers(((const struct member *)a)->pid, ((const struct member *)b)->pid);
 }
 
 static int compare_rows(const void *first, const void *second)
@@ -39,14 +39,14 @@ static int compare_rows(const void *first, const void *second)
 /* Processes that use no GPU yet are listed on every row, so that none is hidden. */
 static bool list_pids(struct tenant_row *row, const struct tenant_view *view, uint32_t gpu_bit)
 {
-    row->pids = calloc(view->member_count + 1, sizeof *row->pids);
-    if (!row->pids)
+    row->members = calloc(view->member_count + 1, sizeof *row->members);
+    if (!row->members)
         return false;
     for (size_t i = 0; i < view->member_count; i++) {
         if (view->members[i].gpus == 0 || (view->members[i].gpus & gpu_bit))
-            row->pids[row->pid_count++] = view->members[i].pid;
+            row->members[row->pid_count++] = view->members[i];
     }
-    qsort(row->pids, row->pid_count, sizeof *row->pids, compare_pids);
+    qsort(row->members, row->pid_count, sizeof *row->members, compare_pids);
     return true;
 }
 
@@ -172,7 +172,7 @@ void tenant_rows_sort(struct tenant_row *rows, size_t count)
 void tenant_rows_free(struct tenant_row **rows, size_t *count)
 {
     for (size_t i = 0; i < *count; i++)
-        free((*rows)[i].pids);
+        free((*rows)[i].members);
     free(*rows);
     *rows = NULL;
     *count = 0;

@@ -22,7 +22,7 @@ static struct label pids_of(const struct tenant_row *row)
     size_t used = 0;
     for (size_t i = 0; i < row->pid_count && i < MOST_PIDS_SHOWN; i++)
         used += (size_t)snprintf(out.text + used, sizeof out.text - used, "%s%" PRId32,
-                                 i ? "," : "", row->pids[i]);
+                                 i ? "," : "", row->members[i].pid);
     if (row->pid_count > MOST_PIDS_SHOWN)
         (void)snprintf(out.text + used, sizeof out.text - used, " and %zu more",
                        row->pid_count - MOST_PIDS_SHOWN);

@@ -1,5 +1,6 @@
 #include "report/unmanaged.h"
 
+#include "base/namespace.h"
 #include "report/proc.h"
 
 #include <stdlib.h>
@@ -27,7 +28,7 @@ struct search {
 /* In a container, one of the host's numbers may happen to name some other process. */
 static bool pids_are_ours(const struct search *search)
 {
-    bool host = proc_is_the_hosts();
+    bool host = namespace_of_pids() == NAMESPACE_HOSTS;
     bool confirmed = host || search->listed->count == 0;
     for (size_t i = 0; i < search->listed->count; i++) {
         if (search->facts[i].state == PROC_ABSENT)
@@ -42,7 +43,21 @@ static bool pids_are_ours(const struct search *search)
     return confirmed;
 }
 
-/* The number that a record would have for a listed process, or the best guess at it. */
+static bool is_located_member(const struct search *search, int32_t pid)
+{
+    for (size_t s = 0; s < COUNT_OF(search->snapshots); s++) {
+        for (size_t i = 0; i < search->snapshots[s]->tenant_count; i++) {
+            const struct tenant_row *row = &search->snapshots[s]->tenants[i];
+            for (size_t p = 0; p < row->pid_count; p++) {
+                if (row->members[p].located && row->members[p].pid == pid)
+                    return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* The number that a tenant's row would have for a listed process, or the best guess at it. */
 static int32_t own_pid(const struct search *search, size_t index)
 {
     int32_t pid = search->facts[index].own_pid;
@@ -62,7 +77,7 @@ static bool may_be_on(const struct tenant_row *row, const struct gpu_row *gpu)
     return !row->gpu_uuid.text[0] || strcasecmp(row->gpu_uuid.text, gpu->uuid.text) == 0;
 }
 
-/* The tenants' processes that know themselves by this number: those that may be on the GPU, or
+/* The tenants' processes that their rows give this number: those that may be on the GPU, or
  * all. One in a nested tenant is also in the outermost, and counts there. */
 static size_t count_members(const struct search *search, int32_t pid, bool on_gpu)
 {
@@ -74,7 +89,7 @@ static size_t count_members(const struct search *search, int32_t pid, bool on_gp
             if (on_gpu && (row->parent.text[0] || !may_be_on(row, search->gpu)))
                 continue;
             for (size_t p = 0; p < row->pid_count; p++)
-                count += row->pids[p] == pid;
+                count += row->members[p].pid == pid;
         }
         most = max_u64(most, count);
     }
@@ -87,7 +102,8 @@ static bool all_members_are_listed(const struct search *search)
     for (size_t i = 0; i < snapshot->tenant_count; i++) {
         const struct tenant_row *row = &snapshot->tenants[i];
         for (size_t p = 0; may_be_on(row, search->gpu) && p < row->pid_count; p++) {
-            if (count_listed(search, row->pids[p]) < count_members(search, row->pids[p], true))
+            if (count_listed(search, row->members[p].pid) <
+                count_members(search, row->members[p].pid, true))
                 return false;
         }
     }
@@ -121,7 +137,7 @@ static uint64_t clients_bytes(const struct search *search, uint64_t uid)
         const struct tenant_row *row = &snapshot->tenants[i];
         bool counts = row->uid == uid && !row->parent.text[0] && may_be_on(row, search->gpu);
         for (size_t p = 0; counts && p < row->pid_count; p++)
-            counts = count_listed(search, row->pids[p]) == 0;
+            counts = count_listed(search, row->members[p].pid) == 0;
         bytes += counts ? row->used_bytes.value : 0;
     }
     return bytes;
@@ -184,10 +200,13 @@ void unmanaged_find(struct snapshot *snapshot, const struct snapshot *before, st
     gpu->unmanaged = calloc(listed->count + 1, sizeof *gpu->unmanaged);
     snapshot->out_of_memory |= !facts || !gpu->unmanaged;
     if (facts && gpu->unmanaged) {
-        for (size_t i = 0; i < listed->count; i++)
-            facts[i] = proc_facts_of(listed->entries[i].pid);
         size_t count = 0;
         struct search search = {{snapshot, before}, gpu, listed, facts};
+        for (size_t i = 0; i < listed->count; i++) {
+            facts[i] = proc_facts_of(listed->entries[i].pid);
+            if (is_located_member(&search, (int32_t)listed->entries[i].pid))
+                facts[i].own_pid = (int32_t)listed->entries[i].pid;
+        }
         gpu->why_unmanaged_unknown = pick(&search, gpu->unmanaged, &count);
         gpu->unmanaged_count = gpu->why_unmanaged_unknown ? 0 : count;
     }

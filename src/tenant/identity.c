@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "base/namespace.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -126,8 +127,9 @@ static void name_after_ancestor(char name[TENANT_NAME_BYTES], const struct limit
             break;
         top = parent;
     }
+    /* Two containers can start their first processes in the same tick. */
     (void)snprintf(name, TENANT_NAME_BYTES, NAME_PREFIX "%ld-%lx", top.pid,
-                   (unsigned long)top.started);
+                   (unsigned long)top.started + ((unsigned long)namespace_of_pids() << 32));
 }
 
 struct tenant_spec identity_of_process(const struct config *config, const struct site *site,

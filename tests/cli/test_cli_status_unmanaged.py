@@ -19,6 +19,7 @@ from cli_support import (
     status,
     table,
 )
+from tenant_support import Puppet, only_tenant, run_prefix
 
 CONTAINER = ("unshare", "--user", "--map-current-user", "--pid", "--kill-child")
 STAND_IN = """
@@ -169,15 +170,25 @@ def test_a_tenants_process_that_is_ending_is_not_one(machine):
 
 def test_tenants_in_containers_are_known_from_the_host(machine):
     tenants = [contained_tenant(machine, name) for name in "ab"]
-    assert [tenant["pids"] for tenant in status(machine)["tenants"]] == [[1], [1]]
+    assert [tenant["pids"] for tenant in status(machine)["tenants"]] == [[pid] for pid in tenants]
     stranger = start_stand_in(machine)
     assert unmanaged(machine, env=listing(machine, [*tenants, stranger])) == [[stranger]]
 
 
-def test_one_with_the_number_of_a_tenants_process_makes_them_unknown(machine):
+def test_one_with_the_number_of_a_tenants_process_is_told_from_it(machine):
     stranger = start_contained(machine, *stand_in(machine))
     assert unmanaged(machine, env=listing(machine, [stranger])) == [[stranger]]
     tenant = contained_tenant(machine, "t")
+    assert unmanaged(machine, env=listing(machine, [tenant, stranger])) == [[stranger]]
+
+
+def test_they_are_unknown_if_that_process_has_closed_its_descriptors(machine):
+    need_containers(machine)
+    stranger = start_contained(machine, *stand_in(machine))
+    puppet = Puppet(machine, [*CONTAINER, *run_prefix(machine)]).open()
+    (tenant,) = only_tenant(machine)["pids"]
+    puppet.do("close_descriptors")
+    assert only_tenant(machine)["pids"] == [1]
     assert unmanaged(machine, env=listing(machine, [tenant, stranger])) == [None]
 
 

@@ -161,15 +161,15 @@ def test_a_recorded_pid_that_names_another_cuda_process(small):
 
 
 @pytest.mark.no_sanitizer(reason="the leak checker cannot stop a process from inside a container")
-def test_a_tenant_in_a_container_is_evicted_from_inside_it(small):
+def test_a_tenant_in_a_container_is_evicted_from_inside_it_or_from_the_host(small):
     container = ("unshare", "--user", "--map-current-user", "--pid", "--kill-child", "--mount-proc")
     if subprocess.run([*container, "true"], capture_output=True, check=False).returncode:
         pytest.skip("this user cannot make a PID namespace")
     job = Job(small, before=container).load()
-    assert_untouched(small, "process 1 cannot be found", "in the tenant's container")
     with open(f"/proc/{job.pid}/task/{job.pid}/children") as children:
         inside = ("nsenter", "--preserve-credentials", "-U", "-p", "-m", "-t", int(children.read()))
-    for words in (("pause", "main", "--evict"), ("resume", "main")):
-        result = small.run(*inside, small.tranche, *words)
-        assert "of 1 process" in result.stdout, result.stderr
-    job.assert_whole()
+    for place in (inside, ()):
+        for words in (("pause", "main", "--evict"), ("resume", "main")):
+            result = small.run(*place, small.tranche, *words)
+            assert "of 1 process" in result.stdout, result.stderr
+        job.assert_whole()

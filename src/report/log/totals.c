@@ -106,7 +106,7 @@ static struct tenant_total *find_tenant(struct totals *totals, const struct tena
     *total = (struct tenant_total){.last = *row, .since_ns = since_ns, .until_ns = since_ns};
     if (!totals->knows_tenants) {
         total->first = *row;
-        total->first.pids = NULL;
+        total->first.members = NULL;
     }
     return total;
 }
@@ -121,7 +121,7 @@ static void add_tenant(struct totals *totals, const struct tenant_row *row, bool
         total->since_ns = total->until_ns;
     total->cap_changed |= total->last.compute_ppm.value != row->compute_ppm.value;
     total->last = *row;
-    total->last.pids = NULL;
+    total->last.members = NULL;
     total->most_used_bytes = max_u64(total->most_used_bytes, row->used_bytes.value);
     total->until_ns = elapsed_ns;
     total->is_gone = has_ended;

@@ -3,14 +3,13 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/map.h"
+#include "base/namespace.h"
 #include "base/thread.h"
 #include "tenant/capture.h"
 #include "tenant/memory/tally.h"
 #include "tenant/mps.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define PATIENCE_NS (300 * MILLISECOND_NS)
@@ -48,13 +47,8 @@ static bool try_to_keep(const struct device *device, struct gauge *gauge)
 
 bool witness_is_expected(const struct device *device)
 {
-    static const char hosts[] = "pid:[4026531836]";
-    char link[sizeof hosts] = "";
-    int saved_errno = errno;
-    bool on_host = readlink("/proc/self/ns/pid", link, sizeof link) == sizeof hosts - 1 &&
-                   strcmp(link, hosts) == 0;
-    errno = saved_errno;
-    return on_host && !atomic_load(&witnesses[device->ordinal].was_missing);
+    return namespace_of_pids() == NAMESPACE_HOSTS &&
+           !atomic_load(&witnesses[device->ordinal].was_missing);
 }
 
 /* It is too late to probe. */

@@ -90,18 +90,29 @@ static const struct occupant *first_unseen(const struct job *job)
     return NULL;
 }
 
+static void follow_beacons(struct job *job)
+{
+    for (size_t i = 0; i < job->occupants.count; i++) {
+        struct occupant *occupant = &job->occupants.each[i];
+        if (sighting_of(&job->target->ledger, occupant->beacon_pid) != SIGHTING_NONE)
+            occupant->pid = occupant->beacon_pid;
+    }
+}
+
 static bool read_occupants(struct job *job, struct error *error)
 {
     for (int64_t until_ns = clock_now_ns() + ENDING_PATIENCE_NS;; clock_sleep_ns(NAP_NS)) {
         if (!occupants_read(&job->target->ledger, &job->occupants, error))
             return false;
+        follow_beacons(job);
         const struct occupant *unseen = first_unseen(job);
         if (!unseen)
             return true;
         if (clock_now_ns() > until_ns)
             return fail(error,
                         "its process %d cannot be found under that PID here, as happens when it is "
-                        "in another PID namespace; run this command in the tenant's container",
+                        "in another PID namespace; run this command in the tenant's container or "
+                        "on the host",
                         unseen->pid);
     }
 }

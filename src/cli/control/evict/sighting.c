@@ -30,7 +30,7 @@ static const char *value_of(const char *line, const char *key)
     return strncmp(line, key, strlen(key)) == 0 ? line + strlen(key) : NULL;
 }
 
-/* /proc also answers to a thread's ID, and to the outer PID of a process in an inner namespace. */
+/* /proc also answers to a thread's ID. */
 static enum sighting read_status(int32_t pid)
 {
     FILE *file = open_proc(pid, "status");
@@ -38,7 +38,6 @@ static enum sighting read_status(int32_t pid)
         return SIGHTING_NONE;
     char *line = NULL;
     long group = 0;
-    long innermost = pid;
     bool stopped = false;
     for (size_t room = 0; getline(&line, &room, file) > 0;) {
         const char *value = NULL;
@@ -46,12 +45,10 @@ static enum sighting read_status(int32_t pid)
             stopped = *value == 'T' || *value == 't';
         else if ((value = value_of(line, "Tgid:")))
             group = strtol(value, NULL, 10);
-        else if (value_of(line, "NSpid:\t"))
-            innermost = strtol(strrchr(line, '\t'), NULL, 10);
     }
     free(line);
     (void)fclose(file);
-    if (group != pid || innermost != pid)
+    if (group != pid)
         return SIGHTING_NONE;
     return stopped ? SIGHTING_STOPPED : SIGHTING_LIVE;
 }

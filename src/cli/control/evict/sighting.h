@@ -1,5 +1,5 @@
-/* Whether a PID from a tenant's record names that tenant's process here. The record has each PID as
- * the process's own namespace knows it, says whatever its owner likes, and can be out of date. */
+/* Whether a PID from a record or a beacon names that tenant's process here. The record has each PID
+ * as the process's own namespace knows it. Both can lie, and can be out of date. */
 #ifndef TRANCHE_CLI_CONTROL_EVICT_SIGHTING_H
 #define TRANCHE_CLI_CONTROL_EVICT_SIGHTING_H
 
