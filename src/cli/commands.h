@@ -35,5 +35,9 @@ extern const struct command command_record;
 extern const struct command command_plot;
 extern const struct command command_doctor;
 extern const struct command command_device_plugin;
+extern const struct command command_slurm_prolog;
+
+/* Whether Slurm started the program itself as a TaskProlog, to which it gives no arguments. */
+bool started_as_task_prolog(void);
 
 #endif

@@ -12,9 +12,9 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &command_run,    &command_set,    &command_pause,        &command_resume,
-    &command_status, &command_top,    &command_exporter,     &command_record,
-    &command_plot,   &command_doctor, &command_device_plugin};
+    &command_run,    &command_set,    &command_pause,         &command_resume,
+    &command_status, &command_top,    &command_exporter,      &command_record,
+    &command_plot,   &command_doctor, &command_device_plugin, &command_slurm_prolog};
 
 static void print_help(FILE *out)
 {
@@ -77,6 +77,8 @@ static int help(const char *topic, struct error *error)
 
 static int dispatch(int argc, char **argv, struct error *error)
 {
+    if (argc < 2 && started_as_task_prolog())
+        return command_slurm_prolog.main(argc, argv, error);
     if (argc < 2) {
         print_help(stderr);
         return EXIT_OWN_FAILURE;

@@ -33,6 +33,7 @@ struct reader {
     struct allowance gathered[SECTION_EVERYONE + 1];
     unsigned state_dir_line;
     unsigned shards_line;
+    unsigned cap_line;
     struct heading *headings; /* of users and groups */
     size_t heading_count;
 };
@@ -113,6 +114,17 @@ static bool parse_shards(const char *value, uint32_t *shards, struct error *erro
                 MOST_SHARDS);
 }
 
+static bool parse_cap(const char *value, bool *caps, struct error *error)
+{
+    static const char *const words[] = {"no", "yes", "false", "true", "off", "on", "0", "1"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        *caps = i % 2;
+        if (span_is(span_of(value), words[i]))
+            return true;
+    }
+    return fail(error, "cap: %s is not yes or no", quote(value).text);
+}
+
 static bool take_entry(const struct keyfile_entry *entry, void *data, struct error *error)
 {
     struct reader *reader = data;
@@ -129,8 +141,11 @@ static bool take_entry(const struct keyfile_entry *entry, void *data, struct err
                 fail(error, "shards-per-gpu belongs under [slurm]; move it there")) &&
                keyfile_note_once(text, "shards-per-gpu", &reader->shards_line, error) &&
                parse_shards(entry->value, &reader->file->shards_per_gpu, error);
+    if (reader->section == SECTION_SLURM && keyfile_key_is(entry->key, "cap"))
+        return keyfile_note_once(text, "cap", &reader->cap_line, error) &&
+               parse_cap(entry->value, &reader->file->caps_shards, error);
     if (reader->section == SECTION_SLURM)
-        return fail(error, "unknown key %s; [slurm] has only shards-per-gpu",
+        return fail(error, "unknown key %s; [slurm] has only shards-per-gpu and cap",
                     quote(entry->key).text);
     bool is_named = reader->section != SECTION_EVERYONE;
     return allowance_take(is_named ? &reader->named : &reader->gathered[SECTION_EVERYONE], text,

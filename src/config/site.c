@@ -12,6 +12,8 @@ static bool read_both(struct site *site, struct person *person, struct error *er
     struct limits_query query = {LIMITS_FILE_PATH, KEYFILE_ONLY_ROOT, person, false};
     bool read_limits = limits_file_read(&site->file, query, error);
     bool read_share = share_read(&site->share, SHARE_PATH, KEYFILE_ONLY_ROOT, error);
+    if (read_share && !site->share.name[0])
+        read_share = share_read_variable(&site->share, error);
     site->has_share = !read_share || site->share.name[0];
     return read_limits && read_share;
 }
@@ -25,6 +27,10 @@ bool site_read(struct site *site, uid_t uid, struct error *error)
                  "the system knows no user with uid %u, so no [user NAME] of %s applies to it", uid,
                  LIMITS_FILE_PATH);
     person_free(&person);
+    /* A share from a variable is not the administrator's word. */
+    struct error lowered;
+    if (read && site->share.job[0])
+        site->share.limits = site_fit(site, &site->share.limits, &site->share.limits, &lowered);
     return read;
 }
 
@@ -59,7 +65,7 @@ void site_warn_of_state_dir(const struct site *site, const char *directory)
     const char *variable = getenv(VARIABLE_STATE_DIR);
     if (variable && (site->has_share || site->file.exists) && strcmp(variable, directory) != 0)
         log_line(LOG_WARN, VARIABLE_STATE_DIR " is ignored: under %s the state directory is %s",
-                 site->has_share ? SHARE_PATH : LIMITS_FILE_PATH, directory);
+                 site->has_share ? share_source(&site->share) : LIMITS_FILE_PATH, directory);
 }
 
 static uint32_t within(uint32_t ppm, uint32_t cap_ppm)
@@ -113,7 +119,7 @@ struct limits site_fit(const struct site *site, const struct limits *share,
     for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
         /* A tenant's SMs are taken from among its share's, in whatever unit they are asked for. */
         if (site->has_share && (i != LIMIT_SMS || !limits.sms_ppm == !most.sms_ppm))
-            lower(&limits, i, &most, SHARE_PATH, note);
+            lower(&limits, i, &most, share_source(&site->share), note);
         if (clause_holds(ceilings, i))
             lower(&limits, i, &ceilings->limits, site_cite(site, CLAUSE_CEILING, i).text, note);
     }

@@ -4,11 +4,12 @@
 #include "ledger/control.h"
 
 bool imposed_open_share(struct ledger *ledger, const char *directory,
-                        const char name[TENANT_NAME_BYTES], const struct limits *limits,
-                        struct error *error)
+                        const char name[TENANT_NAME_BYTES], const char job[JOB_ID_BYTES],
+                        const struct limits *limits, struct error *error)
 {
     struct tenant_spec spec = {.limits = *limits, .role = ROLE_SHARE};
     memcpy(spec.name, name, sizeof spec.name);
+    memcpy(spec.job, job, sizeof spec.job);
     if (!ledger_open(ledger, directory, &spec, LEDGER_JOIN_OR_CREATE, NULL, error))
         return false;
     struct tenant_spec recorded = ledger_spec(ledger);

@@ -12,8 +12,8 @@
 
 /* Joins the share's tenant, or makes it. */
 bool imposed_open_share(struct ledger *ledger, const char *directory,
-                        const char name[TENANT_NAME_BYTES], const struct limits *limits,
-                        struct error *error);
+                        const char name[TENANT_NAME_BYTES], const char job[JOB_ID_BYTES],
+                        const struct limits *limits, struct error *error);
 
 /* Joins this user's ceiling, or makes it, and gives it these limits, less any on SMs. */
 bool imposed_open_ceiling(struct ledger *ledger, const char *directory, const struct limits *limits,

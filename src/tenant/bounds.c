@@ -42,7 +42,8 @@ bool bounds_join_ceiling(const struct site *site, const char *directory, struct 
                                                          directory, &ceilings->limits, error))
         return false;
     session.levels++;
-    most_guarantee.holds = clause_holds(ceilings, LIMIT_GUARANTEE) && !session.in_share;
+    most_guarantee.holds =
+        clause_holds(ceilings, LIMIT_GUARANTEE) && (!session.in_share || site->share.job[0]);
     most_guarantee.ppm = ceilings->limits.guarantee_ppm;
     most_guarantee.source = site_cite(site, CLAUSE_CEILING, LIMIT_GUARANTEE);
     (void)snprintf(most_guarantee.directory, sizeof most_guarantee.directory, "%s", directory);
@@ -100,7 +101,7 @@ static void warn_of_quota(const struct device *device, uint64_t card_bytes)
         if (most_bytes && quota_bytes > most_bytes)
             log_line(LOG_WARN, "the memory quota of %s is more than the %s that %s allows",
                      format_bytes(quota_bytes).text, format_bytes(most_bytes).text,
-                     level < session.tenant_levels ? SHARE_PATH : LIMITS_FILE_PATH);
+                     level < session.tenant_levels ? "its share" : LIMITS_FILE_PATH);
     }
 }
 

@@ -61,8 +61,8 @@ bool levels_open(const struct config *config, const struct site *site, struct er
     const char *directory = ledger_directory(site_state_dir(site, config->state_dir));
     site_warn_of_state_dir(site, directory);
     /* First, so that nothing nested in it ever shows without it. */
-    if (site->has_share &&
-        !imposed_open_share(&share, directory, site->share.name, &site->share.limits, error))
+    if (site->has_share && !imposed_open_share(&share, directory, site->share.name, site->share.job,
+                                               &site->share.limits, error))
         return false;
 
     struct error lowered;

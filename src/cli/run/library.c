@@ -1,6 +1,7 @@
 #include "cli/run/library.h"
 
 #include "cli/run/elf.h"
+#include "config/share.h"
 #include "config/text.h"
 
 #include <fcntl.h>
@@ -42,6 +43,8 @@ static bool check_contents(int fd, struct library *library, size_t bytes, struct
         return fail(error, "cannot load %s: %m; is its file system mounted noexec?", path);
     bool ours = memmem(image, bytes, an_export, sizeof an_export) != NULL;
     library->shares_space = memmem(image, bytes, a_splitter, sizeof a_splitter) != NULL;
+    library->knows_jobs =
+        memmem(image, bytes, VARIABLE_JOB_SHARE, sizeof VARIABLE_JOB_SHARE) != NULL;
     munmap(image, bytes);
     return ours || fail(error, "%s is some other library than Tranche's; " REINSTALL, path);
 }

@@ -12,6 +12,7 @@
 struct library {
     char path[PATH_MAX];
     bool shares_space; /* it is of a release that has --sms and --concurrent */
+    bool knows_jobs;   /* and of one that reads a batch job's share */
 };
 
 /* Finds the library beside the program, and checks that the loader will take it: the loader itself

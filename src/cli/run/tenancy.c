@@ -100,7 +100,8 @@ bool tenancy_find_enclosing(struct tenancy *tenancy, const struct request *reque
     struct ledger ledger = {0};
     if (!share->name[0])
         return find_named(tenancy, request, &share->limits, error);
-    if (!imposed_open_share(&ledger, request->state_dir, share->name, &share->limits, error))
+    if (!imposed_open_share(&ledger, request->state_dir, share->name, share->job, &share->limits,
+                            error))
         return false;
     struct limits limits = control_limits(&ledger);
     bool found = find_named(tenancy, request, &limits, error);

@@ -3,6 +3,7 @@
 #include "cli/run/library.h"
 #include "config/config.h"
 #include "config/options.h"
+#include "config/share.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -46,6 +47,7 @@ static void drop_variables(void)
     *kept = NULL;
     unsetenv(VARIABLE_PRELOAD);
     unsetenv(VARIABLE_NAME);
+    unsetenv(VARIABLE_JOB_SHARE);
     for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++)
         unsetenv(limit_options[i].variable);
 }
