@@ -72,6 +72,7 @@ def build_image(name, archive_path, files, linked_for=()):
         "architecture": ARCHITECTURES[platform.machine()],
         "os": "linux",
         "config": {"Env": ["PATH=/bin", f"TRANCHE_SIM_DIR={SIM_DIR}"], "Cmd": ["sleep", "86400"]},
+        "history": [{"comment": "Podman builds only on an image that accounts for its layers."}],
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
     }
     manifest = [{"Config": "config.json", "RepoTags": [name], "Layers": ["layer.tar"]}]
