@@ -8,6 +8,7 @@ import os
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -59,8 +60,18 @@ def make_files_private(shared, build):
         mount("tmpfs", directory, f"mode={mode}")
     bind("/run/shared", shared, "rw")
     call("rm", "-rf", *(f"/etc/{name}" for name in HIDDEN))
+
+
+def make_cards_common():
+    """A default ACL overrides the umask, so every user can use the cards, whoever made them."""
     SIM_DIR.mkdir()
     SIM_DIR.chmod(0o777)
+    version, owner, group, others = 2, 0x01, 0x04, 0x20
+    entries = b"".join(struct.pack("<HHi", who, 0o7, -1) for who in (owner, group, others))
+    try:
+        os.setxattr(SIM_DIR, "system.posix_acl_default", struct.pack("<I", version) + entries)
+    except OSError as error:
+        sys.exit(f"tmpfs takes no ACL: {error}")
 
 
 def show_own_cgroups(layout):
@@ -98,6 +109,7 @@ def main(layout, shared, build):
     pid_outside = os.readlink("/proc/self")
     mount("proc", "/proc", "nosuid,nodev,noexec")
     make_files_private(Path(shared), Path(build))
+    make_cards_common()
     show_own_cgroups(json.loads(layout))
     make_network()
     # Runtimes need this. unshare has already cut every tie to the machine's mounts.
