@@ -9,6 +9,7 @@
 #include <string.h>
 
 enum {
+    UUID_BYTES = 36,
     LONGEST_SUFFIX = 24,
     HASH_BYTES = sizeof "~01234567" - 1
 };
@@ -18,8 +19,23 @@ struct reader {
     struct share *share;
     unsigned name_line;
     unsigned state_dir_line;
+    unsigned gpu_line;
     unsigned limit_lines[LIMIT_OPTION_COUNT];
 };
+
+static bool parse_gpu(const char *value, struct short_text *uuid, struct error *error)
+{
+    struct span rest = span_of(value);
+    if (!(span_take_prefix(&rest, "GPU-") || span_take_prefix(&rest, "MIG-")) ||
+        rest.length != UUID_BYTES || strspn(rest.at, "0123456789abcdefABCDEF-") != UUID_BYTES)
+        return fail(error, "gpu: %s is not a GPU's whole UUID; 'nvidia-smi -L' lists them",
+                    quote(value).text);
+    /* As NVML writes it. Digits and dashes have the bit of lower case already. */
+    char *end = stpcpy(uuid->text, (value[0] | 0x20) == 'g' ? "GPU-" : "MIG-");
+    for (size_t i = 0; i < UUID_BYTES; i++)
+        end[i] = (char)(rest.at[i] | 0x20);
+    return true;
+}
 
 static bool take_entry(const struct keyfile_entry *entry, void *data, struct error *error)
 {
@@ -33,15 +49,19 @@ static bool take_entry(const struct keyfile_entry *entry, void *data, struct err
     if (keyfile_key_is(entry->key, "state-dir"))
         return keyfile_note_once(&reader->file, "state-dir", &reader->state_dir_line, error) &&
                keyfile_parse_state_dir(entry->value, share->state_dir, error);
+    if (keyfile_key_is(entry->key, "gpu"))
+        return keyfile_note_once(&reader->file, "gpu", &reader->gpu_line, error) &&
+               parse_gpu(entry->value, &share->gpu, error);
     for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
         const char *key = limit_key(&limit_options[i]);
         if (keyfile_key_is(entry->key, key))
             return keyfile_note_once(&reader->file, key, &reader->limit_lines[i], error) &&
                    limit_parse(&limit_options[i], key, entry->value, &share->limits, error);
     }
-    return fail(error,
-                "unknown key %s; use name, state-dir, memory, compute, guarantee, priority or sms",
-                quote(entry->key).text);
+    return fail(
+        error,
+        "unknown key %s; use name, state-dir, gpu, memory, compute, guarantee, priority or sms",
+        quote(entry->key).text);
 }
 
 static bool check_whole(const struct reader *reader, struct error *error)
@@ -94,7 +114,8 @@ bool share_format(const struct share *share, struct share_text *out, struct erro
         limits_check_guarantee(share->limits.guarantee_ppm, "guarantee", share->limits.compute_ppm,
                                "compute", error) &&
         add_line(out, "name", share->name, error) &&
-        add_line(out, "state-dir", share->state_dir, error);
+        add_line(out, "state-dir", share->state_dir, error) &&
+        add_line(out, "gpu", share->gpu.text, error);
     for (size_t i = 0; made && i < LIMIT_OPTION_COUNT; i++) {
         const struct limit_option *option = &limit_options[i];
         made = add_line(out, limit_key(option), limit_format(option, &share->limits).text, error);

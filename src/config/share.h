@@ -2,6 +2,7 @@
 #ifndef TRANCHE_CONFIG_SHARE_H
 #define TRANCHE_CONFIG_SHARE_H
 
+#include "base/format.h"
 #include "base/limits.h"
 #include "config/keyfile.h"
 
@@ -12,6 +13,7 @@ struct share {
     char name[TENANT_NAME_BYTES]; /* empty when there is no such file */
     char state_dir[PATH_MAX];     /* as the share's processes see it; empty for the default */
     char job[JOB_ID_BYTES];       /* empty unless it is from VARIABLE_JOB_SHARE */
+    struct short_text gpu;        /* the UUID of the only one that it may use; empty for any */
     struct limits limits;
 };
 

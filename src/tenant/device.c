@@ -2,6 +2,8 @@
 
 #include "base/format.h"
 #include "base/log.h"
+#include "config/share.h"
+#include "driver/nvml_uuid.h"
 #include "tenant/bounds.h"
 #include "tenant/hami/container.h"
 #include "tenant/session.h"
@@ -33,6 +35,17 @@ static bool identify(CUdevice ordinal, struct gpu_uuid *uuid, size_t *card_bytes
         result = driver.cuDeviceTotalMem_v2(card_bytes, ordinal);
     return result == CUDA_SUCCESS ||
            fail(error, "the driver does not describe it (CUDA error %d)", (int)result);
+}
+
+/* A pod's own variables can show it other cards than the one that its share is of. */
+static bool check_in_share(const struct gpu_uuid *uuid, struct error *error)
+{
+    const char *wanted = session.share_gpu.text;
+    struct gpu_uuid own;
+    bool is_instance;
+    return !wanted[0] ||
+           (nvml_uuid_parse(wanted, own.bytes, &is_instance) && gpu_uuid_equal(uuid, &own)) ||
+           fail(error, SHARE_PATH " allows only %s; set CUDA_VISIBLE_DEVICES to that", wanted);
 }
 
 /* The first call gives a MIG instance's card. */
@@ -82,7 +95,7 @@ static bool open_device(CUdevice ordinal, struct error *error)
     size_t card_bytes = 0;
     if (ordinal < 0 || ordinal >= MOST_DEVICES)
         return fail(error, "only the first %d visible GPUs can be used", MOST_DEVICES);
-    if (!identify(ordinal, &uuid, &card_bytes, error))
+    if (!identify(ordinal, &uuid, &card_bytes, error) || !check_in_share(&uuid, error))
         return false;
 
     uint64_t threads = attribute(ordinal, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *

@@ -142,6 +142,7 @@ static void join(void)
 
     session.uid = geteuid();
     session.elides = !config.sends_every_set;
+    session.share_gpu = site.share.gpu;
     const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
     session.launches_block = blocking && blocking[0] && strcmp(blocking, "0") != 0;
     atomic_store(&session.state, SESSION_JOINED);

@@ -2,6 +2,7 @@
 #ifndef TRANCHE_TENANT_SESSION_H
 #define TRANCHE_TENANT_SESSION_H
 
+#include "base/format.h"
 #include "driver/driver.h"
 #include "ledger/control.h"
 #include "ledger/presence.h"
@@ -30,9 +31,10 @@ struct session {
     atomic_bool card_has_cap;
 
     /* Constant once attached. */
-    int levels;        /* our tenant, those that it is nested in, and then any ceiling */
-    int tenant_levels; /* without the ceiling */
-    bool in_share;     /* the last of those is a share */
+    int levels;                  /* our tenant, those that it is nested in, and then any ceiling */
+    int tenant_levels;           /* without the ceiling */
+    bool in_share;               /* the last of those is a share */
+    struct short_text share_gpu; /* the only one that the share may use; empty for any */
     struct presence presences[LEDGER_MOST_LEVELS];
     bool launches_block; /* CUDA_LAUNCH_BLOCKING */
     bool elides;         /* TRANCHE_ELIDE */
