@@ -2,6 +2,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from site_support import host  # noqa: F401
 
 
 @pytest.fixture

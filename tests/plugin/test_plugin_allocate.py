@@ -29,6 +29,7 @@ def test_a_container_gets_its_share_the_library_and_its_card(node):
     grant = node.endpoint.allocate(second[10:30])
     share = share_of(grant)
     assert share.pop("name") == share_path(grant).stem
+    assert share.pop("gpu") == list(node.cards)[1]
     assert share == {"state-dir": "/run/tranche", "memory": "20G", "guarantee": "25.3164%"}
     assert pairs(grant.envs) == {"NVIDIA_VISIBLE_DEVICES": list(node.cards)[1]}
     assert not (grant.devices or grant.annotations or grant.cdi_devices)

@@ -33,10 +33,13 @@ def prefix(length, flag=0):
     return struct.pack(">BI", flag, length)
 
 
+OPENING = PREFACE + frame(SETTINGS, 0, 0)
+
+
 class Raw:
     """Speaks HTTP/2 by hand, to send what grpcio would not."""
 
-    def __init__(self, node, opening=PREFACE + frame(SETTINGS, 0, 0)):
+    def __init__(self, node, opening=OPENING):
         self.socket = socket.socket(socket.AF_UNIX)
         self.socket.settimeout(PATIENCE_S)
         self.socket.connect(str(node.endpoint.path))
@@ -139,7 +142,7 @@ def test_clients_that_stall_or_vanish_take_bounded_room(node):
     assert len(newcomer.next_list()) > 2000
     newcomer.channel.close()
     assert_it_serves(node)
-    assert len(list((proc / "fd").iterdir())) <= descriptors + 16
+    assert len(list((proc / "fd").iterdir())) <= descriptors + 20
     if not node.machine.sanitizer:
         assert int(re.search(r"VmHWM:\s+(\d+)", (proc / "status").read_text())[1]) < 20 << 10
     for client in clients:

@@ -3,21 +3,14 @@
 import os
 import shutil
 import signal
-import sys
 import threading
 
 import pytest
 from plugin_support import eventually, refusal, share_of, share_path
+from tenant_support import preloaded
 
 # More than it takes the plugin to give a pod up.
 LISTS = 7
-
-CUDA_PROGRAM = """
-import ctypes, sys
-assert ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
-print("ready", flush=True)
-sys.stdin.read()
-"""
 
 
 def test_it_waits_for_a_kubelet_and_follows_its_restart(bare_node):
@@ -182,13 +175,10 @@ def test_a_share_that_cannot_be_written_is_refused(node):
     assert code == "INTERNAL" and "Not a directory" in text
 
 
-@pytest.mark.no_sanitizer(reason="Python cannot load a sanitized library")
 def test_a_pods_record_goes_when_its_last_process_has(node):
     [ids] = node.start()
     name = share_of(node.endpoint.allocate(ids[:1]))["name"]
-    run = [node.machine.tranche, "run", "--memory=1G", f"--name={name}", "--"]
-    process = node.machine.start(*run, sys.executable, "-c", CUDA_PROGRAM)
-    assert process.stdout.readline() == "ready\n"
+    process = preloaded(node.machine, TRANCHE_NAME=name, TRANCHE_MEMORY="1G").open()
     [record] = node.machine.state.glob(f"*.{name}.tenant")
     node.kubelet.await_lists(2)
     assert record.exists()

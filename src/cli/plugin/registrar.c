@@ -125,8 +125,13 @@ static void on_clock(evutil_socket_t fd, short what, void *data)
     if (!node->inventory.count || (!has_socket(registrar) && !make_socket(registrar)))
         return;
     struct stat kubelet;
-    if (stat(node->settings->kubelet_socket, &kubelet) == 0 &&
-        !is_same_file(&kubelet, &registrar->kubelet_socket)) {
+    if (stat(node->settings->kubelet_socket, &kubelet) != 0) {
+        struct error cause;
+        fail(&cause, "cannot find %s: %m", node->settings->kubelet_socket);
+        trouble_note(&registrar->trouble, &cause);
+        return;
+    }
+    if (!is_same_file(&kubelet, &registrar->kubelet_socket)) {
         registrar->kubelet_socket = kubelet;
         start_afresh(registrar);
     }

@@ -38,7 +38,8 @@ static char *format(const struct deed *deed)
 
 static bool write_share(const struct deed *deed, const struct stage *stage, struct error *error)
 {
-    struct share share = {.state_dir = CONTAINER_STATE_DIR, .limits = deed->limits};
+    struct share share = {
+        .state_dir = CONTAINER_STATE_DIR, .gpu = deed->units.card, .limits = deed->limits};
     struct share_text file;
     struct mount mounts[MOUNT_COUNT];
     memcpy(share.name, deed->name, sizeof share.name);
