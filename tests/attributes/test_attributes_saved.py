@@ -1,7 +1,5 @@
 """Which sets reach the driver, as the simulator counts them."""
 
-import re
-
 import pytest
 from attributes_support import (
     CARVEOUT,
@@ -157,4 +155,4 @@ def test_the_report_counts_the_calls_that_never_reached_the_driver(machine):
     lines += [*sized_launches("set 2", 2, *[KIB] * 10), "sets"]
     answers, said = play(machine, START + lines, under_tranche(machine, "--report"))
     assert answers[-1] == (0, 2)
-    assert re.search(r"\b11 attribute calls\b|attribute calls saved:? +11\b", said), said
+    assert ": 11 attribute calls saved\n" in said
