@@ -77,7 +77,8 @@ def main() -> None:
             "TRANCHE_LOG": "error",
         }
         flags = [f"--stage-dir={scratch}/stage", f"--state-dir={scratch}/state", "--interval=1s"]
-        command = [str(program), "device-plugin", f"--unit={options.unit}", *flags, *kubelet.flags]
+        flags += [f"--unit={options.unit}", "--least=0"]
+        command = [str(program), "device-plugin", *flags, *kubelet.flags]
         with running(command, env) as plugin:
             churn = Churn(kubelet, kubelet.next_endpoint(), options.gpus)
             print(f"{options.gpus} simulated GPUs in {churn.units:,} units")

@@ -120,7 +120,7 @@ void inventory_examine(struct inventory *inventory, const struct offer *offer,
                 examine(stock, offer, &reading->gpus[place]);
         }
         if (stock->fatal_xid)
-            fail(&stock->fault, "it reported XID %u; reset it, and then restart the plugin",
+            fail(&stock->fault, "it reported XID %u; stop the plugin, reset it, and start again",
                  stock->fatal_xid);
     }
 }
