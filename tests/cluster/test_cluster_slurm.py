@@ -33,9 +33,10 @@ PartitionName=all Nodes=node1 Default=YES State=UP
 """
 ONE_GPU = "Name=gpu File=/run/gpu0 Flags=nvidia_gpu_env\nName=shard Count=8\n"
 UNLIKE_GPUS = """\
-Name=gpu File=/run/gpu[0-1] Flags=nvidia_gpu_env
-NodeName=node[1-2] Name=shard Count=10 File=/run/gpu1
-NodeName=node[1-2] Name=shard Count=4 File=/run/gpu0
+Name=gpu Type=small File=/run/gpu0 Flags=nvidia_gpu_env
+Name=gpu Type=large File=/run/gpu1 Flags=nvidia_gpu_env
+NodeName=node[1-2] Name=shard Type=large Count=10 File=/run/gpu1
+NodeName=node[1-2] Name=shard Type=small Count=4 File=/run/gpu0
 """
 
 
@@ -230,7 +231,7 @@ def test_a_failed_prolog_fails_the_job_and_says_why(node, command):
 
 def test_gpus_with_different_counts_of_shards(sandbox):
     sandbox.env["TRANCHE_SIM_GPUS"] = 2
-    node = start_slurm(sandbox, "gpu:2,shard:14", UNLIKE_GPUS)
+    node = start_slurm(sandbox, "gpu:small:1,gpu:large:1,shard:small:4,shard:large:10", UNLIKE_GPUS)
     card = card_bytes(node)
     # Each of the two fits on one GPU only.
     assert_can_fill(by_srun(node, "--gres=shard:8"), card * 8 // 10)

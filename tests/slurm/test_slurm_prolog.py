@@ -26,6 +26,7 @@ def test_shards_become_memory_and_a_guarantee(slurm):
     [
         ("shard:h100:3(IDX:1)", "gpu:h100:2(S:0,1),shard:h100:24(S:0-1)", "25%"),
         ("nic:1(IDX:0),shard:3(IDX:0)", "nic:2,gpu:a:1,gpu:b:1,shard:a:6,shard:b:6", "50%"),
+        ("shard:a:0(IDX:),shard:b:3(IDX:1)", "gpu:a:1,gpu:b:1,shard:a:6,shard:b:6", "50%"),
         ("shard:3(IDX:0)", "gpu,shard:9", "33.3333%"),
         ("shard:3(IDX:0)", "gpu:1,shard:3K", "0.0976%"),
         ("shard:3(IDX:0)", "gpu:2,shard:7", "100%"),
@@ -92,9 +93,17 @@ UNLIKE = "Name=shard Count=4 File=/dev/nvidia10\nName=shard Count=12 File=/dev/n
 )
 def test_gres_conf_gives_each_gpu_its_count(slurm, gres_conf, percent):
     slurm.job("shard:3(IDX:1)")
-    slurm.node("gpu:2,shard:16")
+    slurm.node("gpu:a:1,gpu:b:1,shard:a:12,shard:b:4")
     slurm.write("gres.conf", gres_conf)
     slurm.write("more.conf", UNLIKE)
+    assert share_of(slurm.launch())["memory"] == percent
+
+
+@pytest.mark.parametrize(("index", "percent"), [(0, "25%"), (1, "37.5%")])
+def test_gpus_with_no_type_may_be_given_equal_counts(slurm, index, percent):
+    slurm.job(f"shard:3(IDX:{index})")
+    slurm.node("gpu:2,shard:16")
+    slurm.write("gres.conf", UNLIKE)
     assert share_of(slurm.launch())["memory"] == percent
 
 

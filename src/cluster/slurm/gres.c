@@ -7,6 +7,7 @@
 /* NAME[:TYPE][:COUNT][(DETAIL)] */
 struct resource {
     struct span name;
+    bool has_type;
     uint32_t count;
     struct span detail;
 };
@@ -24,8 +25,12 @@ static bool next_resource(struct span *list, struct resource *resource)
     }
     words_next(&item, ":", &resource->name);
     uint32_t count = 0;
-    for (struct span part; words_next(&item, ":", &part);)
-        resource->count = words_count(part, &count) ? count : 1;
+    struct span part;
+    for (int parts = 0; words_next(&item, ":", &part); parts++) {
+        bool is_count = words_count(part, &count);
+        resource->count = is_count ? count : 1;
+        resource->has_type = parts > 0 || !is_count;
+    }
     return true;
 }
 
@@ -61,11 +66,12 @@ static bool add_resource(struct shard_holding *holding, const struct resource *r
     return add_fractions(holding, detail) && holding->gpu_count > before;
 }
 
+/* Types of which the job has none are listed too, with a count of 0. */
 static bool read_holding(struct span list, struct shard_holding *holding, struct error *error)
 {
     struct span rest = list;
     for (struct resource resource; next_resource(&rest, &resource);) {
-        if (span_is(resource.name, "shard") && !add_resource(holding, &resource))
+        if (span_is(resource.name, "shard") && resource.count && !add_resource(holding, &resource))
             return fail(error, "cannot tell from scontrol's 'GRES=%.*s' which GPU has the shards",
                         (int)list.length, list.at);
     }
@@ -101,6 +107,7 @@ bool gres_read_node(const char *answer, struct node_gres *gres, struct error *er
         list = words_field(line, "Gres=");
     for (struct resource resource; next_resource(&list, &resource);) {
         gres->gpus += span_is(resource.name, "gpu") ? resource.count : 0;
+        gres->has_types |= span_is(resource.name, "shard") && resource.has_type;
         gres->shards += span_is(resource.name, "shard") ? resource.count : 0;
     }
     return (gres->gpus && gres->shards) || fail(error, "scontrol lists no shards on this node");

@@ -30,6 +30,7 @@ bool gres_read_job(const char *answer, const char *job, const char *node,
 struct node_gres {
     uint32_t gpus;
     uint32_t shards;
+    bool has_types;
 };
 
 bool gres_read_node(const char *answer, struct node_gres *gres, struct error *error);

@@ -118,11 +118,12 @@ static int compare_files(const void *a, const void *b)
 static bool pick(struct layout *layout, const struct node_gres *gres, uint32_t index,
                  uint32_t *total, struct error *error)
 {
-    if (!layout->count) {
-        /* Slurm gives what does not divide to the last GPUs. */
-        *total = (gres->shards / gres->gpus) + (index >= gres->gpus - (gres->shards % gres->gpus));
+    /* Slurm gives what does not divide to the last GPUs. */
+    uint32_t even =
+        (gres->shards / gres->gpus) + (index >= gres->gpus - (gres->shards % gres->gpus));
+    *total = even;
+    if (!layout->count)
         return true;
-    }
     bool alike = true;
     for (size_t i = 1; i < layout->count; i++)
         alike &= layout->devices[i].shards == layout->devices[0].shards;
@@ -131,6 +132,10 @@ static bool pick(struct layout *layout, const struct node_gres *gres, uint32_t i
                            "not tell which is the job's");
     qsort(layout->devices, layout->count, sizeof *layout->devices, compare_files);
     *total = layout->devices[alike ? 0 : index].shards;
+    /* Among GPUs with no type, 22.05's controller hands out equal counts, whatever gres.conf says.
+     * With the larger total, no card is promised twice either way. */
+    if (!gres->has_types && even > *total)
+        *total = even;
     return true;
 }
 
