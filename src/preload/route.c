@@ -9,6 +9,8 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
+#define OWN_SONAME "libtranche.so"
+
 /* Local names for the exports, which another interposer cannot take over. */
 void trampoline_dlsym(void);
 void trampoline_dlvsym(void);
@@ -39,7 +41,8 @@ void *loader_export(enum loader_call call)
 }
 
 /* Needs no lock: the walk ends at libc or libdl, and objects loaded at start-up never leave. Where
- * we were loaded after both, the last definition before ours is the answer. */
+ * we were loaded after both, the last definition before ours is the answer. Another copy of this
+ * library, under whatever file name, is passed over, or both would count every call. */
 static void *find_next_definition(const char *name)
 {
     void *earlier = NULL;
@@ -49,7 +52,7 @@ static void *find_next_definition(const char *name)
             past_us = true;
             continue;
         }
-        void *found = object_function(object, name);
+        void *found = object_has_soname(object, OWN_SONAME) ? NULL : object_function(object, name);
         if (found && past_us)
             return found;
         if (found)
