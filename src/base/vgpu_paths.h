@@ -6,4 +6,7 @@
 #define VGPU_LOCK_DIRECTORY "/tmp/vgpulock"
 #define VGPU_STATE_DIRECTORY VGPU_LOCK_DIRECTORY "/tranche"
 
+/* For a container that cannot write there. */
+#define VGPU_OWN_STATE_DIRECTORY "/dev/shm/tranche-vgpu"
+
 #endif

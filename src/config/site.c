@@ -7,6 +7,25 @@
 #include <stdlib.h>
 #include <string.h>
 
+static bool read_hami(struct site *site, struct error *error)
+{
+    bool read = hami_read(&site->hami, error);
+    site->share_is_hami = !site->has_share && (!read || site->hami.name[0]);
+    if (site->has_share)
+        hami_move_to_cards(&site->hami);
+    if (site->share_is_hami) {
+        site->has_share = true;
+        site->share.limits = site->hami.limits;
+        memcpy(site->share.name, site->hami.name, sizeof site->share.name);
+    }
+    return read;
+}
+
+static bool has_file(const struct site *site)
+{
+    return (site->has_share && !site->share_is_hami) || site->file.exists;
+}
+
 static bool read_both(struct site *site, struct person *person, struct error *error)
 {
     struct limits_query query = {LIMITS_FILE_PATH, KEYFILE_ONLY_ROOT, person, false};
@@ -15,7 +34,7 @@ static bool read_both(struct site *site, struct person *person, struct error *er
     if (read_share && !site->share.name[0])
         read_share = share_read_variable(&site->share, error);
     site->has_share = !read_share || site->share.name[0];
-    return read_limits && read_share;
+    return read_hami(site, error) && read_limits && read_share;
 }
 
 bool site_read(struct site *site, uid_t uid, struct error *error)
@@ -29,7 +48,7 @@ bool site_read(struct site *site, uid_t uid, struct error *error)
     person_free(&person);
     /* A share from a variable is not the administrator's word. */
     struct error lowered;
-    if (read && site->share.job[0])
+    if (read && (site->share.job[0] || site->share_is_hami))
         site->share.limits = site_fit(site, &site->share.limits, &site->share.limits, &lowered);
     return read;
 }
@@ -57,15 +76,19 @@ const char *site_state_dir(const struct site *site, const char *chosen)
         return site->share.state_dir;
     if (site->file.state_dir[0])
         return site->file.state_dir;
-    return site->has_share || site->file.exists ? NULL : chosen;
+    if (chosen && !has_file(site))
+        return chosen;
+    return site->share_is_hami ? hami_state_dir() : NULL;
 }
 
 void site_warn_of_state_dir(const struct site *site, const char *directory)
 {
     const char *variable = getenv(VARIABLE_STATE_DIR);
-    if (variable && (site->has_share || site->file.exists) && strcmp(variable, directory) != 0)
+    if (variable && has_file(site) && strcmp(variable, directory) != 0)
         log_line(LOG_WARN, VARIABLE_STATE_DIR " is ignored: under %s the state directory is %s",
-                 site->has_share ? share_source(&site->share) : LIMITS_FILE_PATH, directory);
+                 site->has_share && !site->share_is_hami ? share_source(&site->share)
+                                                         : LIMITS_FILE_PATH,
+                 directory);
 }
 
 static uint32_t within(uint32_t ppm, uint32_t cap_ppm)
@@ -119,7 +142,8 @@ struct limits site_fit(const struct site *site, const struct limits *share,
     for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
         /* A tenant's SMs are taken from among its share's, in whatever unit they are asked for. */
         if (site->has_share && (i != LIMIT_SMS || !limits.sms_ppm == !most.sms_ppm))
-            lower(&limits, i, &most, share_source(&site->share), note);
+            lower(&limits, i, &most,
+                  site->share_is_hami ? "the container's limit" : share_source(&site->share), note);
         if (clause_holds(ceilings, i))
             lower(&limits, i, &ceilings->limits, site_cite(site, CLAUSE_CEILING, i).text, note);
     }

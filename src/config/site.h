@@ -2,6 +2,7 @@
 #ifndef TRANCHE_CONFIG_SITE_H
 #define TRANCHE_CONFIG_SITE_H
 
+#include "config/hami/hami.h"
 #include "config/limits_file.h"
 #include "config/share.h"
 
@@ -9,6 +10,8 @@ struct site {
     bool has_share; /* even one that cannot be read */
     struct share share;
     struct limits_file file;
+    struct hami hami;
+    bool share_is_hami; /* there is no share file, and HAMi-core's variables stand in for one */
 };
 
 /* Reads both files, for this user. After a failure only site_state_dir may be asked. */

@@ -47,7 +47,7 @@ const char *ledger_directory(const char *chosen)
 /* It appears with its mode already set: a maker that died halfway would lock other users out. */
 static bool make_common(const char *directory)
 {
-    char draft[sizeof COMMON_DIRECTORY + sizeof VGPU_STATE_DIRECTORY + 32];
+    char draft[sizeof VGPU_STATE_DIRECTORY + sizeof VGPU_OWN_STATE_DIRECTORY + 32];
     (void)snprintf(draft, sizeof draft, "%s.%d-%llx", directory, getpid(),
                    (unsigned long long)clock_now_ns());
     if (mkdir(draft, 0700) != 0)
@@ -83,8 +83,9 @@ bool directory_make(const char *directory, struct error *error)
 {
     if (access(directory, F_OK) == 0)
         return true;
-    bool is_common =
-        strcmp(directory, COMMON_DIRECTORY) == 0 || strcmp(directory, VGPU_STATE_DIRECTORY) == 0;
+    bool is_common = strcmp(directory, COMMON_DIRECTORY) == 0 ||
+                     strcmp(directory, VGPU_STATE_DIRECTORY) == 0 ||
+                     strcmp(directory, VGPU_OWN_STATE_DIRECTORY) == 0;
     if (is_common ? make_common(directory) : make_with_parents(directory))
         return true;
     return fail(error,

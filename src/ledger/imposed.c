@@ -21,11 +21,10 @@ bool imposed_open_share(struct ledger *ledger, const char *directory,
                     name);
     }
     if (!limits_equal(limits, &recorded.first_limits) && !limits_equal(limits, &recorded.limits))
-        log_line(
-            LOG_WARN,
-            "tenant '%s' was started with other limits than its share file now has; they apply "
-            "until its last process ends",
-            name);
+        log_line(LOG_WARN,
+                 "tenant '%s' was started with other limits than it is given now; they apply "
+                 "until its last process ends",
+                 name);
     return true;
 }
 

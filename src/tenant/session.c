@@ -125,6 +125,7 @@ static void join(void)
         give_up(&error, CUDA_ERROR_INVALID_VALUE, true);
         return;
     }
+    container_adopt(&site, config.state_dir);
     /* A named tenant may have limits on record that we cannot see yet. */
     bool limited = limits_any(&config.limits) || config.name[0] || site_binds(&site);
 

@@ -95,14 +95,13 @@ static bool read_portion(const struct settings *settings, struct hami *hami, str
 static bool read_manners(const struct settings *settings, struct hami *hami, struct error *error)
 {
     uint64_t priority = 0;
-    uint64_t oversubscribe = 0;
+    uint64_t oversubscribe = 0; /* only checked, since the library admits every tenant */
     uint64_t level = 0;
     if (!value_read(settings, SETTING_PRIORITY, value_of_priority, &priority, error) ||
         !value_read(settings, SETTING_OVERSUBSCRIBE, value_of_switch, &oversubscribe, error) ||
         !value_read(settings, SETTING_LOG_LEVEL, value_of_log_level, &level, error))
         return false;
     hami->limits.priority = priority ? (enum priority)priority : PRIORITY_NORMAL;
-    hami->oversubscribe = oversubscribe != 0;
     hami->has_log_level = settings->of[SETTING_LOG_LEVEL].text != NULL;
     hami->log_level = (enum log_level)level;
     return true;
@@ -131,14 +130,25 @@ bool hami_read(struct hami *hami, struct error *error)
     return read;
 }
 
-const char *hami_state_dir(const struct hami *hami)
+void hami_move_to_cards(struct hami *hami)
 {
-    if (!hami->name[0])
+    for (struct card_limits *card = hami->cards; card < hami->cards + CARD_ENTRIES; card++) {
+        card->memory_bytes = tighter_limit(card->memory_bytes, hami->limits.memory_bytes);
+        card->compute_ppm = (uint32_t)tighter_limit(card->compute_ppm, hami->limits.compute_ppm);
+    }
+    hami->cards_have_quota |= hami->limits.memory_bytes != 0;
+    hami->cards_have_cap |= hami->limits.compute_ppm != 0;
+}
+
+/* A container that once had to keep its own state goes on so, or it would get its limits twice. */
+const char *hami_state_dir(void)
+{
+    if (access(VGPU_LOCK_DIRECTORY, F_OK) != 0)
         return NULL;
     bool is_made = access(VGPU_STATE_DIRECTORY, F_OK) == 0;
-    return access(is_made ? VGPU_STATE_DIRECTORY : VGPU_LOCK_DIRECTORY, W_OK | X_OK) == 0
-               ? VGPU_STATE_DIRECTORY
-               : NULL;
+    bool can_share = access(VGPU_OWN_STATE_DIRECTORY, F_OK) != 0 &&
+                     access(is_made ? VGPU_STATE_DIRECTORY : VGPU_LOCK_DIRECTORY, W_OK | X_OK) == 0;
+    return can_share ? VGPU_STATE_DIRECTORY : VGPU_OWN_STATE_DIRECTORY;
 }
 
 int hami_listed_index(const struct hami *hami, const char *uuid)

@@ -29,7 +29,6 @@ struct hami {
     char listed[HAMI_MOST_CARDS][HAMI_UUID_BYTES];
 
     char cache_path[PATH_MAX]; /* empty when not given */
-    bool oversubscribe;
     bool has_log_level;
     enum log_level log_level;
 };
@@ -37,8 +36,11 @@ struct hami {
 /* On failure the error names the variable. */
 bool hami_read(struct hami *hami, struct error *error);
 
-/* The state directory that the node's containers share, or NULL if this one cannot use it. */
-const char *hami_state_dir(const struct hami *hami);
+/* Makes the quota and the cap that hold on every card part of each card's own. */
+void hami_move_to_cards(struct hami *hami);
+
+/* The state directory for such a container; NULL where nothing is shared with the node. */
+const char *hami_state_dir(void);
 
 static inline bool hami_limits_cards(const struct hami *hami)
 {

@@ -40,10 +40,13 @@ bool cache_is_wanted(void)
 
 static bool take_view(void)
 {
+    const struct ledger *ledger = &session.presences[container_level()].ledger;
     struct glance glance;
     struct error ignored;
     bool alive = false;
-    if (!glance_open_held(&glance, &session.presences[container_level()].ledger, &ignored))
+    if (file_is_record(ledger->lease_fd, ledger))
+        return ledger_view(ledger, &view, &ignored);
+    if (!glance_open_held(&glance, ledger, &ignored))
         return false;
     bool viewed = ledger_view_kept(glance.fd, &view, &alive, &ignored);
     glance_close(&glance);

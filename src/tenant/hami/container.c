@@ -1,5 +1,7 @@
 #include "tenant/hami/container.h"
 
+#include "base/vgpu_paths.h"
+#include "config/config.h"
 #include "driver/gauge.h"
 #include "driver/nvml_uuid.h"
 #include "tenant/session.h"
@@ -11,11 +13,23 @@
 static struct hami share;
 static atomic_int numbers[MOST_DEVICES]; /* by ordinal: 1 + the variables' index, or 0 */
 
-void container_adopt(const struct hami *hami)
+void container_adopt(const struct site *site, const char *state_dir)
 {
-    share = *hami;
+    if (!site->hami.name[0])
+        return;
+    share = site->hami;
     atomic_store(&session.card_has_quota, share.cards_have_quota);
     atomic_store(&session.card_has_cap, share.cards_have_cap);
+    if (share.has_log_level && !getenv(VARIABLE_LOG))
+        log_set_level(share.log_level);
+
+    if (strcmp(ledger_directory(site_state_dir(site, state_dir)), VGPU_OWN_STATE_DIRECTORY) == 0)
+        log_line(LOG_WARN,
+                 "this container cannot write " VGPU_STATE_DIRECTORY ", so its limits hold but it "
+                 "takes no turns with others; give that directory mode 1777 on the node");
+    if (!site->share_is_hami && (share.limits.memory_ppm || share.limits.priority == PRIORITY_LOW))
+        log_line(LOG_WARN, "GPU_PORTION and CUDA_TASK_PRIORITY are ignored under %s",
+                 share_source(&site->share));
 }
 
 const struct hami *container_share(void)
@@ -25,11 +39,7 @@ const struct hami *container_share(void)
 
 int container_level(void)
 {
-    for (int level = session.levels - 1; level > 0; level--) {
-        if (strcmp(ledger_spec(&session.presences[level].ledger).name, share.name) == 0)
-            return level;
-    }
-    return 0;
+    return session.tenant_levels - 1;
 }
 
 static struct card_limits asked_of(CUdevice ordinal)
@@ -85,14 +95,14 @@ void container_limit_card(const struct device *device)
 {
     struct card_limits asked = asked_of(device->ordinal);
     struct card_limits held = asked;
-    for (int level = share.name[0] ? container_level() : -1; level >= 0; level--)
+    for (int level = session.in_share ? container_level() : -1; level >= 0; level--)
         held =
             ledger_limit_gpu(&session.presences[level].ledger, device->accounts[level].gpu, held);
     if (held.memory_bytes)
         atomic_store(&session.card_has_quota, true);
     if (held.compute_ppm)
         atomic_store(&session.card_has_cap, true);
-    if (!card_limits_equal(held, asked))
+    if (share.name[0] && !card_limits_equal(held, asked))
         log_line(LOG_WARN,
                  "the container runs with other limits on GPU %d than this process's variables "
                  "ask for; the container's limits apply",
@@ -102,7 +112,7 @@ void container_limit_card(const struct device *device)
 uint64_t container_card_quota_bytes(CUdevice ordinal)
 {
     struct gpu_uuid uuid;
-    if (!share.name[0] || ordinal < 0 || ordinal >= MOST_DEVICES ||
+    if (!session.in_share || ordinal < 0 || ordinal >= MOST_DEVICES ||
         device_uuid(ordinal, &uuid) != CUDA_SUCCESS)
         return 0;
     struct card_limits held =

@@ -2,16 +2,16 @@
 #ifndef TRANCHE_TENANT_HAMI_CONTAINER_H
 #define TRANCHE_TENANT_HAMI_CONTAINER_H
 
-#include "config/hami/hami.h"
+#include "config/site.h"
 #include "tenant/device.h"
 
-/* Takes a copy, under session.lock and before the session has joined. */
-void container_adopt(const struct hami *hami);
+/* Under session.lock, before the session has joined. `state_dir` is as for site_state_dir. */
+void container_adopt(const struct site *site, const char *state_dir);
 
 /* All zeros outside such a container. */
 const struct hami *container_share(void);
 
-/* The level of the container's tenant. */
+/* The level of the container's tenant, which is the share. */
 int container_level(void);
 
 /* Finds which variables go with each visible GPU. It may load NVML, so call it once the driver has

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "driver/nvml_uuid.h"
+#include "tenant/hami/container.h"
 #include "tenant/memory.h"
 #include "tenant/session.h"
 #include "tenant/view/wish.h"
@@ -28,6 +29,13 @@ static void add_limits_alone(struct subject *subject, const struct limits *limit
     subject->glances[subject->levels++] = (struct glance){.fd = -1, .spec.limits = *limits};
 }
 
+/* The level that was added last is the container's. */
+static void note_hami(struct subject *subject, const struct hami *hami)
+{
+    subject->hami = hami;
+    subject->hami_level = subject->levels - 1;
+}
+
 /* A member's tenant is the one that it joined, whatever has become of its variables. */
 static void open_joined(struct subject *subject)
 {
@@ -41,6 +49,8 @@ static void open_joined(struct subject *subject)
             struct limits limits = session_limits(level);
             add_limits_alone(subject, &limits);
         }
+        if (level == container_level() && atomic_load(&session.card_has_quota))
+            note_hami(subject, container_share());
     }
 }
 
@@ -79,6 +89,8 @@ static void open_wished(struct subject *subject)
         name = subject->glances[subject->levels - 1].spec.parent;
     if (share->name[0])
         add_named(subject, directory, share->name, &share->limits);
+    if (wish->site.hami.cards_have_quota)
+        note_hami(subject, &wish->site.hami);
     if (!site_has_ceiling(&wish->site))
         return;
     add_named(subject, directory, CEILING_NAME, ceilings);
@@ -91,6 +103,7 @@ bool subject_open(struct subject *subject)
 {
     subject->levels = subject->listed_level = 0;
     subject->blind = false;
+    subject->hami = NULL;
     subject->saved_errno = errno;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &subject->cancel_state);
 
@@ -101,7 +114,7 @@ bool subject_open(struct subject *subject)
         open_joined(subject);
 
     for (int level = 0; level < subject->levels; level++) {
-        if (limits_have_quota(&subject->glances[level].spec.limits))
+        if (subject->hami || limits_have_quota(&subject->glances[level].spec.limits))
             return true;
     }
     subject_close(subject);
@@ -128,6 +141,18 @@ static bool identify(nvmlDevice_t device, struct gpu_uuid *uuid, bool *is_instan
            fail(error, "the GPU's UUID, %s, has an unknown form", text);
 }
 
+/* Until a process uses the card, its limits are only in the variables. */
+static struct card_limits limits_by_variables(const struct hami *hami, nvmlDevice_t device,
+                                              const struct gpu_uuid *uuid)
+{
+    nvmlDeviceGetIndex_fn get = nvml_real()->nvmlDeviceGetIndex;
+    int index = hami_listed_index(hami, nvml_uuid_format(uuid->bytes, false).text);
+    unsigned found = 0;
+    if (index < 0 && get && get(device, &found) == NVML_SUCCESS)
+        index = (int)found;
+    return hami_card_limits(hami, index);
+}
+
 void subject_read_card(struct subject *subject, nvmlDevice_t device, struct subject_card *card,
                        holder_visitor visit, void *data)
 {
@@ -147,6 +172,9 @@ void subject_read_card(struct subject *subject, nvmlDevice_t device, struct subj
                            level == subject->listed_level ? visit : NULL, data, &error))
             go_blind(subject, &error);
     }
+    if (subject->hami && !card_limits_any(card->glimpses[subject->hami_level].limits))
+        card->glimpses[subject->hami_level].limits =
+            limits_by_variables(subject->hami, device, &uuid);
 }
 
 void subject_note_gap(const char *cause)

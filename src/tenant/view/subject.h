@@ -3,6 +3,7 @@
 #ifndef TRANCHE_TENANT_VIEW_SUBJECT_H
 #define TRANCHE_TENANT_VIEW_SUBJECT_H
 
+#include "config/hami/hami.h"
 #include "driver/nvml_real.h"
 #include "ledger/glance.h"
 
@@ -11,6 +12,8 @@ struct subject {
     int listed_level; /* whose processes are shown: the user's, to a monitor in no tenant */
     struct glance glances[LEDGER_MOST_LEVELS]; /* with no descriptor where only limits are known */
     bool blind;                                /* some of the tenant's use cannot be read */
+    const struct hami *hami;                   /* NULL unless it gives cards quotas of their own */
+    int hami_level;
     int saved_errno;
     int cancel_state;
 };
