@@ -1,10 +1,12 @@
 #include "cli/state_dir.h"
 
+#include "base/vgpu_paths.h"
 #include "config/config.h"
 #include "ledger/ledger.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 bool state_dir_resolve(char path[PATH_MAX], struct error *error)
@@ -13,7 +15,14 @@ bool state_dir_resolve(char path[PATH_MAX], struct error *error)
     struct error mistake;
     if (!site_read_common(&site, &mistake))
         log_line(LOG_WARN, "warning: no CUDA program can start under Tranche: %s", mistake.text);
-    return state_dir_of_site(&site, path, error);
+    if (!state_dir_of_site(&site, path, error))
+        return false;
+    if (!getenv(VARIABLE_STATE_DIR) && !site.has_share && strcmp(path, VGPU_STATE_DIRECTORY) != 0 &&
+        access(VGPU_STATE_DIRECTORY, F_OK) == 0)
+        log_line(LOG_WARN, "HAMi's containers are not in %s; to see them, set %s", path,
+                 site.file.exists ? "state-dir = " VGPU_STATE_DIRECTORY " in " LIMITS_FILE_PATH
+                                  : VARIABLE_STATE_DIR "=" VGPU_STATE_DIRECTORY);
+    return true;
 }
 
 bool state_dir_of_site(const struct site *site, char path[PATH_MAX], struct error *error)

@@ -10,6 +10,7 @@
 #include "config/text.h"
 #include "report/label.h"
 #include "report/overbooking.h"
+#include "report/uuid.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -220,6 +221,23 @@ static void warn_of_overrun(const struct change *change)
     }
 }
 
+static void warn_of_card_limits(const struct change *change, const struct terms *terms)
+{
+    struct tenant_view view;
+    struct error unreadable;
+    if (!ledger_view(&change->target->ledger, &view, &unreadable))
+        return;
+    for (const struct usage *gpu = view.gpus; gpu < view.gpus + view.gpu_count; gpu++) {
+        for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
+            const struct limit_option *option = &limit_options[i];
+            if (terms->sources[i] && !limit_equal(option, &gpu->limits, &view.spec.limits))
+                log_line(LOG_WARN, "%s: on %s the container's variables still hold it to %s",
+                         option->flag, uuid_format_as(&gpu->uuid, gpu->is_instance).text,
+                         limit_format(option, &gpu->limits).text);
+        }
+    }
+}
+
 static bool set(const struct order *order, struct error *error)
 {
     struct target target;
@@ -231,6 +249,8 @@ static bool set(const struct order *order, struct error *error)
                 carry_out(&change, order, error);
     if (done)
         print_change(&change, change.after[0].name);
+    if (done)
+        warn_of_card_limits(&change, &order->terms);
     if (done && order->terms.sources[LIMIT_MEMORY])
         warn_of_overrun(&change);
     if (done && order->terms.sources[LIMIT_GUARANTEE])

@@ -6,6 +6,7 @@
 #include "cli/admission/gauge.h"
 #include "cli/admission/interrupt.h"
 #include "cli/admission/shortage.h"
+#include "cli/run/container.h"
 #include "cli/run/headroom.h"
 #include "cli/run/namesake.h"
 #include "cli/run/sms.h"
@@ -106,8 +107,12 @@ static bool needs_room(const struct admission *admission)
     const struct survey *survey = &admission->survey;
     if (survey->ticket.body.card_count == 0)
         return false;
+    /* The scheduler has admitted the container, and may have overbooked the card on purpose. */
+    struct limits own = ledger_spec(&admission->tenancy->own).limits;
+    bool is_admitted = admission->request->site.share_is_hami && !limits_have_sms(&own);
     return admission->gpus->automatic ||
-           (!survey->oversubscribes && tenancy_adds_promises(admission->tenancy, admission->gpus));
+           (!survey->oversubscribes && !is_admitted &&
+            tenancy_adds_promises(admission->tenancy, admission->gpus));
 }
 
 /* The tenant exists first and then gains its cards, so making, joining and nesting are one case. */
@@ -142,6 +147,8 @@ static enum claim_result attempt(struct admission *admission, struct error *erro
     bool entered = tenancy_add_gpus(admission->tenancy, gpus, error) &&
                    sms_take(&admission->splits, admission->tenancy, admission->sms_source,
                             survey->oversubscribes, gpus, error);
+    if (entered)
+        container_limit_gpus(admission->tenancy, admission->request, gpus);
     return entered ? CLAIM_WON : CLAIM_FAILED;
 }
 

@@ -6,6 +6,7 @@
 #include "cli/limit_flags.h"
 #include "cli/program.h"
 #include "cli/run/admission.h"
+#include "cli/run/container.h"
 #include "cli/run/headroom.h"
 #include "cli/run/library.h"
 #include "cli/run/preloadable.h"
@@ -106,6 +107,7 @@ static bool enter(struct run *run, struct error *error)
            headroom_check_request(request, &run->tenancy, error) && prepare_mps(run, error) &&
            gpus_choose(&run->gpus, request->gpu_list, run->tenancy.outer_count > 0, error) &&
            headroom_check_quota(request, &run->tenancy, &run->gpus, error) &&
+           container_check_tighter(request, &run->gpus, error) &&
            admission_enter(&run->tenancy, request, &run->gpus, error) &&
            check_library(run, error) && tenancy_export(&run->tenancy, error) &&
            library_preload(run->library.path, error) &&
