@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sys
 
 import pytest
@@ -162,3 +163,16 @@ def test_the_demo_falls_back_to_the_simulator_and_says_so(machine):
     # Uncapped, the simulator runs 5,000 such kernels a second. A busy host only lowers that.
     assert bare > 0
     assert 0 < capped < 5000 * 0.4
+
+
+@plain_build
+def test_a_load_is_capped_under_hamis_variables_and_by_an_installed_program(machine):
+    home = machine.scratch / "{elsewhere}"
+    for part in ("bin", "lib"):
+        shutil.copytree(machine.build / part, home / part)
+    ways = ("--drop-in", "--installed", home / "bin" / "tranche")
+    result = benchmark(machine, "--sections", "busy", "--loads", "kernels-1ms", *BRIEF, *ways)
+    assert "0 failed" in result.stdout, result.stdout + result.stderr
+    _, *capped = rows(machine)
+    assert [row["limiter"] for row in capped] == ["Tranche", "Drop-in", "Installed"]
+    assert all(0 < row["percent"] < 75 for row in capped), capped

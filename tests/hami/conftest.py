@@ -1,0 +1,1 @@
+from hami_support import node  # noqa: F401
