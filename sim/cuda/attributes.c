@@ -54,6 +54,8 @@ CUresult device_attribute(int *value, int attribute, CUdevice device)
         if (settings.driver_version < FIRST_DRIVER_TELLING_MPS)
             return CUDA_ERROR_INVALID_VALUE;
         return ANSWER(value, mps_is_joined());
+    case CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH:
+        return ANSWER(value, settings.model->major >= FIRST_MAJOR_WITH_CLUSTERS);
     case ATTRIBUTE_PCI_BUS:
         return ANSWER(value, card_physical(device_card(device)) + 1);
     case ATTRIBUTE_MAJOR:

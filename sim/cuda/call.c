@@ -5,6 +5,7 @@
 #include "cuda/context.h"
 #include "cuda/device.h"
 #include "cuda/graph/capture.h"
+#include "cuda/journal.h"
 #include "cuda/memory/physical.h"
 #include "cuda/mps.h"
 #include "engine/waiting.h"
@@ -105,6 +106,8 @@ CUresult call_leave(CUresult result)
     /* A wait that the client's end cut short has not succeeded. */
     if (result == CUDA_SUCCESS && fate_on_entry == CUDA_SUCCESS)
         result = mps_apply_fate();
+    if (result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY && this_call)
+        journal_add("Returning %d from %s", (int)result, this_call->symbol);
     checkpoint_leave_call();
     driver_unlock();
     return result;

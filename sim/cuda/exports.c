@@ -12,6 +12,7 @@
 #include "cuda/graph/executable.h"
 #include "cuda/graph/node.h"
 #include "cuda/green.h"
+#include "cuda/journal.h"
 #include "cuda/launch.h"
 #include "cuda/memory/array.h"
 #include "cuda/memory/ipc.h"

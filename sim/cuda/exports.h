@@ -35,6 +35,9 @@
         error_name(code, text)) \
     ONE(X, cuGetErrorString, , 6000, NOTHING, (CUresult code, const char **text), \
         error_description(code, text)) \
+    ONE(X, cuLogsDumpToMemory, , 12090, NOTHING, \
+        (unsigned *position, char *text, size_t *bytes, unsigned flags), \
+        position ? UNMODELLED : journal_dump(text, bytes)) \
     ONE(X, cuGetExportTable, , 3000, NOTHING, (const void **table, const CUuuid *id), UNMODELLED)
 
 #define EXPORTS_DEVICE(X) \
@@ -176,7 +179,7 @@
         (CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, \
          unsigned bz, unsigned shared, CUstream stream, void **params, void **extra), \
         ON(stream, launch_kernel(on, (struct launch){ \
-            f, {gx, gy, gz}, {bx, by, bz}, shared, params, extra, false, {0}}))) \
+            f, {gx, gy, gz}, {bx, by, bz}, shared, params, extra, false, {0}, false}))) \
     PTSZ(X, cuLaunchKernelEx, , 11060, INIT, \
         (const CUlaunchConfig *config, CUfunction f, void **params, void **extra), \
         launch_with_config(config, f, params, extra)) \
@@ -184,7 +187,7 @@
         (CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, \
          unsigned bz, unsigned shared, CUstream stream, void **params), \
         ON(stream, launch_kernel(on, (struct launch){ \
-            f, {gx, gy, gz}, {bx, by, bz}, shared, params, NULL, true, {0}}))) \
+            f, {gx, gy, gz}, {bx, by, bz}, shared, params, NULL, true, {0}, false}))) \
     ONE(X, cuLaunchCooperativeKernelMultiDevice, , 9000, INIT, \
         (CUDA_LAUNCH_PARAMS *list, unsigned count, unsigned flags), \
         launch_on_devices(list, count)) \
@@ -192,6 +195,9 @@
         function_set_block(f, x, y, z)) \
     ONE(X, cuFuncSetSharedSize, , 2000, INIT, (CUfunction f, unsigned bytes), \
         function_set_shared(f, bytes)) \
+    ONE(X, cuFuncGetParamInfo, , 12040, INIT, \
+        (CUfunction f, size_t index, size_t *offset, size_t *bytes), \
+        launch_describe_parameter(f, index, offset, bytes)) \
     ONE(X, cuParamSetSize, , 2000, INIT, (CUfunction f, unsigned bytes), \
         function_find(f, &(struct function *){NULL})) \
     ONE(X, cuParamSeti, , 2000, INIT, (CUfunction f, int offset, unsigned value), \

@@ -1,6 +1,7 @@
 #include "cuda/launch.h"
 
 #include "cuda/code/library.h"
+#include "cuda/code/shape.h"
 #include "cuda/graph/capture.h"
 
 #include <stdlib.h>
@@ -23,7 +24,9 @@ CUresult launch_record(struct context *context, const struct launch *launch, str
                        struct kernel_call **call)
 {
     struct function *function = NULL;
-    TRY(plan_launch(context, launch, op, &function));
+    struct launch recorded = *launch;
+    recorded.is_recorded = true;
+    TRY(plan_launch(context, &recorded, op, &function));
     *call = must_allocate(sizeof **call);
     **call = (struct kernel_call){
         .references = 1,
@@ -36,6 +39,7 @@ CUresult launch_record(struct context *context, const struct launch *launch, str
     CUresult result = copy_arguments(launch, function->entry, *call);
     (*call)->launch.params = (*call)->params.kernelParams;
     (*call)->launch.extra = NULL;
+    (*call)->needs.too_many_registers = shape_lacks_registers(launch, function->entry);
     if (result != CUDA_SUCCESS)
         kernel_call_drop(*call);
     return result;
@@ -120,6 +124,17 @@ CUresult launch_on_devices(const CUDA_LAUNCH_PARAMS *list, unsigned count)
                                           .cooperative = true}));
     }
     return CUDA_SUCCESS;
+}
+
+CUresult launch_describe_parameter(CUfunction handle, size_t index, size_t *offset, size_t *bytes)
+{
+    struct function *function = NULL;
+    TRY(function_find_kind(HANDLE_FUNCTION, handle, &function));
+    if (index >= function->entry->parameter_count)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (bytes)
+        *bytes = function->entry->parameters[index].bytes;
+    return ANSWER(offset, function->entry->parameters[index].offset);
 }
 
 CUresult launch_grid(struct stream *stream, CUfunction handle, int width, int height)

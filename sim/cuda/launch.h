@@ -27,6 +27,7 @@ CUresult launch_kernel(struct stream *stream, struct launch launch);
 CUresult launch_with_config(const CUlaunchConfig *config, CUfunction function, void **params,
                             void **extra);
 CUresult launch_on_devices(const CUDA_LAUNCH_PARAMS *list, unsigned count);
+CUresult launch_describe_parameter(CUfunction handle, size_t index, size_t *offset, size_t *bytes);
 CUresult launch_grid(struct stream *stream, CUfunction handle, int width, int height);
 
 #endif

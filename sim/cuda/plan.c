@@ -123,10 +123,6 @@ CUresult plan_launch(struct context *context, const struct launch *launch, struc
     TRY(library_resolve(launch->function, context->base, function));
     int sms = context_sms(context);
     TRY(shape_check(launch, *function, context));
-    if (launch->cooperative &&
-        volume(launch->grid) >
-            (uint64_t)sms * occupancy_of(*function, volume(launch->block), launch->shared_bytes))
-        return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
     const struct entry *entry = (*function)->entry;
     if ((entry->parameter_count > 0 && !launch->params == !launch->extra) ||
         entry->parameter_bytes > MOST_PARAMETER_BYTES)

@@ -5,7 +5,8 @@
 #include "cuda/stream.h"
 
 enum {
-    EXTRA_BUFFER = 1 /* the key of the packed parameters in `extra` */
+    EXTRA_BUFFER = 1, /* the key of the packed parameters in `extra` */
+    EXTRA_SIZE = 2
 };
 
 struct function;
@@ -17,6 +18,7 @@ struct launch {
     void **params, **extra;
     bool cooperative;
     unsigned cluster[3]; /* zeros if it names none */
+    bool is_recorded;    /* in a graph, whose registers are checked when it is instantiated */
 };
 
 CUresult plan_launch(struct context *context, const struct launch *launch, struct op *op,

@@ -1,6 +1,7 @@
 #include "cuda/code/image.h"
 
 #include "cuda/memory/allocation.h"
+#include "machine/settings.h"
 
 #include <stdlib.h>
 
@@ -18,6 +19,12 @@ CUresult image_load(struct source source, struct image **image)
     if (managed.host)
         image_place_variables(*image, &managed, 0);
     return CUDA_SUCCESS;
+}
+
+CUresult image_check_target(const struct image *image)
+{
+    unsigned architecture = (unsigned)((settings.model->major * 10) + settings.model->minor);
+    return image->ptx->target > architecture ? CUDA_ERROR_INVALID_PTX : CUDA_SUCCESS;
 }
 
 struct image *image_keep(struct image *image)

@@ -19,6 +19,10 @@ struct image {
 };
 
 CUresult image_load(struct source source, struct image **image);
+
+/* Whether its target is one that the cards can run. */
+CUresult image_check_target(const struct image *image);
+
 struct image *image_keep(struct image *image);
 void image_drop(struct image *image);
 

@@ -126,6 +126,7 @@ CUresult library_kernel(CUkernel *kernel, CUlibrary handle, const char *name)
     struct library *library = NULL;
     size_t index = 0;
     TRY(find_library(handle, &library));
+    TRY(image_check_target(library->image));
     TRY(ptx_find_entry(library->image->ptx, name, &index));
     return ANSWER(kernel, library->kernels[index]->object.handle);
 }

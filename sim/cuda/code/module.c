@@ -31,8 +31,7 @@ static void destroy_module(void *object)
 CUresult module_new(struct image *image, struct context *context, struct module **module)
 {
     const struct ptx *ptx = image->ptx;
-    if (ptx->target > (unsigned)((settings.model->major * 10) + settings.model->minor))
-        return CUDA_ERROR_INVALID_PTX;
+    TRY(image_check_target(image));
     TRY(footprint_take(&context->footprint, STORE_CODE, stored_bytes(ptx)));
     if (own_bytes(ptx) && !pool_take_card_bytes(context->card, own_bytes(ptx))) {
         footprint_return(&context->footprint, STORE_CODE, stored_bytes(ptx));

@@ -142,6 +142,8 @@ static void read_tuning(struct reader *reader, struct entry *entry)
         read_sides(reader, entry->block);
     else if (is(reader, ".reqnctapercluster"))
         read_sides(reader, entry->cluster);
+    else if (is(reader, ".maxclusterrank") && advance(reader))
+        entry->most_cluster_blocks = (unsigned)number_at(reader->at);
     else if (is(reader, ".explicitcluster"))
         entry->needs_cluster = true;
 }

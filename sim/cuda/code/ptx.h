@@ -18,6 +18,7 @@ struct entry {
     uint64_t shared_bytes; /* static */
     /* From .maxntid, .reqntid and .reqnctapercluster; zeros where there is none. */
     unsigned most_block[3], block[3], cluster[3];
+    unsigned most_cluster_blocks; /* from .maxclusterrank, or 0 */
     bool needs_cluster;
 };
 

@@ -13,7 +13,8 @@ static inline uint64_t volume(const unsigned sides[3])
 /* What its registers and launch bounds allow a block. */
 unsigned shape_most_threads(const struct entry *entry);
 
-/* All but the size of a cooperative grid. */
+bool shape_lacks_registers(const struct launch *launch, const struct entry *entry);
+
 CUresult shape_check(const struct launch *launch, const struct function *function,
                      const struct context *context);
 

@@ -19,6 +19,7 @@ static uint64_t survey(const struct graph *graph, struct kernel_needs *needs)
         if (step->call && step->call->needs.local_bytes > needs->local_bytes)
             needs->local_bytes = step->call->needs.local_bytes;
         needs->heap |= step->call && step->call->needs.heap;
+        needs->too_many_registers |= step->call && step->call->needs.too_many_registers;
     }
     return nodes;
 }
@@ -29,6 +30,14 @@ static struct footprint *footprint_of(const struct executable *executable)
     struct context *context = object_peek(HANDLE_CONTEXT, executable->context);
     bool alive = context && context->active && context->id == executable->context_id;
     return alive ? &context->footprint : NULL;
+}
+
+static CUresult fit(struct footprint *footprint, struct kernel_needs needs)
+{
+    if (!footprint)
+        return CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    return needs.too_many_registers ? CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
+                                    : footprint_fit_stack(footprint, needs.local_bytes);
 }
 
 static void destroy_executable(void *object)
@@ -59,7 +68,7 @@ CUresult executable_create(CUgraphExec *handle, CUgraph graph, unsigned long lon
         object_peek(HANDLE_EXECUTABLE, source->executable))
         return CUDA_ERROR_NOT_SUPPORTED;
     uint64_t bytes = survey(source, &needs) * NODE_BYTES;
-    TRY(footprint_fit_stack(&context->footprint, needs.local_bytes));
+    TRY(fit(&context->footprint, needs));
     TRY(footprint_take(&context->footprint, STORE_GRAPHS, bytes));
     struct executable *made = object_new(HANDLE_EXECUTABLE, sizeof *made, NULL, destroy_executable);
     made->graph = graph_embedded_copy(source);
@@ -139,13 +148,6 @@ static void take_parameters(struct graph *graph, const struct graph *source)
     }
 }
 
-static CUresult fit_stack(const struct executable *executable, uint64_t local_bytes)
-{
-    struct footprint *footprint = footprint_of(executable);
-    return footprint ? footprint_fit_stack(footprint, local_bytes)
-                     : CUDA_ERROR_CONTEXT_IS_DESTROYED;
-}
-
 static void resurvey(struct executable *executable)
 {
     executable->needs = (struct kernel_needs){0};
@@ -157,7 +159,7 @@ static CUresult update_part(struct executable *executable, struct graph *part,
 {
     struct kernel_needs needs = {0};
     survey(source, &needs);
-    TRY(fit_stack(executable, needs.local_bytes));
+    TRY(fit(footprint_of(executable), needs));
     take_parameters(part, source);
     resurvey(executable);
     return CUDA_SUCCESS;
@@ -224,7 +226,7 @@ CUresult executable_set_kernel(CUgraphExec handle, CUgraphNode node, const void 
     TRY(find_target(handle, node, CU_GRAPH_NODE_TYPE_KERNEL, &target));
     struct step step = target.graph->steps[target.index];
     TRY(node_plan_kernel(params, params_bytes, &step));
-    CUresult result = fit_stack(target.executable, step.call->needs.local_bytes);
+    CUresult result = fit(footprint_of(target.executable), step.call->needs);
     if (result == CUDA_SUCCESS)
         graph_replace(target.graph, target.index, step);
     kernel_call_drop(step.call);

@@ -30,6 +30,7 @@ struct footprint {
 struct kernel_needs {
     uint64_t local_bytes;
     bool heap;
+    bool too_many_registers; /* of a graph's node */
 };
 
 CUresult footprint_create(struct footprint *footprint, int card);
