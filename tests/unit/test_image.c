@@ -1,4 +1,4 @@
-/* Reading the size of global variables from code. */
+/* Reading the size of global variables, and the architectures, from code. */
 #include "driver/image.h"
 #include "property.h"
 
@@ -18,7 +18,9 @@ enum {
     SHARED_NAME = 28,
     INITIALISED_BYTES = 24,
     ENTRIES = 3,
-    CUBIN = 2
+    PTX = 1,
+    CUBIN = 2,
+    IS_SPECIFIC = 0x100000
 };
 
 struct cubin {
@@ -168,6 +170,51 @@ static void a_damaged_image_is_read_within_its_bounds(void)
     EXPECT(damages > 0 || found_bytes == (bytes == sizeof fatbin ? 90 * MIB_BYTES : 0));
 }
 
+static struct targets targets_of(const void *image)
+{
+    return image_targets((struct image_source){.image = image});
+}
+
+static void assert_runs_on(const void *image, unsigned from, unsigned to)
+{
+    struct targets targets = targets_of(image);
+    for (unsigned architecture = 50; architecture <= 130; architecture++)
+        assert_int_equal(targets_run_on(&targets, architecture),
+                         architecture >= from && architecture <= to);
+}
+
+/* The architecture moved within the flags with version 8 of the ABI. */
+static void a_cubin_runs_within_its_generation_and_ptx_beyond(void **state)
+{
+    (void)state;
+    struct cubin cubin = cubin_with(MIB_BYTES);
+    cubin.header.e_flags = 0x560556;
+    assert_runs_on(&cubin, 86, 89);
+    cubin.header.e_ident[EI_ABIVERSION] = 8;
+    cubin.header.e_flags = 0x6005604;
+    assert_runs_on(&cubin, 86, 89);
+    assert_runs_on("// .target sm_50\n.version 8.0\n.target sm_86, debug\n", 86, 130);
+    assert_runs_on(".version 8.0 /* .target sm_50 */ .target sm_90a", 90, 90);
+    assert_int_equal(targets_of(".version 8.0").count, 0);
+    assert_int_equal(targets_of("no code").count, 0);
+}
+
+static void a_fat_binary_lists_each_target_once(void **state)
+{
+    (void)state;
+    struct fatbin fatbin = three_cubins();
+    fatbin.entries[0].architecture = fatbin.entries[1].architecture = 75;
+    fatbin.entries[2].architecture = 90;
+    fatbin.entries[2].kind = PTX;
+    fatbin.entries[2].after[2] = IS_SPECIFIC;
+    struct targets targets = targets_of(&fatbin);
+    assert_int_equal(targets.count, 2);
+    const struct target listed[] = {{75, false, false}, {90, true, true}};
+    assert_memory_equal(targets.list, listed, sizeof listed);
+    fatbin.entries[2].header_bytes = 0;
+    assert_int_equal(targets_of(&fatbin).count, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -176,6 +223,8 @@ int main(void)
         cmocka_unit_test(a_cubin_counts_its_global_sections_alone),
         cmocka_unit_test(a_fat_binary_counts_the_cubin_that_the_card_runs),
         cmocka_unit_test(a_file_is_read_and_a_pipe_is_left_alone),
+        cmocka_unit_test(a_cubin_runs_within_its_generation_and_ptx_beyond),
+        cmocka_unit_test(a_fat_binary_lists_each_target_once),
         PROPERTY(a_damaged_image_is_read_within_its_bounds, 20000),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

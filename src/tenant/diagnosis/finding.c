@@ -83,6 +83,6 @@ void finding_announce(struct finding *finding, const char *unnamed)
         ledger_note_failed_launch(&session.presences[level].ledger, text);
     int line = take_line(key);
     pthread_mutex_unlock(&lock);
-    if (line && log_shows(LOG_WARN))
+    if (line && (!finding->is_told || line > MOST_LINES) && log_shows(LOG_WARN))
         print(text, line);
 }

@@ -9,6 +9,7 @@
 struct finding {
     CUresult result;
     enum cause cause;
+    bool is_told; /* another line has just said as much */
     struct failure_text text;
     size_t length; /* of the reason */
 };

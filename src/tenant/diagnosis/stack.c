@@ -28,6 +28,7 @@ void stack_explain_refusal(struct finding *finding, const struct refusal *refusa
     const struct request *request = &refusal->request;
     bool for_stacks = stack_was_refused(refusal);
     finding->cause = for_stacks ? CAUSE_STACK_QUOTA : CAUSE_QUOTA;
+    finding->is_told = refusal->is_explained && !for_stacks;
     if (for_stacks)
         say_stacks(finding, request->device,
                    plan_kernel_stack_bytes(function, NULL, request->device->ordinal),
@@ -42,7 +43,9 @@ void stack_explain_refusal(struct finding *finding, const struct refusal *refusa
                 ledger_spec(&account->presence->ledger).name,
                 format_bytes(refusal->held_bytes).text,
                 format_bytes(account_quota_bytes(account)).text);
-    uint64_t needed_bytes = align_up_u64(refusal->held_bytes + request->bytes, BLOCK_BYTES);
+    /* What the driver keeps for itself differs a little from run to run. */
+    uint64_t needed_bytes =
+        align_up_u64(refusal->held_bytes + request->bytes + GRACE_BYTES, BLOCK_BYTES);
     if (needed_bytes > account->card_bytes) {
         finding_say(finding, "The whole GPU has only %s, so free some%s.",
                     format_bytes(account->card_bytes).text, for_stacks ? " or use less stack" : "");

@@ -146,10 +146,13 @@ CUresult room_refuse(struct request request)
     static _Atomic int64_t explain_after_ns;
     struct tightest tightest = room_look(request.device);
     last_refusal = (struct refusal){
-        request, tightest.account, tightest.holdings.used_bytes + tightest.holdings.reserved_bytes};
+        .request = request,
+        .account = tightest.account,
+        .held_bytes = tightest.holdings.used_bytes + tightest.holdings.reserved_bytes,
+        .is_explained = tightest.account && room_may_explain(&explain_after_ns)};
     if (tightest.account)
         account_count_refusal(tightest.account);
-    if (tightest.account && room_may_explain(&explain_after_ns))
+    if (last_refusal.is_explained)
         log_line(LOG_WARN, "refused %s of GPU memory%s: tenant '%s' holds %s of its %s quota%s",
                  format_bytes(request.asked_bytes ? request.asked_bytes : request.bytes).text,
                  request.purpose ? request.purpose : "",

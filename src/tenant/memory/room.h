@@ -43,6 +43,7 @@ struct refusal {
     struct request request;
     const struct account *account; /* whose quota it was */
     uint64_t held_bytes;
+    bool is_explained; /* by a line of its own */
 };
 
 /* This thread's latest since room_forget_refusal, or NULL. It tells our CUDA_ERROR_OUT_OF_MEMORY
