@@ -184,3 +184,18 @@ def test_a_pods_record_goes_when_its_last_process_has(node):
     assert record.exists()
     process.kill()
     eventually(lambda: not record.exists())
+
+
+@pytest.mark.parametrize(
+    ("mode", "files", "after"), [(0o755, [], 0o1777), (0o755, ["x"], 0o755), (0o770, [], 0o770)]
+)
+def test_only_a_state_directory_as_the_kubelet_makes_it_is_opened(node, mode, files, after):
+    state = node.machine.state
+    state.mkdir()
+    state.chmod(mode)
+    for name in files:
+        (state / name).touch()
+    node.start()
+    assert state.stat().st_mode & 0o7777 == after
+    if after == mode:
+        node.await_line("give it the mode 1777")

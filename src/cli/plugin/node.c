@@ -7,11 +7,13 @@
 #include "cluster/files.h"
 #include "cluster/timer.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const int SIGNALS[] = {SIGTERM, SIGINT};
@@ -42,6 +44,31 @@ static int claim_stage(const char *directory, struct error *error)
     if (fd >= 0)
         close(fd);
     return -1;
+}
+
+static bool is_empty(const char *directory)
+{
+    DIR *listing = opendir(directory);
+    if (!listing)
+        return false;
+    size_t entries = 0; /* with "." and ".." */
+    while (entries <= 2 && readdir(listing))
+        entries++;
+    closedir(listing);
+    return entries <= 2;
+}
+
+/* The kubelet makes a missing volume before we start, for root alone. Any other directory is as its
+ * owner wants it. */
+static void open_state_dir(const char *directory)
+{
+    struct stat status;
+    if (stat(directory, &status) != 0 || (status.st_mode & S_IWOTH) ||
+        ((status.st_mode & ALLPERMS) == 0755 && is_empty(directory) &&
+         chmod(directory, 01777) == 0))
+        return;
+    notice(LOG_WARN, "CUDA will fail in pods whose user cannot write %s; give it the mode 1777",
+           directory);
 }
 
 static void on_signal(evutil_socket_t number, short what, void *data)
@@ -79,6 +106,7 @@ static bool serve(struct parts *parts, struct error *error)
         !mounts_stage(&node->offer->stage, node->library.path, error) ||
         !book_load(&node->book, error) || !health_start(&parts->health, node, error))
         return false;
+    open_state_dir(node->offer->stage.state_dir);
     if (event_base_dispatch(node->base) != 0)
         return fail(error, "the server's loop failed: %m");
     *error = node->failure;
