@@ -21,5 +21,5 @@ def image(build, tmp_path_factory):
     """Busybox, glibc, the simulator, /bin/puppet and /bin/load. A container that mounts the
     sandbox's `sim_dir` at the same path shares its cards; any other has cards of its own."""
     archive = tmp_path_factory.mktemp("image") / "client.tar"
-    library = build / "lib" / "libtranche.so"
-    return build_image("localhost/client:1", archive, client_files(build), linked_for=[library])
+    mounted = [build / "lib" / "libtranche.so", build / "bin" / "tranche"]
+    return build_image("localhost/client:1", archive, client_files(build), linked_for=mounted)
