@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -58,10 +59,17 @@ int file_reopen(const struct ledger *ledger)
     return open(link, O_RDWR | O_CLOEXEC);
 }
 
-bool file_lock(int fd, int byte, short type)
+bool file_lock(int fd, off_t byte, short type)
 {
     struct flock lock = {.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
     return fcntl(fd, F_OFD_SETLK, &lock) == 0;
+}
+
+void file_pin(int fd)
+{
+    void *page = mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 0);
+    if (page != MAP_FAILED && madvise(page, 1, MADV_DONTFORK) != 0)
+        munmap(page, 1);
 }
 
 bool file_is_locked(int fd, int byte, short type)

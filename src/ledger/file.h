@@ -32,7 +32,11 @@ bool file_is_record(int fd, const struct ledger *ledger);
 int file_reopen(const struct ledger *ledger);
 
 /* Takes a lock of type F_RDLCK or F_WRLCK on one byte, without waiting. */
-bool file_lock(int fd, int byte, short type);
+bool file_lock(int fd, off_t byte, short type);
+
+/* Keeps the open file description, and so its locks, for as long as this address space lasts, even
+ * if the program closes every descriptor. Neither a fork nor an exec inherits that. */
+void file_pin(int fd);
 
 /* Whether another open file description holds a lock of this type on the byte. When the kernel
  * cannot tell, the answer is yes, so that nothing alive is taken for dead. */

@@ -7,17 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
-
-/* A mapping keeps the open file description, and so its locks, for as long as this address space
- * lasts. A program that closes every descriptor therefore still counts as alive. */
-static void pin(int fd)
-{
-    void *page = mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 0);
-    if (page != MAP_FAILED && madvise(page, 1, MADV_DONTFORK) != 0)
-        munmap(page, 1);
-}
 
 static int lock_fd(struct presence *presence)
 {
@@ -25,7 +15,7 @@ static int lock_fd(struct presence *presence)
         int fd = file_reopen(&presence->ledger);
         presence->lock_fd = fd < 0 ? -1 : file_move_up(fd, false);
         if (presence->lock_fd >= 0)
-            pin(presence->lock_fd);
+            file_pin(presence->lock_fd);
     }
     return presence->lock_fd;
 }

@@ -1,6 +1,7 @@
 #include "tenant/levels.h"
 
 #include "ledger/imposed.h"
+#include "ledger/sole.h"
 #include "tenant/bounds.h"
 #include "tenant/identity.h"
 #include "tenant/session.h"
@@ -64,6 +65,10 @@ bool levels_open(const struct config *config, const struct site *site, struct er
     if (site->has_share && !imposed_open_share(&share, directory, site->share.name, site->share.job,
                                                &site->share.limits, error))
         return false;
+    if (site->has_share && !sole_claim(SHARE_PATH, &share, error)) {
+        ledger_close(&share);
+        return false;
+    }
 
     struct error lowered;
     struct limits share_limits = site->has_share ? control_limits(&share) : (struct limits){0};

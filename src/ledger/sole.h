@@ -1,0 +1,13 @@
+/* A record is one user's, so each user who sees a share file would get all that it allows.
+ *
+ * Instead every CUDA process read-locks the byte of the share file that stands for its record, and
+ * is refused if it then finds another such byte locked. */
+#ifndef TRANCHE_LEDGER_SOLE_H
+#define TRANCHE_LEDGER_SOLE_H
+
+#include "ledger/ledger.h"
+
+/* The claim lasts until this process ends or execs, and takes no descriptor. */
+bool sole_claim(const char *share_path, const struct ledger *share, struct error *error);
+
+#endif
