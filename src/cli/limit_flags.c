@@ -34,15 +34,20 @@ const struct limit_option *limit_flags_option(const struct limit_flags *reader)
     return id < FLAG_AFTER_LIMITS ? &limit_options[id - FLAG_FIRST_LIMIT] : NULL;
 }
 
+void limit_flags_print_option(const struct limit_option *option)
+{
+    char usage[64];
+    (void)snprintf(usage, sizeof usage, "%s %s", option->flag, option->argument);
+    printf("  %-18s%s\n", usage, option->help);
+}
+
 void limit_flags_print_help(bool at_start)
 {
     for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
         const struct limit_option *option = &limit_options[i];
-        char usage[64];
         if (option->fixed && !at_start)
             continue;
-        (void)snprintf(usage, sizeof usage, "%s %s", option->flag, option->argument);
-        printf("  %-18s%s\n", usage, option->help);
+        limit_flags_print_option(option);
         if (at_start)
             printf("  %-18s(default: $%s, else %s)\n", "", option->variable, option->unset);
     }

@@ -26,6 +26,8 @@ int limit_flags_next(struct limit_flags *reader, int argc, char **argv, struct e
 /* The row of the flag last read, or NULL if it is not a limit. */
 const struct limit_option *limit_flags_option(const struct limit_flags *reader);
 
+void limit_flags_print_option(const struct limit_option *option);
+
 /* For a tenant's start, it lists every limit with its default; else those that can change. */
 void limit_flags_print_help(bool at_start);
 

@@ -1,6 +1,7 @@
 #include "cluster/mounts.h"
 
 #include "cluster/files.h"
+#include "config/share.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -9,7 +10,6 @@
 #include <unistd.h>
 
 #define SHARES "shares"
-#define SHARE_PATH "/etc/tranche/share.conf"
 
 static void path_in(const struct stage *stage, const char *file, char path[PATH_MAX])
 {
@@ -18,7 +18,7 @@ static void path_in(const struct stage *stage, const char *file, char path[PATH_
 
 static void share_path(const struct stage *stage, const char *name, char path[PATH_MAX])
 {
-    (void)snprintf(path, PATH_MAX, "%s/" SHARES "/%s.conf", stage->directory, name);
+    (void)snprintf(path, PATH_MAX, "%s/" SHARES "/%s" SHARE_FILE_SUFFIX, stage->directory, name);
 }
 
 void mounts_list(const struct stage *stage, const char *name, struct mount mounts[MOUNT_COUNT])

@@ -15,6 +15,7 @@
 #define CONTAINER_LIBRARY "/usr/local/tranche/lib/libtranche.so"
 #define CONTAINER_PROGRAM "/usr/local/tranche/bin/tranche"
 #define CONTAINER_STATE_DIR "/run/tranche" /* the `state-dir` of a container's share file */
+#define SHARE_FILE_SUFFIX ".conf"
 
 /* Both are absolute paths on the host. */
 struct stage {

@@ -102,7 +102,7 @@ static bool serve(struct parts *parts, struct error *error)
     if (!prepare_loop(parts))
         return fail(error, "cannot start the server: %m");
     if (!registrar_check_alone(node->settings->own_socket, error) ||
-        !library_find(&node->library, error) ||
+        !library_find(&node->library, error) || !library_check_shares(&node->library, error) ||
         !mounts_stage(&node->offer->stage, node->library.path, error) ||
         !book_load(&node->book, error) || !health_start(&parts->health, node, error))
         return false;

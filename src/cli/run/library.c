@@ -45,6 +45,7 @@ static bool check_contents(int fd, struct library *library, size_t bytes, struct
     library->shares_space = memmem(image, bytes, a_splitter, sizeof a_splitter) != NULL;
     library->knows_jobs =
         memmem(image, bytes, VARIABLE_JOB_SHARE, sizeof VARIABLE_JOB_SHARE) != NULL;
+    library->reads_shares = memmem(image, bytes, SHARE_PATH, sizeof SHARE_PATH) != NULL;
     munmap(image, bytes);
     return ours || fail(error, "%s is some other library than Tranche's; " REINSTALL, path);
 }
@@ -88,6 +89,13 @@ bool library_check_space(const struct library *library, struct error *error)
 {
     return library->shares_space ||
            fail(error, "%s is of an older release, without --sms and --concurrent; " REINSTALL,
+                library->path);
+}
+
+bool library_check_shares(const struct library *library, struct error *error)
+{
+    return library->reads_shares ||
+           fail(error, "%s is of an older release, which ignores a container's share; " REINSTALL,
                 library->path);
 }
 
