@@ -7,7 +7,10 @@ CMAKE_FLAGS =
 PYTEST_FLAGS =
 VENV = $(BUILD)/venv
 DIST = $(BUILD)/dist
-PREFIX = /usr/local
+
+PREFIX ?= /usr/local
+# Not every shell expands a ~ after the =.
+override PREFIX := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 
 PYTHON ?= python3
 
