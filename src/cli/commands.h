@@ -34,6 +34,7 @@ extern const struct command command_exporter;
 extern const struct command command_record;
 extern const struct command command_plot;
 extern const struct command command_doctor;
+extern const struct command command_limits;
 extern const struct command command_cdi;
 extern const struct command command_device_plugin;
 extern const struct command command_slurm_prolog;

@@ -60,14 +60,12 @@ static bool note_heading(struct reader *reader, const char *name, struct error *
     return true;
 }
 
-static bool seek_stranger(struct reader *reader, const char *user, struct error *error)
+static bool seek_stranger(const struct reader *reader, const char *user, struct error *error)
 {
     uid_t uid = 0;
     bool found = false;
     if (!person_find(user, &uid, &found, error))
         return false;
-    if (!found && !reader->file->first_stranger_line)
-        reader->file->first_stranger_line = reader->text.line;
     if (!found)
         log_line(LOG_WARN, "warning: %s:%u: the system knows no user %s, so this binds nobody",
                  reader->text.path, reader->text.line, quote(user).text);

@@ -10,11 +10,10 @@
 
 struct limits_file {
     bool exists;
-    char state_dir[PATH_MAX];     /* empty for the default */
-    uint32_t shards_per_gpu;      /* of [slurm]; 0 when not given */
-    bool caps_shards;             /* its `cap` */
-    struct allowance allowance;   /* the person's */
-    unsigned first_stranger_line; /* of a [user] that the system does not know, or 0 */
+    char state_dir[PATH_MAX];   /* empty for the default */
+    uint32_t shards_per_gpu;    /* of [slurm]; 0 when not given */
+    bool caps_shards;           /* its `cap` */
+    struct allowance allowance; /* the person's */
 };
 
 struct limits_query {

@@ -91,6 +91,16 @@ void site_warn_of_state_dir(const struct site *site, const char *directory)
                  directory);
 }
 
+void site_mend_advice(const struct site *site, struct error *error)
+{
+    char *advice = strrchr(error->text, ';');
+    if (advice && strstr(advice, "set " VARIABLE_STATE_DIR) &&
+        (site->has_share || site->file.exists))
+        (void)snprintf(advice, sizeof error->text - (size_t)(advice - error->text),
+                       "; ask the administrator, as %s fixes the state directory",
+                       site->has_share ? SHARE_PATH : LIMITS_FILE_PATH);
+}
+
 static uint32_t within(uint32_t ppm, uint32_t cap_ppm)
 {
     return cap_ppm && cap_ppm < ppm ? cap_ppm : ppm;

@@ -36,6 +36,9 @@ const char *site_state_dir(const struct site *site, const char *chosen);
 /* Says so if TRANCHE_STATE_DIR names another directory than the one that a file fixes. */
 void site_warn_of_state_dir(const struct site *site, const char *directory);
 
+/* Replaces an error's advice to set that variable, where it would be ignored. */
+void site_mend_advice(const struct site *site, struct error *error);
+
 /* The limits that a new outermost tenant gets where `asked` has none. */
 struct limits site_defaults(const struct site *site, const struct limits *asked);
 

@@ -10,4 +10,7 @@ void snapshot_begin(struct snapshot *snapshot, const struct card_list *cards);
 /* After the last row has been added. */
 bool snapshot_finish(struct snapshot *snapshot, struct error *error);
 
+/* Adds the users' ceilings. One that cannot be read is left out. */
+void snapshot_add_ceilings(struct snapshot *snapshot, const char *directory);
+
 #endif

@@ -90,6 +90,30 @@ static json_t *instance_object(const struct gpu_row *gpu)
     return object_of(fields, COUNT_OF(fields));
 }
 
+static json_t *ceiling_object(const struct tenant_row *row)
+{
+    const struct field fields[] = {
+        {"user", string(&row->user)},
+        {"uid", json_integer(row->uid)},
+        {"memory_limit_bytes", integer(row->limit_bytes)},
+        {"memory_used_bytes", integer(row->used_bytes)},
+        {"refused_allocations", integer(row->refused_allocations)},
+        {"compute_limit_percent", percent(row->compute_ppm)},
+        {"gpu_seconds", seconds(row->gpu_ns)},
+    };
+    return object_of(fields, COUNT_OF(fields));
+}
+
+static json_t *ceilings_array(const struct snapshot *snapshot, const struct gpu_row *gpu)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < snapshot->ceiling_count; i++) {
+        if (snapshot_gpu_of(snapshot, &snapshot->ceilings[i]) == gpu)
+            array = append(array, ceiling_object(&snapshot->ceilings[i]));
+    }
+    return array;
+}
+
 static json_t *gpu_object(const struct snapshot *snapshot, const struct gpu_row *gpu)
 {
     json_t *waiting = json_array();
@@ -120,6 +144,7 @@ static json_t *gpu_object(const struct snapshot *snapshot, const struct gpu_row 
         {"sms_free", integer(gpu->free_sms)},
         {"sm_group_count", integer(unless_zero(gpu->split.groups))},
         {"sm_group_size", integer(unless_zero(gpu->split.group_sms))},
+        {"ceilings", ceilings_array(snapshot, gpu)},
         {"waiting", waiting},
         {"unmanaged", unmanaged_array(gpu)},
     };

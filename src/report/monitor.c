@@ -191,6 +191,7 @@ const struct snapshot *monitor_take_tenants(struct monitor *monitor, const struc
 {
     snapshot_free(&monitor->snapshot);
     snapshot_begin(&monitor->snapshot, cards);
+    snapshot_add_ceilings(&monitor->snapshot, monitor->directory);
     return ledger_visit(monitor->directory, visit, monitor, error) ? finish(monitor, error) : NULL;
 }
 

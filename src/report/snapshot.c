@@ -115,6 +115,22 @@ static void describe_promises(struct snapshot *snapshot, const struct census *be
     }
 }
 
+static void visit_ceiling(const struct tenant_view *view, const struct error *unreadable,
+                          void *data)
+{
+    struct snapshot *snapshot = data;
+    if (!unreadable && view->gpu_count && view->spec.role == ROLE_CEILING &&
+        !tenant_rows_add(&snapshot->ceilings, &snapshot->ceiling_count, snapshot, view))
+        snapshot->out_of_memory = true;
+}
+
+void snapshot_add_ceilings(struct snapshot *snapshot, const char *directory)
+{
+    struct error ignored; /* whoever reads the tenants meets it too */
+    ledger_visit_ceilings(directory, visit_ceiling, snapshot, &ignored);
+    tenant_rows_sort(snapshot->ceilings, snapshot->ceiling_count);
+}
+
 bool snapshot_finish(struct snapshot *snapshot, struct error *error)
 {
     if (snapshot->out_of_memory)
@@ -181,6 +197,7 @@ bool snapshot_of_machine(struct snapshot *snapshot, const char *directory, struc
     struct census census = {0};
     struct source source = {.directory = directory, .warns = true};
     bool taken = collect(snapshot, &source, &census, error);
+    snapshot_add_ceilings(snapshot, directory);
     overbooking_warn_of_all(&census);
     census_free(&census);
     return taken && snapshot_finish(snapshot, error);
@@ -224,6 +241,7 @@ void snapshot_free(struct snapshot *snapshot)
     snapshot->gpu_count = 0;
     tenant_rows_free(&snapshot->tenants, &snapshot->tenant_count);
     tenant_rows_free(&snapshot->ended, &snapshot->ended_count);
+    tenant_rows_free(&snapshot->ceilings, &snapshot->ceiling_count);
     free(snapshot->waiters);
     snapshot->waiters = NULL;
     snapshot->waiter_count = 0;

@@ -131,6 +131,8 @@ struct snapshot {
     struct gpu_row gpus[NVML_MOST_CARDS];
     size_t tenant_count;
     struct tenant_row *tenants; /* by name, user and GPU */
+    size_t ceiling_count;
+    struct tenant_row *ceilings; /* each the sum of one user's tenants; by user and GPU */
     size_t waiter_count;
     struct waiter_row *waiters; /* by GPU, then earliest first */
     bool lacks_a_tenant;        /* whose record cannot be read */

@@ -174,6 +174,21 @@ static bool print_kinds(const struct snapshot *snapshot, FILE *out)
     return print_unless_empty(&table, out);
 }
 
+static bool print_ceilings(const struct snapshot *snapshot, FILE *out)
+{
+    static const char *const titles[] = {"CEILING OF", "GPU",         "MEMORY", "MAX-MEMORY",
+                                         "GPU TIME",   "MAX-COMPUTE", "REFUSED"};
+    struct table table = table_of(titles, COUNT_OF(titles));
+    for (size_t i = 0; i < snapshot->ceiling_count; i++) {
+        const struct tenant_row *row = &snapshot->ceilings[i];
+        ADD_ROW(&table, label_of_user(row->uid).text, cell_gpu(row).text,
+                cell_bytes(row->used_bytes).text, cell_quota(row).text,
+                cell_seconds(row->gpu_ns).text, cell_percent(row->compute_ppm).text,
+                cell_number(row->refused_allocations).text);
+    }
+    return print_unless_empty(&table, out);
+}
+
 static bool print_waiters(const struct snapshot *snapshot, FILE *out)
 {
     static const char *const titles[] = {"WAITING",   "GPU", "USER",   "QUOTA",
@@ -234,7 +249,8 @@ bool render_text(const struct snapshot *snapshot, FILE *out, struct error *error
         (void)fputs("\nNo tenants.\n", out);
     whole = whole && print_tenants(snapshot, out) && print_time(snapshot, out) &&
             print_sms(snapshot, out) && print_memory(snapshot, out) && print_kinds(snapshot, out) &&
-            print_waiters(snapshot, out) && print_unmanaged(snapshot, out);
+            print_ceilings(snapshot, out) && print_waiters(snapshot, out) &&
+            print_unmanaged(snapshot, out);
     failures_print(snapshot, out);
     print_why_unknown(snapshot, out);
     return whole || fail(error, "out of memory while drawing a table");

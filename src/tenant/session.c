@@ -137,6 +137,7 @@ static void join(void)
     }
 
     if (!levels_open(&config, &site, &error)) {
+        site_mend_advice(&site, &error);
         give_up(&error, CUDA_ERROR_OPERATING_SYSTEM, limited);
         return;
     }

@@ -119,7 +119,7 @@ def gpu(machine, index=0):
     return status(machine)["gpus"][index]
 
 
-def race(machine, *each_flags, accounts=({},)):
+def race(machine, *each_flags, accounts=({},), advice="--oversubscribe"):
     """Starts the runs together, under each account in turn, and returns those admitted."""
     gate = ("sh", "-c", 'read -r _; exec "$@"', "sh", machine.tranche, "run")
     racers = [
@@ -132,7 +132,7 @@ def race(machine, *each_flags, accounts=({},)):
     winners = [racer for racer in racers if racer.stdout.readline()]
     for loser in set(racers) - set(winners):
         assert loser.wait() == 125
-        assert "--oversubscribe" in loser.stderr.read()
+        assert advice in loser.stderr.read()
     return winners
 
 

@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from tenant_support import Puppet, run_prefix
 
 LIMITS = "/etc/tranche/limits.conf"
 SHARE = "/etc/tranche/share.conf"
@@ -38,7 +39,6 @@ class Host:
     def __init__(self, machine, root):
         self.machine = machine
         self.root = root
-        self._run, self._start = machine.run, machine.start
         (root / "layers").mkdir()
         self._holder = subprocess.Popen(
             ["unshare", "--mount", "sh", "-c", PRIVATE_ETC_AND_RUN, "sh", root / "layers"],
@@ -82,8 +82,19 @@ class Host:
 
     def as_user(self, name):
         """The words before a command that is to run as that account, with all its groups."""
-        uid = USERS[name]
+        uid = 0 if name == "root" else USERS[name]
         return ("setpriv", f"--reuid={uid}", f"--regid={uid}", "--init-groups")
+
+    def tranche(self, user, *words, **options):
+        return self.machine.run(*self.as_user(user), self.machine.tranche, *words, **options)
+
+    def puppet(self, user, *flags, **variables):
+        """Started by `tranche run FLAGS`, or with the library alone if there are none."""
+        if flags:
+            return Puppet(self.machine, (*self.as_user(user), *run_prefix(self.machine, *flags)))
+        preload = self.machine.environment({"LD_PRELOAD": self.machine.library})["LD_PRELOAD"]
+        prefix = (*self.as_user(user), "env", f"LD_PRELOAD={preload}")
+        return Puppet(self.machine, prefix, env=variables)
 
     def add_accounts(self):
         passwd = ["root:x:0:0::/root:/bin/sh", "sshd:x:7900:7900::/run/sshd:/bin/false"]
@@ -99,7 +110,7 @@ class Host:
     def move_machine_in(self):
         machine, copy = self.machine, self.root / "build"
         wanted = ["bin/tranche", "lib/libtranche.so", "sim/*.so.1", "sim/nvidia-cuda-mps-*"]
-        wanted += ["tests/tenant/puppet", "tests/tenant/monitor/monitor"]
+        wanted += ["tests/tenant/puppet", "tests/tenant/monitor/monitor", "bench/load"]
         for file in (file for pattern in wanted for file in machine.build.glob(pattern)):
             place = copy / file.relative_to(machine.build)
             place.parent.mkdir(parents=True, exist_ok=True)
@@ -113,8 +124,18 @@ class Host:
             (self.root / "cards").mkdir()
             machine.env["TRANCHE_SIM_DIR"] = str(self.root / "cards")
             machine.env["LD_LIBRARY_PATH"] = str(copy / "sim")
-        machine.run = lambda *words, **options: self._run(*self.enter, *words, **options)
-        machine.start = lambda *words, **options: self._start(*self.enter, *words, **options)
+        machine.run, machine.start = self._inside(machine.run), self._inside(machine.start)
+
+    def _inside(self, launch):
+        """A preload waits until after nsenter, which a sanitizer's thread would make fail."""
+
+        def launch_inside(*words, env=None, **options):
+            preload = self.machine.environment(env).get("LD_PRELOAD")
+            prefix = ("env", f"LD_PRELOAD={preload}") if preload else ()
+            env = (env or {}) | {"LD_PRELOAD": None}
+            return launch(*self.enter, *prefix, *words, env=env, **options)
+
+        return launch_inside
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@
 
 #include "cli/doctor/observer.h"
 #include "cli/run/library.h"
+#include "config/site.h"
 
 enum {
     EXIT_LIMIT_FAILS = 1,
@@ -42,6 +43,7 @@ struct finding {
 enum part {
     PART_DRIVER,
     PART_NVML,
+    PART_FILES,
     PART_STATE,
     PART_PRELOAD,
     PART_COUNT
@@ -108,6 +110,8 @@ struct checkup {
     struct driver_facts driver;
     struct state_facts state;
     struct preload_facts preload;
+    struct site site;
+    bool preloaded_everywhere;
     bool in_tenant;
     bool limits_ignored; /* of that tenant, or in its variables */
 

@@ -5,6 +5,7 @@
 #include "cli/exporter/sampler.h"
 #include "cli/exporter/selection.h"
 #include "cli/sentence.h"
+#include "report/metrics/ceilings.h"
 #include "report/metrics/tenants.h"
 #include "report/monitor.h"
 
@@ -117,7 +118,8 @@ static void fetch_cards(struct collector *collector)
     note(collector, TROUBLE_NVML, state != SAMPLER_DOWN, &error);
 }
 
-static void look(struct collector *collector)
+/* Returns the tenants, or NULL. They last until the next look. */
+static const struct snapshot *look(struct collector *collector)
 {
     const struct metric_style *style = &collector->settings->style;
     struct error error;
@@ -138,6 +140,7 @@ static void look(struct collector *collector)
     if (snapshot)
         note(collector, TROUBLE_RECORD, !snapshot->tenant_trouble.text[0],
              &snapshot->tenant_trouble);
+    return snapshot;
 }
 
 bool collector_join(struct collector *collector, struct event_base *base, struct error *error)
@@ -189,7 +192,7 @@ void collector_expose(struct collector *collector, struct exposition *out)
 {
     const struct metric_style *style = &collector->settings->style;
     struct error error;
-    look(collector);
+    const struct snapshot *snapshot = look(collector);
     if (collector->nvml_up)
         note(collector, TROUBLE_JOBS,
              devices_expose(out, &collector->reading, &collector->selection.list, style,
@@ -202,6 +205,8 @@ void collector_expose(struct collector *collector, struct exposition *out)
         expose_flag(out, style, "tranche_kubelet_up", "1 while the kubelet lists its pods.",
                     collector->kubelet.up);
     tenants_expose(out, &collector->accounts, style);
+    if (snapshot)
+        ceilings_expose(out, snapshot, style);
 }
 
 bool collector_close(struct collector *collector)

@@ -174,6 +174,7 @@ static int run_main(int argc, char **argv, struct error *error)
         return EXIT_SUCCESS;
     }
     int code = launch(&run, error);
+    site_mend_advice(&run.request.site, error);
     leave(&run);
     return code;
 }

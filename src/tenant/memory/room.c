@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/format.h"
 #include "base/log.h"
+#include "config/limits_file.h"
 #include "tenant/memory.h"
 #include "tenant/memory/audit.h"
 #include "tenant/memory/await.h"
@@ -118,6 +119,23 @@ static struct breakdown describe(const struct holdings *holdings)
     return out;
 }
 
+/* "tenant 'train' holds 3 GiB of its 4 GiB quota" */
+static struct breakdown describe_holder(const struct tightest *tightest, const char *when)
+{
+    struct tenant_spec spec = ledger_spec(&tightest->account->presence->ledger);
+    struct short_text used = format_bytes(tightest->holdings.used_bytes);
+    struct short_text quota = format_bytes(account_quota_bytes(tightest->account));
+    struct breakdown out;
+    if (spec.role == ROLE_CEILING)
+        (void)snprintf(out.text, sizeof out.text,
+                       "your tenants together %shold %s of your %s ceiling (" LIMITS_FILE_PATH ")",
+                       when, used.text, quota.text);
+    else
+        (void)snprintf(out.text, sizeof out.text, "tenant '%s' %sholds %s of its %s quota",
+                       spec.name, when, used.text, quota.text);
+    return out;
+}
+
 bool room_may_explain(_Atomic int64_t *after_ns)
 {
     int64_t now_ns = clock_now_ns();
@@ -133,12 +151,9 @@ void room_report_excess(struct device *device)
     if (tightest.room_bytes < -(int64_t)(GRACE_BYTES + SUNDRIES_BYTES) &&
         room_may_explain(&explain_after_ns))
         log_line(LOG_WARN,
-                 "the driver took GPU memory that could not be foreseen, and tenant '%s' now holds "
-                 "%s of its %s quota%s. It gets no more until it frees some",
-                 ledger_spec(&tightest.account->presence->ledger).name,
-                 format_bytes(tightest.holdings.used_bytes).text,
-                 format_bytes(account_quota_bytes(tightest.account)).text,
-                 describe(&tightest.holdings).text);
+                 "the driver took GPU memory that could not be foreseen, and %s%s. It gets no "
+                 "more until it frees some",
+                 describe_holder(&tightest, "now ").text, describe(&tightest.holdings).text);
 }
 
 CUresult room_refuse(struct request request)
@@ -153,12 +168,9 @@ CUresult room_refuse(struct request request)
     if (tightest.account)
         account_count_refusal(tightest.account);
     if (last_refusal.is_explained)
-        log_line(LOG_WARN, "refused %s of GPU memory%s: tenant '%s' holds %s of its %s quota%s",
+        log_line(LOG_WARN, "refused %s of GPU memory%s: %s%s",
                  format_bytes(request.asked_bytes ? request.asked_bytes : request.bytes).text,
-                 request.purpose ? request.purpose : "",
-                 ledger_spec(&tightest.account->presence->ledger).name,
-                 format_bytes(tightest.holdings.used_bytes).text,
-                 format_bytes(account_quota_bytes(tightest.account)).text,
+                 request.purpose ? request.purpose : "", describe_holder(&tightest, "").text,
                  describe(&tightest.holdings).text);
     return CUDA_ERROR_OUT_OF_MEMORY;
 }

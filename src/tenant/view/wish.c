@@ -40,6 +40,8 @@ static bool read_variables(struct wish *wish)
 {
     struct config config;
     const struct site *site = &wish->site;
+    if (identity_is_mps_server())
+        return true;
     if (!config_from_environment(&config, &wish->error) ||
         !site_read(&wish->site, geteuid(), &wish->error))
         return false;

@@ -106,6 +106,7 @@ bool machine_examine(struct checkup *checkup, const char *gpu, struct error *err
     struct trial trial;
     if (!environment_clean(checkup, error))
         return false;
+    files_examine(checkup);
     state_examine(checkup);
     if (!observer_start(&checkup->observer, checkup->state.path, error) ||
         !apply_flag(checkup, gpu, deadline_ns, error))

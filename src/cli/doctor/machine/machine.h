@@ -14,6 +14,7 @@ bool machine_examine(struct checkup *checkup, const char *gpu, struct error *err
 /* Takes the doctor's children out of any tenant and limits that it was started with. */
 bool environment_clean(struct checkup *checkup, struct error *error);
 
+void files_examine(struct checkup *checkup);
 void state_examine(struct checkup *checkup);
 
 void preload_begin(struct checkup *checkup, struct trial *trial);

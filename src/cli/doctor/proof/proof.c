@@ -107,6 +107,16 @@ static bool lacks_room(struct checkup *checkup)
            excess_u64(gpu_total_bytes(checkup->target), now.used_bytes.value) < AMPLE_FREE_BYTES;
 }
 
+/* With a system-wide preload, the load that the cap is compared with would be slowed too. */
+static bool lacks_bare_run(const struct checkup *checkup)
+{
+    const struct site *site = &checkup->site;
+    struct limits defaults = site_defaults(site, &(struct limits){0});
+    bool is_capped = site->share.limits.compute_ppm || site_ceilings(site)->limits.compute_ppm ||
+                     defaults.compute_ppm;
+    return (is_capped && checkup->preloaded_everywhere) || limits_have_sms(&defaults);
+}
+
 /* A library that is there and does nothing is no obstacle: the proofs are to show that. */
 static const char *obstacle(struct checkup *checkup, enum proof_id id)
 {
@@ -116,6 +126,10 @@ static const char *obstacle(struct checkup *checkup, enum proof_id id)
         return "it needs a working driver and a GPU";
     if (checkup->parts[PART_NVML].health == HEALTH_PROBLEM)
         return "no tenant can start while NVML hangs";
+    if (checkup->parts[PART_FILES].health == HEALTH_PROBLEM)
+        return "no tenant can start until the limits files are mended";
+    if (id == PROOF_CAP && lacks_bare_run(checkup))
+        return "it needs an unlimited run to compare with, and the limits files allow you none";
     if (checkup->parts[PART_STATE].health == HEALTH_PROBLEM)
         return "it needs a state directory";
     if (!checkup->preload.library.path[0])
@@ -136,4 +150,11 @@ void proof_run(struct checkup *checkup, enum proof_id id)
         proof_decide(&checkup->proofs[id], VERDICT_SKIPPED, "%s", reason);
     else
         provers[id](checkup, &checkup->proofs[id]);
+
+    struct proof *proof = &checkup->proofs[id];
+    if (proof->verdict == VERDICT_FAILS && proof->got.known &&
+        proof->got.value < proof->asked.value &&
+        (checkup->site.has_share || site_has_ceiling(&checkup->site)))
+        proof_decide(proof, VERDICT_UNSURE,
+                     "the load got less, and other tenants may have used up your share or ceiling");
 }

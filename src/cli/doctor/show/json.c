@@ -102,6 +102,10 @@ bool show_json(const struct checkup *checkup, struct error *error)
     const struct field preload[] = {{"library", text(checkup->preload.library.path)},
                                     {"loads", truth(checkup->preload.loads)},
                                     {"attaches", truth(checkup->preload.attaches)}};
+    const struct field files[] = {
+        {"limits_file", text(checkup->site.file.exists ? LIMITS_FILE_PATH : "")},
+        {"share_file", text(checkup->site.has_share ? SHARE_PATH : "")},
+        {"preloaded_everywhere", json_boolean(checkup->preloaded_everywhere)}};
     json_t *gpus = json_array();
     for (size_t i = 0; i < checkup->gpu_count; i++)
         gpus = append(gpus, gpu_object(&checkup->gpus[i]));
@@ -113,6 +117,7 @@ bool show_json(const struct checkup *checkup, struct error *error)
         {"summary", text(summary.text)},
         {part_titles[PART_DRIVER].key, part_object(&parts[PART_DRIVER], driver, COUNT_OF(driver))},
         {part_titles[PART_NVML].key, part_object(&parts[PART_NVML], NULL, 0)},
+        {part_titles[PART_FILES].key, part_object(&parts[PART_FILES], files, COUNT_OF(files))},
         {part_titles[PART_STATE].key, part_object(&parts[PART_STATE], state, COUNT_OF(state))},
         {part_titles[PART_PRELOAD].key,
          part_object(&parts[PART_PRELOAD], preload, COUNT_OF(preload))},

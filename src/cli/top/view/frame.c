@@ -132,6 +132,24 @@ static void draw_troubles(struct canvas *canvas, const struct feed *feed)
         canvas_say(canvas, STYLE_WARNING, "Warning: %s.", feed->tenants->tenant_trouble.text);
 }
 
+static void draw_ceilings(struct canvas *canvas, const struct snapshot *tenants)
+{
+    for (size_t i = 0; i < tenants->ceiling_count; i++) {
+        const struct tenant_row *row = &tenants->ceilings[i];
+        struct error text = {""};
+        if (row->limit_bytes.known)
+            sentence_add(&text, " hold %s of a ceiling of %s%s", cell_bytes(row->used_bytes).text,
+                         cell_bytes(row->limit_bytes).text, row->compute_ppm.known ? ", and" : "");
+        if (row->compute_ppm.known)
+            sentence_add(&text, " may use %s of the time", cell_percent(row->compute_ppm).text);
+        if (text.text[0])
+            canvas_say(canvas, STYLE_FAINT, "On GPU %s, the tenants of %s%s.", cell_gpu(row).text,
+                       label_of_user(row->uid).text, text.text);
+    }
+    if (tenants->ceiling_count)
+        canvas_add(canvas, 1);
+}
+
 static void draw_notices(struct canvas *canvas, char *notices)
 {
     char *rest = notices + strspn(notices, "\n");
@@ -157,6 +175,8 @@ struct frame_parts view_frame(struct canvas *canvas, const struct feed *feed,
         view_gpus(canvas, feed, view);
         parts.gpus_end = canvas->count;
         view_tenants(canvas, feed, view);
+        if (feed->tenants)
+            draw_ceilings(canvas, feed->tenants);
         view_waiters(canvas, feed, view);
         view_unmanaged(canvas, feed, view);
         draw_notices(canvas, notices);

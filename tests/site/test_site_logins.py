@@ -1,0 +1,103 @@
+"""With the system-wide preload, limits hold however a user gets a shell."""
+
+import json
+import os
+import shlex
+import shutil
+
+import pytest
+from cli_support import ECHO, assert_refused, install
+from site_support import LIMITS
+from tenant_support import GIB, OUT_OF_MEMORY, Puppet, assert_one_line, tenants
+from view_support import Monitor
+
+SSHD = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
+
+
+@pytest.fixture(autouse=True)
+def everywhere(host):
+    host.limits("[group students]\nmax-memory = 4G\n")
+    host.preload_everywhere()
+
+
+def driver_alone(machine):
+    """The words before a command that is to have no variable but those that find the driver."""
+    kept = [key for key in ("LD_LIBRARY_PATH", "TRANCHE_SIM_DIR") if key in machine.env]
+    return ("env", "-i", *(f"{key}={machine.env[key]}" for key in kept))
+
+
+def by_su(machine, user="ana"):
+    script = f'exec {shlex.join(driver_alone(machine))} "$0"'
+    return Puppet(machine, ("su", "-", user, "-c", script))
+
+
+def assert_held_with_another(machine, puppet):
+    by_su(machine).open().take(2 * GIB)
+    assert puppet.open().memory().total == 4 * GIB
+    assert puppet.ask_for(2 * GIB) == OUT_OF_MEMORY
+    assert [tenant["user"] for tenant in tenants(machine)] == ["ana", "ana"]
+
+
+def test_after_su_and_env_i(machine):
+    assert_held_with_another(machine, by_su(machine))
+    assert by_su(machine, "cyd").open().memory().total > 4 * GIB
+
+
+def test_the_program_sees_the_whole_card(machine, host):
+    (card,) = json.loads(host.tranche("ana", "status", "--json").stdout)["gpus"]
+    assert card["memory_total_bytes"] > 70 * GIB
+
+
+def test_a_second_copy_of_the_library_charges_nothing_twice(machine, host):
+    program = install(machine, host.root / "own")
+    puppet = Puppet(machine, (*host.as_user("ana"), program, "run", "--")).open()
+    puppet.take(3 * GIB)
+    (tenant,) = tenants(machine)
+    assert puppet.used() == tenant["memory_used_bytes"]
+    assert (tenant["pids"], puppet.said()) == ([puppet.process.pid], [])
+
+
+def test_after_dropping_the_group(machine):
+    groupless = ("setpriv", "--reuid=7001", "--regid=7001", "--clear-groups")
+    assert_held_with_another(machine, Puppet(machine, groupless))
+
+
+@pytest.mark.skipif(not SSHD or not shutil.which("ssh"), reason="needs OpenSSH's sshd and ssh")
+def test_after_ssh(machine, host):
+    """The server speaks on a pipe, and listens nowhere."""
+    host.path("/run/sshd").mkdir(0o755)
+    for key in ("/run/host_key", "/run/key"):
+        assert machine.run("ssh-keygen", "-qt", "ed25519", "-N", "", "-f", key).returncode == 0
+    host.write("/run/known", "localhost " + host.path("/run/host_key.pub").read_text())
+    host.write("/run/allowed", host.path("/run/key.pub").read_text())
+    host.write("/run/sshd.conf", "HostKey /run/host_key\nAuthorizedKeysFile /run/allowed\n")
+    options = [f"ProxyCommand={SSHD} -i -f /run/sshd.conf", "UserKnownHostsFile=/run/known"]
+    options += ["IdentityAgent=none", "IdentityFile=/run/key", "BatchMode=yes"]
+    ssh = ("ssh", "-F", "none", *(f"-o{option}" for option in options), "ana@localhost")
+    puppet = Puppet(machine, (*ssh, *driver_alone(machine)))
+    assert_held_with_another(machine, puppet)
+    puppet.finish()
+
+
+def test_a_mistake_stops_cuda_programs_alone(machine, host):
+    host.limits("[group students]\nmax-memory = 4\n")
+    shell = machine.run("su", "-", "ana", "-c", "id -un | cat")
+    assert (shell.returncode, shell.stdout, shell.stderr) == (0, "ana\n", "")
+
+    puppet = by_su(machine, "cyd")
+    assert puppet.do("init") != 0
+    assert_one_line(puppet.said(), f"{LIMITS}:2: max-memory: '4' is ambiguous")
+    assert_refused(host.tranche("ana", "run", *ECHO), f"{LIMITS}:2")
+
+    monitor = Monitor(machine)
+    assert monitor.figures().total > 70 * GIB
+    assert_one_line(monitor.said(), f"{LIMITS}:2")
+    status = host.tranche("ana", "status")
+    assert (status.returncode, f"{LIMITS}:2" in status.stderr) == (0, True)
+
+
+def test_the_mps_server_is_no_tenant(machine, host):
+    server = host.root / "nvidia-cuda-mps-server"
+    shutil.copy(machine.build / "tests" / "tenant" / "puppet", server)
+    assert Puppet(machine, (*host.as_user("ana"), server)).open().memory().total > 4 * GIB
+    assert tenants(machine) == []
