@@ -77,6 +77,7 @@ static void print_share(const struct share *share, const char *path)
     for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++)
         printf("%-11s%s\n", limit_key(&limit_options[i]),
                limit_describe(&limit_options[i], &share->limits).text);
+    printf("%-11s%s\n", "gpu", share->gpu.text[0] ? share->gpu.text : "any");
     putchar('\n');
 }
 

@@ -26,6 +26,11 @@ static bool has_file(const struct site *site)
     return (site->has_share && !site->share_is_hami) || site->file.exists;
 }
 
+static const char *file_of(const struct site *site)
+{
+    return site->has_share && !site->share_is_hami ? share_source(&site->share) : LIMITS_FILE_PATH;
+}
+
 static bool read_both(struct site *site, struct person *person, struct error *error)
 {
     struct limits_query query = {LIMITS_FILE_PATH, KEYFILE_ONLY_ROOT, person, false};
@@ -48,7 +53,7 @@ bool site_read(struct site *site, uid_t uid, struct error *error)
     person_free(&person);
     /* A share from a variable is not the administrator's word. */
     struct error lowered;
-    if (read && (site->share.job[0] || site->share_is_hami))
+    if (read && site_share_is_variables(site))
         site->share.limits = site_fit(site, &site->share.limits, &site->share.limits, &lowered);
     return read;
 }
@@ -86,19 +91,15 @@ void site_warn_of_state_dir(const struct site *site, const char *directory)
     const char *variable = getenv(VARIABLE_STATE_DIR);
     if (variable && has_file(site) && strcmp(variable, directory) != 0)
         log_line(LOG_WARN, VARIABLE_STATE_DIR " is ignored: under %s the state directory is %s",
-                 site->has_share && !site->share_is_hami ? share_source(&site->share)
-                                                         : LIMITS_FILE_PATH,
-                 directory);
+                 file_of(site), directory);
 }
 
 void site_mend_advice(const struct site *site, struct error *error)
 {
     char *advice = strrchr(error->text, ';');
-    if (advice && strstr(advice, "set " VARIABLE_STATE_DIR) &&
-        (site->has_share || site->file.exists))
+    if (advice && strstr(advice, "set " VARIABLE_STATE_DIR) && has_file(site))
         (void)snprintf(advice, sizeof error->text - (size_t)(advice - error->text),
-                       "; ask the administrator, as %s fixes the state directory",
-                       site->has_share ? SHARE_PATH : LIMITS_FILE_PATH);
+                       "; ask the administrator, as %s fixes the state directory", file_of(site));
 }
 
 static uint32_t within(uint32_t ppm, uint32_t cap_ppm)
@@ -152,8 +153,7 @@ struct limits site_fit(const struct site *site, const struct limits *share,
     for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
         /* A tenant's SMs are taken from among its share's, in whatever unit they are asked for. */
         if (site->has_share && (i != LIMIT_SMS || !limits.sms_ppm == !most.sms_ppm))
-            lower(&limits, i, &most,
-                  site->share_is_hami ? "the container's limit" : share_source(&site->share), note);
+            lower(&limits, i, &most, site_share_source(site), note);
         if (clause_holds(ceilings, i))
             lower(&limits, i, &ceilings->limits, site_cite(site, CLAUSE_CEILING, i).text, note);
     }

@@ -25,6 +25,18 @@ static inline const struct clauses *site_ceilings(const struct site *site)
     return &site->file.allowance.of[CLAUSE_CEILING];
 }
 
+/* Whether the share comes from variables, which a user can set, and not from its file. */
+static inline bool site_share_is_variables(const struct site *site)
+{
+    return site->share.job[0] || site->share_is_hami;
+}
+
+/* Where the share comes from, for messages. */
+static inline const char *site_share_source(const struct site *site)
+{
+    return site->share_is_hami ? "the container's limit" : share_source(&site->share);
+}
+
 bool site_has_ceiling(const struct site *site);
 
 /* Whether it asks for any limit, so that running with none is no option. */

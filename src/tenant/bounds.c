@@ -42,8 +42,8 @@ bool bounds_join_ceiling(const struct site *site, const char *directory, struct 
                                                          directory, &ceilings->limits, error))
         return false;
     session.levels++;
-    most_guarantee.holds =
-        clause_holds(ceilings, LIMIT_GUARANTEE) && (!session.in_share || site->share.job[0]);
+    most_guarantee.holds = clause_holds(ceilings, LIMIT_GUARANTEE) &&
+                           (!session.in_share || site_share_is_variables(site));
     most_guarantee.ppm = ceilings->limits.guarantee_ppm;
     most_guarantee.source = site_cite(site, CLAUSE_CEILING, LIMIT_GUARANTEE);
     (void)snprintf(most_guarantee.directory, sizeof most_guarantee.directory, "%s", directory);

@@ -46,7 +46,7 @@ def test_variables_tighten_in_a_nested_tenant(machine):
     ("variables", "said"),
     [
         ({"TRANCHE_MEMORY": "40G"}, f"TRANCHE_MEMORY: 40G is lowered to 4G ({SHARE})"),
-        ({"TRANCHE_MEMORY": "50%"}, f"more than the 4 GiB that {SHARE} allows"),
+        ({"TRANCHE_MEMORY": "50%"}, "more than the 4 GiB that its share allows"),
         ({"TRANCHE_MEMORY": "40G", "TRANCHE_NAME": "pod"}, "40G is lowered to 4G"),
         ({"TRANCHE_GUARANTEE": "30"}, "30% is lowered to none"),
         ({"TRANCHE_PRIORITY": "high"}, "high is lowered to normal"),
@@ -84,7 +84,9 @@ def test_run_nests_in_it_four_deep(machine):
     assert_refused(run(machine, "--name=a", *deeper, *nested(machine), *ECHO), "at most 4 deep")
 
 
-@pytest.mark.parametrize("flag", ["--memory=5G", "--compute=60", "--guarantee=5", "--priority=high"])
+@pytest.mark.parametrize(
+    "flag", ["--memory=5G", "--compute=60", "--guarantee=5", "--priority=high"]
+)
 def test_run_and_set_refuse_more_than_it_has(machine, flag):
     hold(machine, "--name=job")
     assert_refused(run(machine, flag, *ECHO), "of the share 'pod'")

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "config/share.h"
+#include "config/site.h"
 #include "ledger/directory.h"
 
 #include <stdio.h>
@@ -41,11 +41,11 @@ static void launch_load(const void *data)
 void trial_start(struct trial *trial, const char *state_dir, const char *limit)
 {
     *trial = (struct trial){.state_dir = state_dir, .hearing = HEARD_END};
-    struct share share;
+    struct site site;
     struct error ignored; /* `run` meets it too */
     trial_name(trial->name);
-    if (share_read(&share, SHARE_PATH, KEYFILE_ONLY_ROOT, &ignored))
-        share_qualify(&share, trial->name);
+    if (site_read_common(&site, &ignored))
+        share_qualify(&site.share, trial->name);
     struct launch launch = {trial->name, limit, !state_dir};
     worker_start(&trial->worker, launch_load, &launch, &trial->answer.error);
 }

@@ -38,10 +38,11 @@ static void describe_limits(const struct site *site, struct error *detail)
         sentence_add(detail, " no default and no ceiling");
 }
 
-static void describe_share(const struct share *share, struct error *detail)
+static void describe_share(const struct site *site, struct error *detail)
 {
-    sentence_add(detail, "%s" SHARE_PATH " puts every process in tenant %s",
-                 detail->text[0] ? ". " : "", quote(share->name).text);
+    const struct share *share = &site->share;
+    sentence_add(detail, "%s%s puts every process in tenant %s", detail->text[0] ? ", and " : "",
+                 site_share_source(site), quote(share->name).text);
     for (size_t i = 0; i < LIMIT_OPTION_COUNT; i++) {
         const struct limit_option *option = &limit_options[i];
         if (limit_is_set(option, &share->limits))
@@ -65,10 +66,10 @@ void files_examine(struct checkup *checkup)
     if (site->file.exists)
         describe_limits(site, &advice->detail);
     if (site->has_share)
-        describe_share(&site->share, &advice->detail);
+        describe_share(site, &advice->detail);
     if (!advice->detail.text[0])
         sentence_add(&advice->detail, "there is no limits file and no share file in /etc/tranche");
-    if (site_binds(site) && !checkup->preloaded_everywhere) {
+    if (site_binds(site) && !site_share_is_variables(site) && !checkup->preloaded_everywhere) {
         finding->health = HEALTH_WARNING;
         sentence_add(&advice->detail, ". That holds only for programs that get the library");
         sentence_add(&advice->fix, "as root, add the library's path to " SYSTEM_PRELOAD);

@@ -102,9 +102,10 @@ bool show_json(const struct checkup *checkup, struct error *error)
     const struct field preload[] = {{"library", text(checkup->preload.library.path)},
                                     {"loads", truth(checkup->preload.loads)},
                                     {"attaches", truth(checkup->preload.attaches)}};
+    bool has_share_file = checkup->site.has_share && !site_share_is_variables(&checkup->site);
     const struct field files[] = {
         {"limits_file", text(checkup->site.file.exists ? LIMITS_FILE_PATH : "")},
-        {"share_file", text(checkup->site.has_share ? SHARE_PATH : "")},
+        {"share_file", text(has_share_file ? SHARE_PATH : "")},
         {"preloaded_everywhere", json_boolean(checkup->preloaded_everywhere)}};
     json_t *gpus = json_array();
     for (size_t i = 0; i < checkup->gpu_count; i++)
