@@ -161,6 +161,13 @@ def test_an_administrators_file_is_never_exceeded(node, layout, path, text, gibi
     assert container.puppet().open().memory().total == gibibytes * GIB
 
 
+def test_the_variables_are_no_way_past_a_ceiling_on_priority(node):
+    container = node.hami(CUDA_TASK_PRIORITY=0)
+    container.write("/etc/tranche/limits.conf", "max-priority = low\n")
+    container.puppet().open()
+    assert only_tenant(node.host())["priority"] == "low"
+
+
 def test_a_container_that_ends_leaves_the_host(node):
     container, host = node.hami(), node.host()
     container.puppet().open()
