@@ -17,7 +17,8 @@ def play(machine, lines, prefix=(), env=None):
     program = machine.build / "tests" / "attributes" / "attribute_script"
     done = machine.run(*prefix, program, input="".join(f"{line}\n" for line in lines), env=env)
     answers = [tuple(map(int, line.split())) for line in done.stdout.splitlines()]
-    assert done.returncode == 0 and len(answers) == len(lines), done.stderr[-2000:]
+    assert done.returncode == 0, (lines[: len(answers) + 1][-5:], done.stderr[-2000:])
+    assert len(answers) == len(lines)
     return answers, done.stderr
 
 

@@ -17,6 +17,7 @@ static const struct step *find_step(const char *name)
 
 int main(void)
 {
+    setvbuf(stdout, NULL, _IOLBF, 0); /* so that a crash shows its line */
     steps_begin();
     char line[256];
     while (fgets(line, sizeof line, stdin)) {
