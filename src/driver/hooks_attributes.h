@@ -17,6 +17,8 @@
     HOOK_ONE(X, CALL, cuKernelGetAttribute, , 12000, \
         (int *value, CUfunction_attribute which, CUkernel kernel, CUdevice dev), \
         (value, which, kernel, dev), attributes_get_kernel) \
+    HOOK_ONE(X, CALL, cuFuncSetSharedSize, , 2000, (CUfunction f, unsigned bytes), (f, bytes), \
+        attributes_set_legacy_size) \
     HOOK_ONE(X, NOTE, cuFuncSetCacheConfig, , 3000, (CUfunction f, CUfunc_cache config), \
         (f, config), attributes_note_cache_config()) \
     HOOK_ONE(X, NOTE, cuKernelSetCacheConfig, , 12000, \

@@ -9,9 +9,7 @@
         (CUkernel *kernel, CUlibrary library, const char *name), (kernel, library, name), \
         loads_get_kernel) \
     HOOK_ONE(X, NOTE, cuFuncSetBlockShape, , 2000, (CUfunction f, int x, int y, int z), \
-        (f, x, y, z), notes_set_block(f, x, y, z)) \
-    HOOK_ONE(X, NOTE, cuFuncSetSharedSize, , 2000, (CUfunction f, unsigned bytes), (f, bytes), \
-        notes_set_shared(f, bytes))
+        (f, x, y, z), notes_set_block(f, x, y, z))
 
 #define CALLS_DIAGNOSIS(X) \
     X(OPTIONAL, cuFuncGetName, (const char **name, CUfunction f)) \

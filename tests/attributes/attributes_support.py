@@ -120,7 +120,8 @@ class Sequence:
 
     def set_other(self):
         handle, prefix = self.addressed()
-        which = self.random.choice((CARVEOUT,) * 4 + (LARGE_CLUSTERS, POLICY, 0, 10, 16, -1))
+        # A negative attribute crashes the real driver.
+        which = self.random.choice((CARVEOUT,) * 4 + (LARGE_CLUSTERS, POLICY, 0, 10, 16, 99))
         value = self.random.choice((-2, -1, 0, 1, 1, 50, 100, 101))
         if self.random.random() < 0.1:
             self.say(prefix + "cache", handle.slot, self.random.randrange(5), self.device())

@@ -282,7 +282,10 @@ STEP(legacy)
     CHECK(cuParamSetv(handle, 0, &here->counter, sizeof here->counter));
     CHECK(cuParamSetSize(handle, sizeof here->counter));
     result = cuFuncSetSharedSize(handle, (unsigned)n[1]);
-    return counted(result ? result : cuLaunchGridAsync(handle, 1, 1, here->stream), value);
+    if (result == CUDA_SUCCESS && n[2])
+        CHECK(cu.cuFuncSetAttribute(handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 0));
+    /* A size that is refused comes back negative, to tell it from a refused launch. */
+    return counted(result ? -result : cuLaunchGridAsync(handle, 1, 1, here->stream), value);
 }
 
 STEP(blocks)

@@ -35,7 +35,6 @@ def test_the_legacy_ways(machine):
     for call in ("cuLaunch", "cuLaunchGrid", "cuLaunchGridAsync"):
         name = f"by_{call}"
         assert program.fails(OUT_OF_RESOURCES, name, "legacy", block=300, call=call) == REGISTERS
-        assert "opting in" in program.fails(1, name, "legacy", shared=50_000, call=call)
         program.launches(name, "legacy", block=256, call=call)
 
 

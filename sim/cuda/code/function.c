@@ -132,6 +132,9 @@ CUresult function_set_shared(CUfunction handle, unsigned bytes)
 {
     struct function *function = NULL;
     TRY(function_find(handle, &function));
+    if (bytes >
+        (unsigned)tuning_value(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 0))
+        return CUDA_ERROR_INVALID_VALUE;
     function->shared_bytes = bytes;
     return CUDA_SUCCESS;
 }

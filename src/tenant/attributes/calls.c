@@ -3,6 +3,7 @@
 #include "tenant/attributes/owed.h"
 #include "tenant/attributes/roll.h"
 #include "tenant/diagnosis/diagnosis.h"
+#include "tenant/diagnosis/notes.h"
 #include "tenant/memory/code.h"
 
 #define SHARED CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
@@ -200,6 +201,16 @@ CUresult attributes_get_kernel(cuKernelGetAttribute_fn real, int *value, CUfunct
     CUresult result = real(value, which, kernel, ordinal);
     if (result == CUDA_SUCCESS && owed)
         *value = shared_bytes;
+    return result;
+}
+
+CUresult attributes_set_legacy_size(cuFuncSetSharedSize_fn real, CUfunction function,
+                                    unsigned bytes)
+{
+    owed_before_query(function, bytes);
+    CUresult result = real(function, bytes);
+    if (result == CUDA_SUCCESS)
+        notes_set_shared(function, bytes);
     return result;
 }
 

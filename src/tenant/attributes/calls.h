@@ -19,6 +19,9 @@ CUresult attributes_get_function(cuFuncGetAttribute_fn real, int *value, CUfunct
 CUresult attributes_get_kernel(cuKernelGetAttribute_fn real, int *value, CUfunction_attribute which,
                                CUkernel kernel, CUdevice ordinal);
 
+/* The driver checks these against the size. */
+CUresult attributes_set_legacy_size(cuFuncSetSharedSize_fn real, CUfunction function,
+                                    unsigned bytes);
 CUresult attributes_set_node(cuGraphKernelNodeSetAttribute_fn real, CUgraphNode node,
                              CUlaunchAttributeID which, const CUlaunchAttributeValue *value);
 
