@@ -38,6 +38,7 @@ test: test-programs
 
 test-cluster: test-programs
 	@bash scripts/dependencies.sh install cluster
+	@bash scripts/fetch_kubernetes.sh $(BUILD)/kubernetes
 	@bash scripts/venv.sh $(VENV) scripts/requirements-test.txt
 	$(VENV)/bin/python -m pytest --timeout=300 --build-dir=$(BUILD) tests/cluster $(PYTEST_FLAGS)
 

@@ -52,6 +52,7 @@ find_missing() {
         need busybox-static has busybox
         need containerd has containerd
         need runc has runc
+        need openssl has openssl
         need crun has crun
         need podman has podman
         need containernetworking-plugins test -x /usr/lib/cni/bridge
