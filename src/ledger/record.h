@@ -1,4 +1,4 @@
-/* A tenant's record: the file <uid>.<name>.tenant in the state directory. This is an ABI between
+/* A tenant's record: a file in the state directory (see ledger/filing.h). This is an ABI between
  * processes that may run different releases. Fields keep their place and meaning, new ones take
  * reserved space in which zero means "absent", and anything else needs a new version.
  *

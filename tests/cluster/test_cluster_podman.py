@@ -119,6 +119,32 @@ def test_a_running_container_outlasts_its_shares_removal(podman):
     assert sandbox.run(*podman.words(given), "true").returncode != 0
 
 
+def test_a_user_with_no_root_confines_a_rootless_container(podman, image):
+    """With no subordinate ids it is Podman's one user, as which the image's files are stored."""
+    sandbox = podman.sandbox
+    sandbox.add_user("ana")
+    sandbox.output("truncate", "--size=0", "/etc/subuid", "/etc/subgid")
+    sandbox.output("install", "-d", "-o", "ana", "/run/ana")
+    places = {"HOME": "/run/ana", "XDG_RUNTIME_DIR": "/run/ana", "XDG_CONFIG_HOME": "/run/ana"}
+    ana = {"user": "ana", "env": places, "cwd": "/run/ana"}
+    sandbox.write(
+        "/run/ana/containers/storage.conf",
+        '[storage]\ndriver = "vfs"\n[storage.options]\nignore_chown_errors = "true"\n',
+    )
+    sandbox.output("chown", "-R", "ana", "/run/ana")
+    with image.archive.open() as archive:
+        sandbox.output(*PODMAN, "load", "--quiet", stdin=archive, **ana)
+
+    given = sandbox.output(sandbox.tranche, "cdi", "mine", "--memory=3G", "--args", **ana).split()
+    script = shlex.join([*podman.words("--cgroups=disabled", *given), "/bin/puppet"])
+    puppet = Puppet(sandbox, ("sh", "-c", f"exec {script}"), **ana).open()
+    assert puppet.memory().total == 3 * GIB
+    tenant = only_tenant(sandbox)
+    assert (tenant["name"], tenant["user"]) == ("mine", "ana")
+    assert sandbox.read(f"/proc/{tenant['pids'][0]}/comm") == "puppet\n"
+    puppet.finish()
+
+
 def test_a_static_program_runs_as_ever(podman):
     result = podman.sandbox.run(*podman.words(device(podman, "small", "--memory=4G")), "echo", "hi")
     assert (result.returncode, result.stdout, result.stderr) == (0, "hi\n", "")

@@ -70,7 +70,7 @@ static bool is_pin(const char *line, const struct ledger *ledger)
             strstr(end, strrchr(ledger->path, '/')));
 }
 
-/* A process that enters a tenant maps a page of the record to pin its locks (ledger/presence.c).
+/* A process that enters a tenant maps a page of the record to pin its locks (file_pin).
  * Neither a fork nor an exec inherits that page. */
 static bool has_pin(int32_t pid, const struct ledger *ledger)
 {
