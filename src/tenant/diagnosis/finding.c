@@ -8,7 +8,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 enum {
     MOST_LINES = 20
@@ -64,9 +63,12 @@ static void print(const struct failure_text *text, int line)
                             "status' and 'tranche run --report' show the count and the last one");
         return;
     }
-    char *demangled = finding_demangle(text->kernel);
+    /* Never freed: a library that was opened with RTLD_DEEPBIND may have another malloc than ours.
+     */
+    __attribute__((unused)) static const char *volatile kept[MOST_LINES];
+    const char *demangled = finding_demangle(text->kernel);
+    kept[line - 1] = demangled;
     log_line(LOG_ERROR, "%s %s", symbol_show(text->kernel, demangled).text, text->reason);
-    free(demangled);
 }
 
 /* A kernel goes by its name, since an autotuner loads each of its variants under a new handle. */
