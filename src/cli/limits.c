@@ -67,6 +67,8 @@ static bool print_allowance(const struct limits_file *file, const char *path, ui
     putchar('\n');
     if (file->shards_per_gpu)
         printf("Slurm's shards for each GPU: %u\n", file->shards_per_gpu);
+    if (file->caps_shards)
+        puts("Slurm's jobs are capped at their shards");
     return true;
 }
 
@@ -109,6 +111,8 @@ static bool answer(const struct question *question, struct error *error)
         ((question->is_share || !draft) &&
          !share_read(&site.share, share_path, draft ? KEYFILE_ANYONE : KEYFILE_ONLY_ROOT, error)))
         return false;
+    if (!draft && !site.share.name[0] && !share_read_variable(&site.share, error))
+        return false;
     site.has_share = site.share.name[0];
     if (!site.has_share && !site.file.exists) {
         if (draft)
@@ -120,7 +124,7 @@ static bool answer(const struct question *question, struct error *error)
         !print_allowance(&site.file, draft ? draft : LIMITS_FILE_PATH, uid, error))
         return false;
     if (site.has_share)
-        print_share(&site.share, share_path);
+        print_share(&site.share, draft ? draft : share_source(&site.share));
     printf("State directory: %s\n", quote(ledger_directory(site_state_dir(&site, NULL))).text);
     return true;
 }

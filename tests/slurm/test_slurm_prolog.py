@@ -173,6 +173,7 @@ def test_other_preloads_are_kept(slurm):
     assert task.env["LD_PRELOAD"] == f"{slurm.machine.library}:libm.so.6"
 
 
+@pytest.mark.no_sanitizer("its runtime would be preloaded too")
 @pytest.mark.parametrize(
     "variable",
     ["SLURM_JOB_ID", "SLURMD_NODENAME", "SLURM_SHARDS_ON_NODE", "SLURM_LOCALID", "LD_PRELOAD"],
