@@ -8,7 +8,7 @@ from typing import Literal
 
 Kind = Literal["none", "text", "words", "file", "directory", "user", "tenant", "command"]
 
-_FORM = r"--?[a-zA-Z][\w-]*(?: [^\s,]+(?=, -|  |$))?"
+_FORM = r"--?[a-zA-Z][\w-]*(?: [^\s,]+(?=, -|  |$)| [A-Z]+\b)?"
 _OPTION = re.compile(rf" {{2,6}}({_FORM}(?:, {_FORM})*)(?: +(.*))?")
 _CHOICE = r"[a-z][a-z-]*"
 _KIND_OF_PLACEHOLDER: dict[str, Kind] = {
@@ -80,7 +80,9 @@ class Command:
         if any("CMD" in usage for usage in self.usages):
             return "command"
         first = [*self.usages[0].split()[2:], ""][0].strip("[].")
-        return "tenant" if first == "NAME" else _KIND_OF_PLACEHOLDER.get(first, "none")
+        if first == "NAME" and "tenant" in self.summary:
+            return "tenant"
+        return _KIND_OF_PLACEHOLDER.get(first, "text" if first == "NAME" else "none")
 
     @property
     def flags(self) -> list[Flag]:

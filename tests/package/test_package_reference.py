@@ -90,6 +90,7 @@ VALUES = {
     "tranche plot lo": {"log.csv", "logs"},
     "tranche exporter -f log.": {"log.csv"},
     "tranche exporter --hpc-job-mapping-dir lo": {"logs"},
+    "tranche cdi half --output log.": {"log.csv"},
     "tranche status lo": set(),
     "tranche nonsense --": set(),
     "tranche run --memory=4G -- tranch": {"tranche"},
