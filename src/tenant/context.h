@@ -7,7 +7,8 @@
 #include "tenant/probe.h"
 
 enum {
-    CONTEXT_STREAM_HASHES = 64
+    CONTEXT_STREAM_HASHES = 64,
+    CONTEXT_SPARE_EVENTS = 128
 };
 
 /* Under meter_lock, except where noted. */
@@ -26,6 +27,9 @@ struct context {
     struct gpu_clock clock;
     int64_t event_ns; /* see policy/reading.h; 0 until measured */
     struct probe probe;
+
+    atomic_int spare_event_count; /* see tenant/spare_events.h; no lock */
+    CUevent spare_events[CONTEXT_SPARE_EVENTS];
 };
 
 /* The living, under meter_lock. */

@@ -1,8 +1,8 @@
 #include "tenant/mark.h"
 
 #include "base/clock.h"
-#include "tenant/capture.h"
 #include "tenant/helper.h"
+#include "tenant/spare_events.h"
 
 /* Each event takes a place in the driver's queue. A program that fills that queue behind something
  * which waits for its host thread would block sooner for ours, and so for ever. */
@@ -26,17 +26,8 @@ void mark_drop(struct lane *lane, const struct mark *mark)
 
 static bool get_event(struct lane *lane, CUevent *event)
 {
-    if (lane->spare_count > 0) {
-        *event = lane->spares[--lane->spare_count];
-        return true;
-    }
-    struct visit visit;
-    CUevent made = NULL;
-    if (visit_begin(&visit, lane->handle)) {
-        if (driver.cuEventCreate(&made, CU_EVENT_DEFAULT) == CUDA_SUCCESS)
-            *event = made;
-        visit_end(&visit);
-    }
+    *event = lane->spare_count > 0 ? lane->spares[--lane->spare_count]
+                                   : spare_events_take(lane->context);
     return *event != NULL;
 }
 

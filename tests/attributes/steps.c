@@ -53,7 +53,7 @@ static struct place {
 } places[PLACES], *here;
 
 static void *slots[SLOTS]; /* 0 stays NULL */
-static long driver_sets;
+static _Atomic long driver_sets, driver_events;
 static size_t bytes_for_any_block;
 static void *arguments[1];
 
@@ -73,11 +73,13 @@ static const char ptx[] =
     "    mov.u32 %thread, %tid.x;\n"
     "    st.volatile.shared.u32 [tile+4096], %thread;\n    ret;\n}\n";
 
-static void count_sets(const char *symbol, bool returning)
+static void count_calls(const char *symbol, bool returning)
 {
     if (!returning &&
         (strcmp(symbol, "cuFuncSetAttribute") == 0 || strcmp(symbol, "cuKernelSetAttribute") == 0))
         driver_sets++;
+    if (!returning && strcmp(symbol, "cuEventCreate") == 0)
+        driver_events++;
 }
 
 void steps_begin(void)
@@ -89,7 +91,7 @@ void steps_begin(void)
     *(void **)&observe = dlsym(library, "simObserveCalls");
     CHECK(cu.cuInit(0));
     if (observe)
-        observe(count_sets);
+        observe(count_calls);
 }
 
 /* Each has the same signature, whatever use it has for it. */
@@ -232,6 +234,13 @@ STEP(context_cache)
 STEP(sets)
 {
     *value = driver_sets;
+    return CUDA_SUCCESS;
+}
+
+/* And how many events were made there. */
+STEP(events)
+{
+    *value = driver_events;
     return CUDA_SUCCESS;
 }
 
@@ -420,6 +429,7 @@ const struct step steps[] = {
     ROW(kernel_set), ROW(get), ROW(kernel_get), ROW(cache), ROW(kernel_cache), ROW(context_cache),
     ROW(sets), ROW(launch), ROW(launch_ex), ROW(cooperative), ROW(legacy), ROW(blocks),
     ROW(best_grid), ROW(spare), ROW(clusters), ROW(capture), ROW(node), ROW(node_set),
-    ROW(node_attribute), ROW(instantiate), ROW(exec_set), ROW(replay), ROW(ungraph)};
+    ROW(node_attribute), ROW(instantiate), ROW(exec_set), ROW(replay), ROW(ungraph),
+    ROW(events)};
 // clang-format on
 const size_t step_count = sizeof steps / sizeof steps[0];

@@ -7,6 +7,7 @@ from attributes_support import (
     INVALID_VALUE,
     KIB,
     MOST,
+    OUT_OF_RESOURCES,
     SHARED,
     play,
     under_tranche,
@@ -77,6 +78,22 @@ def test_one_cards_size_is_not_sent_for_a_launch_on_another(machine):
     lines = [f"kernel_set 4 {SHARED} {KIB} 0", "use 2", f"launch 4 {32 * KIB}"]
     answers, sets = run(machine, *lines, env={"TRANCHE_SIM_GPUS": 2})
     assert (answers[-1], sets) == ((0, 1), 0)
+
+
+@pytest.mark.parametrize("place", [0, 1], ids=["primary", "created"])
+def test_the_meter_makes_no_event_at_a_launch(machine, place):
+    """That would wait for a copy as a set does."""
+    load = [f"use {place}", "module 6", "function 7 6 0"]
+    answers, _ = run(machine, *load, "events", *["launch 7 0"] * 4, "events")
+    assert answers[-2] == (0, 4)
+    assert answers[-1] == answers[3] != (0, 0)
+
+
+@each_way
+def test_a_graph_is_updated_by_the_programs_size(machine, set_, get, slot):
+    node = f"node {slot} {96 * KIB} {int(slot == 4)}"
+    lines = [f"{set_} {SHARED} {96 * KIB}", node, "instantiate 0", node, f"{set_} {SHARED} {KIB}"]
+    assert run(machine, *lines, "instantiate 1")[0][-1] == (0, OUT_OF_RESOURCES)
 
 
 def test_another_modules_unload_sends_nothing(machine):

@@ -1,5 +1,7 @@
 #include "cuda/graph/executable.h"
 
+#include "cuda/code/occupancy.h"
+#include "cuda/code/shape.h"
 #include "cuda/graph/node.h"
 
 #define NODE_BYTES 2458
@@ -154,11 +156,26 @@ static void resurvey(struct executable *executable)
     survey(executable->graph, &executable->needs);
 }
 
+/* A kernel's attributes may have changed since its node was made. */
+static CUresult check_kernels_again(const struct graph *graph)
+{
+    for (const struct step *step = graph->steps; step < graph->steps + graph->step_count; step++) {
+        const struct kernel_call *call = step->call;
+        const struct function *function =
+            call ? object_peek(HANDLE_FUNCTION, call->params.func) : NULL;
+        if (function &&
+            !occupancy_of(function, volume(call->launch.block), call->launch.shared_bytes))
+            return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
+    }
+    return CUDA_SUCCESS;
+}
+
 static CUresult update_part(struct executable *executable, struct graph *part,
                             const struct graph *source)
 {
     struct kernel_needs needs = {0};
     survey(source, &needs);
+    TRY(check_kernels_again(source));
     TRY(fit(footprint_of(executable), needs));
     take_parameters(part, source);
     resurvey(executable);

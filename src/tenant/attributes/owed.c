@@ -170,6 +170,19 @@ CUresult owed_before_node_change(CUgraphNode node)
     return matters ? owed_before_attempt(nodes_attempt(node)) : CUDA_SUCCESS;
 }
 
+static bool prepare_node(const struct attempt *attempt, void *unused)
+{
+    (void)unused;
+    owed_before_attempt(*attempt);
+    return false;
+}
+
+void owed_before_graph_check(CUgraph graph)
+{
+    if (graph && atomic_load(&owed_least_bytes) != OWED_NONE)
+        nodes_search(graph, prepare_node, NULL);
+}
+
 /* A handle that is entered meanwhile is in use, and so not one that is ending. */
 static void strike(bool (*matches)(const struct subject *, const void *), const void *home)
 {

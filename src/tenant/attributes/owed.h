@@ -47,7 +47,9 @@ static inline CUresult owed_before_attempt(struct attempt attempt)
         (struct size_use){attempt.function, bytes, attempt.stream, attempt.context});
 }
 
+/* Before a call in which the driver checks what is in a graph again. The graph may be NULL. */
 CUresult owed_before_node_change(CUgraphNode node);
+void owed_before_graph_check(CUgraph graph);
 
 /* Before a call that may end handles, whose addresses the driver then reuses. The driver is told
  * what they are owed, so nothing is lost with one that lives on. */

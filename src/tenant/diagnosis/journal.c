@@ -3,10 +3,11 @@
 #include "driver/driver.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
-    TAIL_BYTES = 2048,
+    LOG_BYTES = 25600, /* all that the driver keeps; it crashes on a buffer too small for that */
     OPENING_BYTES = 160
 };
 
@@ -34,16 +35,16 @@ static bool read_numbers(const char *at, uint32_t *numbers, int count)
  * a complaint that two such results follow is about an earlier call. */
 static bool read_complaint(CUresult result, const char *opening, uint32_t *numbers, int count)
 {
-    char tail[TAIL_BYTES] = "";
-    size_t bytes = sizeof tail - 1;
-    if (!driver.cuLogsDumpToMemory ||
-        driver.cuLogsDumpToMemory(NULL, tail, &bytes, 0) != CUDA_SUCCESS)
-        return false;
+    size_t bytes = LOG_BYTES;
+    char *log = driver.cuLogsDumpToMemory ? calloc(2, LOG_BYTES) : NULL;
+    bool read = log && driver.cuLogsDumpToMemory(NULL, log, &bytes, 0) == CUDA_SUCCESS;
     char returning[32];
     (void)snprintf(returning, sizeof returning, "Returning %d ", (int)result);
-    const char *complaint = last_of(tail, opening);
-    return complaint && strstr(complaint, returning) == last_of(complaint, returning) &&
+    const char *complaint = read ? last_of(log, opening) : NULL;
+    read = complaint && strstr(complaint, returning) == last_of(complaint, returning) &&
            read_numbers(complaint + strlen(opening), numbers, count);
+    free(log);
+    return read;
 }
 
 bool journal_required_block(const uint32_t block[SHAPE_AXES], uint32_t required[SHAPE_AXES])

@@ -34,19 +34,13 @@ static uint32_t function_value(CUfunction function, CUfunction_attribute which)
     return driver.cuFuncGetAttribute(&value, which, function) == CUDA_SUCCESS ? (uint32_t)value : 0;
 }
 
-/* The most dynamic shared memory that the program's own setting allows. */
-static uint32_t dynamic_shared_limit_bytes(CUfunction function)
-{
-    return function_value(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
-}
-
 static struct kernel_bounds ask_function(CUfunction f)
 {
     struct kernel_bounds bounds = {
         .threads = function_value(f, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
         .registers = function_value(f, CU_FUNC_ATTRIBUTE_NUM_REGS),
         .static_shared_bytes = function_value(f, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
-        .dynamic_shared_bytes = dynamic_shared_limit_bytes(f),
+        .dynamic_shared_bytes = function_value(f, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES),
         .stack_bytes = function_value(f, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES),
         .needs_cluster = function_value(f, CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET) != 0,
         .allows_large_clusters =
@@ -61,7 +55,8 @@ static CUcontext context_of(const struct attempt *attempt)
     CUcontext context = attempt->context;
     if (!stream_is_special(attempt->stream))
         driver.cuStreamGetCtx(attempt->stream, &context);
-    else if (!context)
+    /* A stream names none once the failure has spoilt its capture. */
+    if (!context)
         driver.cuCtxGetCurrent(&context);
     return context;
 }

@@ -5,6 +5,7 @@
 #include "tenant/memory/eviction.h"
 #include "tenant/memory/measure.h"
 #include "tenant/memory/newborn.h"
+#include "tenant/spare_events.h"
 
 #define TURN_NAP_NS MILLISECOND_NS
 #define TURN_PATIENCE_NS (30 * SECOND_NS)
@@ -68,8 +69,10 @@ static CUresult begin_creating(struct birth *birth, const CUcontext *context, un
 static CUresult finish_creating(struct birth *birth, CUcontext *context, CUresult result)
 {
     struct device *device = birth->newborn.device;
-    if (result == CUDA_SUCCESS && device)
+    if (result == CUDA_SUCCESS && device) {
         context_created(*context, device);
+        spare_events_make(*context, device);
+    }
     uint64_t refused_bytes = newborn_end(&birth->newborn, result == CUDA_SUCCESS ? *context : NULL);
     if (refused_bytes) {
         context_destroy(driver.cuCtxDestroy_v2, *context);
@@ -118,6 +121,8 @@ static CUresult make_primary(cuDevicePrimaryCtxRetain_fn real, CUcontext *contex
     if (result != CUDA_SUCCESS)
         return result;
     result = real(context, device->ordinal);
+    if (result == CUDA_SUCCESS)
+        spare_events_make(*context, device);
     uint64_t refused_bytes = newborn_end(&newborn, result == CUDA_SUCCESS ? *context : NULL);
     if (refused_bytes == 0)
         return result;

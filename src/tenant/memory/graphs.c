@@ -101,6 +101,7 @@ static CUresult begin_making(struct making *making, CUgraph graph, CUstream uplo
         return CUDA_ERROR_OUT_OF_MEMORY;
 
     exec->context = place.context;
+    owed_before_graph_check(graph);
     result = plan_read(&exec->plan, graph, place.device ? place.device->ordinal : 0);
     if (result == CUDA_SUCCESS) {
         struct forecast forecast = forecast_for(place, &exec->plan);
@@ -194,6 +195,7 @@ static CUresult begin_change(struct change *change, CUgraphExec handle, CUgraph 
                              CUfunction function, CUkernel kernel)
 {
     struct place place = {0};
+    owed_before_graph_check(graph);
     *change = (struct change){.exec = find(handle)};
     room_forget_refusal();
     CUresult result = change->exec ? place_of(change->exec->context, &place) : CUDA_SUCCESS;
