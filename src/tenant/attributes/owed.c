@@ -144,8 +144,9 @@ static struct subject *meet(void *handle)
     return subject;
 }
 
-void owed_before_use_slowly(struct size_use use)
+void owed_before_use_slowly(void *handle, size_t shared_bytes, CUstream stream, CUcontext context)
 {
+    const struct size_use use = {handle, shared_bytes, stream, context};
     if (!use.handle || roll_is_calling)
         return;
     CUdevice ordinal = ROLL_NO_DEVICE;

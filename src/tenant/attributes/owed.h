@@ -25,13 +25,15 @@ struct size_use {
     CUcontext context;
 };
 
-void owed_before_use_slowly(struct size_use use);
+/* The fields come apart, so that a launch which does not get here builds no struct. */
+__attribute__((cold)) void owed_before_use_slowly(void *handle, size_t shared_bytes,
+                                                  CUstream stream, CUcontext context);
 
 /* Always succeeds. */
 static inline CUresult owed_before_use(struct size_use use)
 {
     if (use.shared_bytes > atomic_load_explicit(&owed_least_bytes, memory_order_relaxed))
-        owed_before_use_slowly(use);
+        owed_before_use_slowly(use.handle, use.shared_bytes, use.stream, use.context);
     return CUDA_SUCCESS;
 }
 
