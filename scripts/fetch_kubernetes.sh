@@ -6,7 +6,7 @@
 set -euo pipefail
 
 prefix=$(realpath -m "$1")
-packages=(kubernetes-server=1.34 kubernetes-client=1.34 etcd kubernetes-helm)
+packages=(kubernetes-server=1.34 kubernetes-client=1.34 etcd kubernetes-helm=4)
 stamp=$prefix/fetched
 
 if [[ -f $stamp && $(<"$stamp") == "${packages[*]}" ]]; then

@@ -71,7 +71,10 @@ def build_image(name, archive_path, files, linked_for=()):
     config = {
         "architecture": ARCHITECTURES[platform.machine()],
         "os": "linux",
-        "config": {"Env": ["PATH=/bin", f"TRANCHE_SIM_DIR={SIM_DIR}"], "Cmd": ["sleep", "86400"]},
+        "config": {
+            "Env": ["PATH=/usr/bin:/bin", f"TRANCHE_SIM_DIR={SIM_DIR}"],
+            "Cmd": ["sleep", "86400"],
+        },
         "history": [{"comment": "Podman builds only on an image that accounts for its layers."}],
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
     }

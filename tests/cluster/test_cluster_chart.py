@@ -105,7 +105,7 @@ def test_the_containerfile_builds_an_image_that_holds_a_quota(sandbox, image):
     require("cmake", "cc", "make")
     shared = ["/usr", "/usr/bin:/bin", "/usr/lib:/lib", "/etc/alternatives"]
     tools = [f"--volume={path if ':' in path else f'{path}:{path}'}:ro" for path in shared]
-    build_containerfile(sandbox, image, "localhost/whole:1", *tools, "--env=PATH=/usr/bin:/bin")
+    build_containerfile(sandbox, image, "localhost/whole:1", *tools)
     container = [*PODMAN, "run", "--rm", "--interactive", "--network=none", "localhost/whole:1"]
     job = ["run", "--memory=2G", "--", "puppet"]
     answers = sandbox.output(*container, *job, input="open 0\nmemory_info\n")
