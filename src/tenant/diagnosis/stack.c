@@ -39,10 +39,7 @@ void stack_explain_refusal(struct finding *finding, const struct refusal *refusa
                     request->bytes ? " " : "", request->purpose ? request->purpose : "");
 
     const struct account *account = refusal->account;
-    finding_say(finding, ", and tenant '%s' holds %s of its %s quota. ",
-                ledger_spec(&account->presence->ledger).name,
-                format_bytes(refusal->held_bytes).text,
-                format_bytes(account_quota_bytes(account)).text);
+    finding_say(finding, ", and %s. ", room_describe_holder(account, refusal->held_bytes, "").text);
     /* What the driver keeps for itself differs a little from run to run. */
     uint64_t needed_bytes =
         align_up_u64(refusal->held_bytes + request->bytes + GRACE_BYTES, BLOCK_BYTES);
@@ -51,7 +48,9 @@ void stack_explain_refusal(struct finding *finding, const struct refusal *refusa
                     format_bytes(account->card_bytes).text, for_stacks ? " or use less stack" : "");
         return;
     }
-    finding_say(finding, "Tranche's limit is the cause. Raise --memory to %lluM or more%s.",
+    bool is_own = ledger_spec(&account->presence->ledger).role == ROLE_ORDINARY;
+    finding_say(finding, "Tranche's limit is the cause. %s %lluM or more%s.",
+                is_own ? "Raise --memory to" : "Ask for a share or ceiling of",
                 (unsigned long long)(needed_bytes / MIB_BYTES),
                 for_stacks ? ", free some memory, or use less stack" : ", or free some memory");
 }

@@ -42,11 +42,10 @@ CUresult newborn_refuse(struct device *device, uint64_t bytes, bool estimated)
     uint64_t margin_bytes = estimated ? bytes / 2 : SUNDRIES_BYTES;
     uint64_t advice_bytes = align_up_u64(held_bytes + bytes + margin_bytes, ADVICE_STEP_BYTES);
     log_line(LOG_ERROR,
-             "refused a CUDA context: it takes %s%s of GPU memory, and tenant '%s' holds %s of "
-             "its %s quota. A quota of %lluM would hold it; add what the program allocates",
+             "refused a CUDA context: it takes %s%s of GPU memory, and %s. "
+             "A quota of %lluM would hold it; add what the program allocates",
              estimated ? "about " : "", format_bytes(bytes).text,
-             ledger_spec(&tightest.account->presence->ledger).name, format_bytes(held_bytes).text,
-             format_bytes(account_quota_bytes(tightest.account)).text,
+             room_describe_holder(tightest.account, held_bytes, "").text,
              (unsigned long long)(advice_bytes / MIB_BYTES));
     return CUDA_ERROR_OUT_OF_MEMORY;
 }

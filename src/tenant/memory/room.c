@@ -85,10 +85,6 @@ bool room_reserve(struct request request)
     return granted;
 }
 
-struct breakdown {
-    char text[256];
-};
-
 static struct breakdown describe(const struct holdings *holdings)
 {
     static const struct {
@@ -119,12 +115,12 @@ static struct breakdown describe(const struct holdings *holdings)
     return out;
 }
 
-/* "tenant 'train' holds 3 GiB of its 4 GiB quota" */
-static struct breakdown describe_holder(const struct tightest *tightest, const char *when)
+struct breakdown room_describe_holder(const struct account *account, uint64_t held_bytes,
+                                      const char *when)
 {
-    struct tenant_spec spec = ledger_spec(&tightest->account->presence->ledger);
-    struct short_text used = format_bytes(tightest->holdings.used_bytes);
-    struct short_text quota = format_bytes(account_quota_bytes(tightest->account));
+    struct tenant_spec spec = ledger_spec(&account->presence->ledger);
+    struct short_text used = format_bytes(held_bytes);
+    struct short_text quota = format_bytes(account_quota_bytes(account));
     struct breakdown out;
     if (spec.role == ROLE_CEILING)
         (void)snprintf(out.text, sizeof out.text,
@@ -153,7 +149,8 @@ void room_report_excess(struct device *device)
         log_line(LOG_WARN,
                  "the driver took GPU memory that could not be foreseen, and %s%s. It gets no "
                  "more until it frees some",
-                 describe_holder(&tightest, "now ").text, describe(&tightest.holdings).text);
+                 room_describe_holder(tightest.account, tightest.holdings.used_bytes, "now ").text,
+                 describe(&tightest.holdings).text);
 }
 
 CUresult room_refuse(struct request request)
@@ -170,7 +167,8 @@ CUresult room_refuse(struct request request)
     if (last_refusal.is_explained)
         log_line(LOG_WARN, "refused %s of GPU memory%s: %s%s",
                  format_bytes(request.asked_bytes ? request.asked_bytes : request.bytes).text,
-                 request.purpose ? request.purpose : "", describe_holder(&tightest, "").text,
+                 request.purpose ? request.purpose : "",
+                 room_describe_holder(tightest.account, tightest.holdings.used_bytes, "").text,
                  describe(&tightest.holdings).text);
     return CUDA_ERROR_OUT_OF_MEMORY;
 }

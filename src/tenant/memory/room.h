@@ -28,6 +28,15 @@ bool room_find(struct device *device, uint64_t bytes);
 /* room_find, and room_refuse if that fails. */
 bool room_reserve(struct request request);
 
+struct breakdown {
+    char text[256];
+};
+
+/* "tenant 'train' holds 3 GiB of its 4 GiB quota", or the same of a ceiling. `when` goes before the
+ * verb. */
+struct breakdown room_describe_holder(const struct account *account, uint64_t held_bytes,
+                                      const char *when);
+
 /* Whether to print a line of this kind now. Frameworks probe for what fits, so they come in bursts.
  */
 bool room_may_explain(_Atomic int64_t *after_ns);
