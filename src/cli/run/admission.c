@@ -193,6 +193,15 @@ static bool look_again(struct admission *admission, struct error *error)
     return true;
 }
 
+static void announce(const struct admission *admission)
+{
+    const char *over_ceiling = admission->over_ceiling.text;
+    if (over_ceiling[0])
+        log_line(LOG_WARN, "waiting for your other tenants to end: %s", over_ceiling);
+    else
+        shortage_announce(&admission->survey);
+}
+
 static bool admit(struct admission *admission, struct error *error)
 {
     struct survey *survey = &admission->survey;
@@ -216,10 +225,8 @@ static bool admit(struct admission *admission, struct error *error)
             return fail(error, "%s; ask for less, or use --wait to queue", over_ceiling);
         if (!survey->queues && (polls == SURVEY_SETTLING_POLLS || !survey_fits_on_paper(survey)))
             return shortage_refuse(survey, admission->sources, error);
-        if (over_ceiling[0] && !announced)
-            log_line(LOG_WARN, "waiting for your other tenants to end: %s", over_ceiling);
-        else if (survey->queues && !announced)
-            shortage_announce(survey);
+        if (survey->queues && !announced)
+            announce(admission);
         announced = true;
         if (!look_again(admission, error))
             return false;
