@@ -10,7 +10,7 @@ if(SKBUILD)
   endif()
 endif()
 
-project(tranche VERSION 0.1.0 LANGUAGES C ASM
+project(tranche VERSION 0.2.0 LANGUAGES C ASM
         DESCRIPTION "share an NVIDIA GPU between CUDA programs, under limits")
 
 if(NOT CMAKE_BUILD_TYPE)

@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    LOG_BYTES = 25600, /* all that the driver keeps; it crashes on a buffer too small for that */
+    LOG_BYTES = 25600, /* all that the driver keeps */
     OPENING_BYTES = 160
 };
 
@@ -36,6 +36,7 @@ static bool read_numbers(const char *at, uint32_t *numbers, int count)
 static bool read_complaint(CUresult result, const char *opening, uint32_t *numbers, int count)
 {
     size_t bytes = LOG_BYTES;
+    /* Driver 580 writes past the size that it is given when the log does not fit. */
     char *log = driver.cuLogsDumpToMemory ? calloc(2, LOG_BYTES) : NULL;
     bool read = log && driver.cuLogsDumpToMemory(NULL, log, &bytes, 0) == CUDA_SUCCESS;
     char returning[32];
