@@ -2,5 +2,5 @@ apiVersion: v2
 name: tranche
 description: Enforced shares of NVIDIA GPUs for pods, and metrics of who used what
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
