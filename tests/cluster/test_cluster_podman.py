@@ -12,6 +12,7 @@ from tenant_support import (
     Puppet,
     assert_near_cap,
     command,
+    iterations_per_us,
     keep_busy,
     only_tenant,
     tenants,
@@ -51,7 +52,9 @@ def loaded(module_sandbox, image):
 
 
 @pytest.fixture
-def podman(loaded):
+def podman(loaded, machine):
+    """The kernels are timed outside, on a simulated card like the sandbox's."""
+    iterations_per_us(machine)
     yield loaded
     loaded.sandbox.output(*PODMAN, "rm", "--all", "--force", "--time=0")
     loaded.sandbox.wait_until(lambda: not tenants(loaded.sandbox), "the tenants to end")

@@ -16,6 +16,7 @@ from tenant_support import (
     eventually,
     keep_busy,
     only_tenant,
+    run_prefix,
     tenants,
     under,
 )
@@ -134,3 +135,17 @@ def test_a_run_that_waits_inside_shows_with_the_hosts_pid(machine):
     (waiter,) = status(machine)["gpus"][0]["waiting"]
     assert waiter["pid"] == host_pid(puppet)
     assert waiter["waited_seconds"] < 60
+
+
+@pytest.mark.scenario
+def test_the_driver_takes_the_hosts_pid_for_a_contained_process(machine):
+    inside = namespaces(machine, ahead_s=DAY_S)
+    puppet = Puppet(machine, (*inside, *run_prefix(machine, "--name=job", "--memory=4G"))).open()
+    puppet.take(GIB)
+    assert only_tenant(machine)["pids"] == [host_pid(puppet)]
+    listed = [entry for gpu in status(machine)["gpus"] for entry in gpu["unmanaged"] or []]
+    assert host_pid(puppet) not in [entry["pid"] for entry in listed]
+    for words in (("pause", "job", "--evict"), ("resume", "job")):
+        result = machine.run(machine.tranche, *words)
+        assert "of 1 process" in result.stdout, result.stderr
+    puppet.take(GIB)

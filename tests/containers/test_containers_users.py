@@ -23,8 +23,7 @@ CAPABLE = ("--map-group=0", "--keep-caps")
 
 
 @pytest.fixture
-def site(host, build):  # noqa: F811
-    (host.machine.build / "bench").symlink_to(build / "bench")
+def site(host):  # noqa: F811
     return host
 
 
