@@ -65,7 +65,8 @@ bool levels_open(const struct config *config, const struct site *site, struct er
     if (site->has_share && !imposed_open_share(&share, directory, site->share.name, site->share.job,
                                                &site->share.limits, error))
         return false;
-    if (site->has_share && !sole_claim(SHARE_PATH, &share, error)) {
+    if (site->has_share && !site_share_is_variables(site) &&
+        !sole_claim(SHARE_PATH, &share, error)) {
         ledger_close(&share);
         return false;
     }

@@ -68,6 +68,20 @@ def test_a_ceiling_on_time_is_for_them_together(machine, host):
     assert min(shares) > 5
 
 
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"TRANCHE_JOB_SHARE": "name=job job=1 memory=70G guarantee=90 priority=high"},
+        {"CUDA_DEVICE_MEMORY_LIMIT": "70g", "CUDA_DISABLE_CONTROL": "true"},
+    ],
+)
+def test_a_share_from_variables_stays_under_it(machine, variables):
+    preloaded(machine).open().take(4 * GIB)
+    puppet = preloaded(machine, **variables).open()
+    assert (puppet.memory().total, puppet.said()) == (8 * GIB, [])
+    assert puppet.ask_for(4 * GIB) == OUT_OF_MEMORY
+
+
 def test_a_tenant_from_before_the_ceiling_loses_its_high_priority(machine, host):
     host.limits("")
     hold(machine, "--name=early", "--priority=high")
