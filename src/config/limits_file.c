@@ -102,13 +102,14 @@ static bool begin_section(struct reader *reader, const char *heading, struct err
                 quote(heading).text);
 }
 
-static bool parse_shards(const char *value, uint32_t *shards, struct error *error)
+bool limits_file_parse_shards(const char *source, const char *value, uint32_t *shards,
+                              struct error *error)
 {
     const char *at = value;
     for (*shards = 0; is_digit(*at) && *shards <= MOST_SHARDS; at++)
         *shards = (*shards * 10) + (uint32_t)(*at - '0');
     return (!*at && *shards >= 1 && *shards <= MOST_SHARDS) ||
-           fail(error, "shards-per-gpu: %s is not a whole number from 1 to %d", quote(value).text,
+           fail(error, "%s: %s is not a whole number from 1 to %d", source, quote(value).text,
                 MOST_SHARDS);
 }
 
@@ -138,7 +139,8 @@ static bool take_entry(const struct keyfile_entry *entry, void *data, struct err
         return (reader->section == SECTION_SLURM ||
                 fail(error, "shards-per-gpu belongs under [slurm]; move it there")) &&
                keyfile_note_once(text, "shards-per-gpu", &reader->shards_line, error) &&
-               parse_shards(entry->value, &reader->file->shards_per_gpu, error);
+               limits_file_parse_shards("shards-per-gpu", entry->value,
+                                        &reader->file->shards_per_gpu, error);
     if (reader->section == SECTION_SLURM && keyfile_key_is(entry->key, "cap"))
         return keyfile_note_once(text, "cap", &reader->cap_line, error) &&
                parse_cap(entry->value, &reader->file->caps_shards, error);

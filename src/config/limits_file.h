@@ -27,4 +27,8 @@ struct limits_query {
  * everybody; `exists` and a `state_dir` from before the mistake are still filled in. */
 bool limits_file_read(struct limits_file *file, struct limits_query query, struct error *error);
 
+/* Reads a value of shards-per-gpu. `source` is the key or flag that errors name. */
+bool limits_file_parse_shards(const char *source, const char *value, uint32_t *shards,
+                              struct error *error);
+
 #endif

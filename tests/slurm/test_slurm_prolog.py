@@ -1,6 +1,7 @@
 """What the prolog makes of Slurm's variables, answers and gres.conf."""
 
 import shutil
+import socket
 
 import pytest
 from slurm_support import JOB, Slurm, assert_refused, share_of
@@ -134,6 +135,24 @@ def test_without_scontrol_the_task_fails(slurm):
     assert task.env == {}
     slurm.scontrol.unlink()
     assert_refused(slurm.launch(), slurm.scontrol, "--scontrol")
+
+
+def test_the_node_is_the_host_unless_slurm_names_it(slurm):
+    host = socket.gethostname().split(".")[0]
+    slurm.write("job", f"JobId=42\n Nodes={host} GRES=shard:3(3/8)\n")
+    assert share_of(slurm.launch(SLURMD_NODENAME=None))["memory"] == "37.5%"
+
+
+def test_with_the_total_it_runs_by_hand_and_needs_no_controller(slurm):
+    slurm.scontrol.unlink()
+    unset = dict.fromkeys(["SLURMD_NODENAME", "SLURM_STEP_ID", "SLURM_CONF"])
+    assert_refused(slurm.launch(**unset), "give --shards-per-gpu")
+    assert share_of(slurm.launch(flags=["--shards-per-gpu=12"], **unset))["memory"] == "25%"
+
+
+@pytest.mark.parametrize("text", ["0", "-8", "8x", ""])
+def test_a_bad_total_is_refused(slurm, text):
+    assert_refused(slurm.launch(flags=["--shards-per-gpu", text]), "--shards-per-gpu")
 
 
 def test_a_job_with_no_shards_is_left_alone(slurm):

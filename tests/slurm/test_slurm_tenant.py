@@ -28,8 +28,9 @@ def test_a_job_is_one_tenant_with_its_id(machine, slurm):
     }
     assert "37.5%" in machine.run(machine.tranche, "limits", env=env).stdout
     rows = [line.split() for line in machine.run(machine.tranche, "status").stdout.splitlines()]
-    titles = next(row for row in rows if "PIDS" in row)
-    assert (titles[-1], rows[rows.index(titles) + 1][-1]) == ("JOB", "42")
+    titles = next(row for row in rows if row[-1:] == ["JOB"])
+    assert rows[rows.index(titles) + 1][-1] == "42"
+    assert first.said() == []
 
 
 def test_the_tenant_lasts_as_long_as_the_task(machine, slurm):

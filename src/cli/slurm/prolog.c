@@ -15,18 +15,20 @@
 
 enum {
     FLAG_CAP = FLAG_FIRST_OWN,
+    FLAG_SHARDS,
     FLAG_SCONTROL
 };
 
 struct request {
     bool help;
     bool cap;
+    uint32_t shards_per_gpu; /* 0 when not given */
     const char *scontrol;
 };
 
 static void print_help(void)
 {
-    puts("Usage: tranche slurm-prolog [--cap] [--scontrol PATH]\n"
+    puts("Usage: tranche slurm-prolog [--cap] [--shards-per-gpu N] [--scontrol PATH]\n"
          "\n"
          "Hold Slurm's jobs to their shards. As the TaskProlog, it makes a job one tenant\n"
          "on each node: 3 of a GPU's 8 shards get 37.5% of its memory, and a guarantee of\n"
@@ -35,12 +37,13 @@ static void print_help(void)
          "\n"
          "Slurm gives a TaskProlog no arguments, so tranche runs this command by itself\n"
          "when Slurm starts it as one. Its settings are then those in the [slurm] section\n"
-         "of " LIMITS_FILE_PATH ": cap, and shards-per-gpu in place of Slurm's count.\n"
+         "of " LIMITS_FILE_PATH ": cap and shards-per-gpu.\n"
          "\n"
          "Options:\n"
-         "  --cap            also make the share of time a ceiling, even on an idle GPU\n"
-         "  --scontrol PATH  where scontrol is, if not in /usr/local/bin or /usr/bin\n"
-         "  -h, --help       show this help\n"
+         "  --cap               also cap the job at its share of time, even on an idle GPU\n"
+         "  --shards-per-gpu N  each GPU's shards, in place of Slurm's count\n"
+         "  --scontrol PATH     where scontrol is, if not in /usr/local/bin or /usr/bin\n"
+         "  -h, --help          show this help\n"
          "\n"
          "Examples:\n"
          "  TaskProlog=/usr/local/bin/tranche               # in slurm.conf\n"
@@ -50,17 +53,23 @@ static void print_help(void)
 static bool read_request(struct request *request, int argc, char **argv, struct error *error)
 {
     static const struct option flags[] = {{"cap", no_argument, NULL, FLAG_CAP},
+                                          {"shards-per-gpu", required_argument, NULL, FLAG_SHARDS},
                                           {"scontrol", required_argument, NULL, FLAG_SCONTROL},
                                           {"help", no_argument, NULL, FLAG_HELP},
                                           {0}};
+    const char *shards = NULL;
     for (int id; (id = flags_next(argc, argv, flags, error)) != FLAGS_END;) {
         if (id == FLAG_REFUSED ||
+            (id == FLAG_SHARDS && !flags_keep_value("shards-per-gpu", optarg, &shards, error)) ||
             (id == FLAG_SCONTROL &&
              !flags_keep_value("scontrol", optarg, &request->scontrol, error)))
             return false;
         request->help |= id == FLAG_HELP;
         request->cap |= id == FLAG_CAP;
     }
+    if (shards &&
+        !limits_file_parse_shards("--shards-per-gpu", shards, &request->shards_per_gpu, error))
+        return false;
     return optind == argc ||
            fail(error, "slurm-prolog takes no arguments, but got %s", quote(argv[optind]).text);
 }
@@ -112,8 +121,11 @@ static bool confine(const struct request *request, const struct task *task, stru
     struct limits_file file;
     struct portion portion;
     struct limits_query query = {.path = LIMITS_FILE_PATH, .trust = KEYFILE_ONLY_ROOT};
-    if (!limits_file_read(&file, query, error) ||
-        !portion_find(&portion, task, request->scontrol, file.shards_per_gpu, error))
+    if (!limits_file_read(&file, query, error))
+        return false;
+    uint32_t shards_per_gpu =
+        request->shards_per_gpu ? request->shards_per_gpu : file.shards_per_gpu;
+    if (!portion_find(&portion, task, request->scontrol, shards_per_gpu, error))
         return false;
     if (!portion.job_ppm)
         return true;

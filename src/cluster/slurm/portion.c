@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define SETTING "shards-per-gpu in the [slurm] section of " LIMITS_FILE_PATH
 
@@ -27,12 +28,24 @@ static bool is_job_id(const char *text)
     return text[0] && strlen(text) < JOB_ID_BYTES && !text[strspn(text, "0123456789")];
 }
 
+/* Slurm's own default is the host's name up to its first dot. */
+static const char *node_name(void)
+{
+    static char host[HOST_NAME_MAX + 1];
+    const char *given = getenv("SLURMD_NODENAME");
+    if (given)
+        return given;
+    gethostname(host, sizeof host - 1);
+    host[strcspn(host, ".")] = '\0';
+    return host;
+}
+
 bool task_read(struct task *task, struct error *error)
 {
-    *task = (struct task){.job = getenv("SLURM_JOB_ID"), .node = getenv("SLURMD_NODENAME")};
-    if (!task->job || !task->node)
-        return fail(error, "SLURM_JOB_ID or SLURMD_NODENAME is not set; slurm-prolog is for Slurm "
-                           "to run, as the TaskProlog in slurm.conf");
+    *task = (struct task){.job = getenv("SLURM_JOB_ID"), .node = node_name()};
+    if (!task->job)
+        return fail(error, "SLURM_JOB_ID is not set; slurm-prolog is for Slurm to run, as the "
+                           "TaskProlog in slurm.conf");
     if (!is_job_id(task->job))
         return fail(error, "SLURM_JOB_ID: %s is not a job's id", quote(task->job).text);
 
@@ -86,7 +99,8 @@ static bool find_holding(struct shard_holding *holding, const struct task *task,
     if (found)
         return true;
     if (!shards_per_gpu)
-        return fail(error, "%s", cause.text);
+        return fail(error, "%s; to do without its answer, give --shards-per-gpu, or set " SETTING,
+                    cause.text);
     *holding = (struct shard_holding){task->shards, 1, {{.shards = task->shards}}};
     fail(notice, "%s; this step's %u shards are taken for the job's", cause.text, task->shards);
     return true;

@@ -6,8 +6,8 @@
 
 #include <stdint.h>
 
-/* What Slurm's variables say of the task that is about to start. The texts point into the
- * environment. */
+/* What Slurm's variables say of the task that is about to start. The texts last as long as the
+ * process. */
 struct task {
     const char *job;
     const char *node;
