@@ -114,6 +114,8 @@ static bool answer(const struct question *question, struct error *error)
     if (!draft && !site.share.name[0] && !share_read_variable(&site.share, error))
         return false;
     site.has_share = site.share.name[0];
+    if (!draft && !site_read_hami(&site, error))
+        return false;
     if (!site.has_share && !site.file.exists) {
         if (draft)
             return fail(error, "there is no file %s", quote(draft).text);
@@ -123,8 +125,12 @@ static bool answer(const struct question *question, struct error *error)
     if (site.file.exists &&
         !print_allowance(&site.file, draft ? draft : LIMITS_FILE_PATH, uid, error))
         return false;
-    if (site.has_share)
+    if (site.has_share && !site.share_is_hami)
         print_share(&site.share, draft ? draft : share_source(&site.share));
+    if (site.hami.name[0])
+        printf("HAMi's variables, such as %s, hold this process in tenant %s; 'tranche status' "
+               "shows its limits while it runs.\n\n",
+               site.hami.variable.text, quote(site.share.name).text);
     printf("State directory: %s\n", quote(ledger_directory(site_state_dir(&site, NULL))).text);
     return true;
 }

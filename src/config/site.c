@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool read_hami(struct site *site, struct error *error)
+bool site_read_hami(struct site *site, struct error *error)
 {
     bool read = hami_read(&site->hami, error);
     site->share_is_hami = !site->has_share && (!read || site->hami.name[0]);
@@ -39,7 +39,7 @@ static bool read_both(struct site *site, struct person *person, struct error *er
     if (read_share && !site->share.name[0])
         read_share = share_read_variable(&site->share, error);
     site->has_share = !read_share || site->share.name[0];
-    return read_hami(site, error) && read_limits && read_share;
+    return site_read_hami(site, error) && read_limits && read_share;
 }
 
 bool site_read(struct site *site, uid_t uid, struct error *error)
@@ -100,6 +100,14 @@ void site_mend_advice(const struct site *site, struct error *error)
     if (advice && strstr(advice, "set " VARIABLE_STATE_DIR) && has_file(site))
         (void)snprintf(advice, sizeof error->text - (size_t)(advice - error->text),
                        "; ask the administrator, as %s fixes the state directory", file_of(site));
+}
+
+void site_explain_share(const struct site *site, struct error *error)
+{
+    struct error cause = *error;
+    if (site->share_is_hami && strstr(cause.text, site->share.name))
+        fail(error, "%s (HAMi's variable %s puts this process in that share)", cause.text,
+             site->hami.variable.text);
 }
 
 static uint32_t within(uint32_t ppm, uint32_t cap_ppm)

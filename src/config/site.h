@@ -20,6 +20,9 @@ bool site_read(struct site *site, uid_t uid, struct error *error);
 /* The same with no user's allowance, and no look-up of names. */
 bool site_read_common(struct site *site, struct error *error);
 
+/* The last step of both: adds HAMi's variables to the files that have been read. */
+bool site_read_hami(struct site *site, struct error *error);
+
 static inline const struct clauses *site_ceilings(const struct site *site)
 {
     return &site->file.allowance.of[CLAUSE_CEILING];
@@ -50,6 +53,9 @@ void site_warn_of_state_dir(const struct site *site, const char *directory);
 
 /* Replaces an error's advice to set that variable, where it would be ignored. */
 void site_mend_advice(const struct site *site, struct error *error);
+
+/* Adds to an error that names HAMi's share where that comes from, which its user may not know. */
+void site_explain_share(const struct site *site, struct error *error);
 
 /* The limits that a new outermost tenant gets where `asked` has none. */
 struct limits site_defaults(const struct site *site, const struct limits *asked);

@@ -10,4 +10,8 @@
 /* The claim lasts until this process ends or execs, and takes no descriptor. */
 bool sole_claim(const char *share_path, const struct ledger *share, struct error *error);
 
+/* The same for a share that has no file. An empty one in the state directory serves all of those.
+ */
+bool sole_claim_in(const char *directory, const struct ledger *share, struct error *error);
+
 #endif

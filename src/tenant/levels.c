@@ -56,6 +56,16 @@ static void warn_of_variables(const struct limits *variables, const struct limit
         log_line(LOG_WARN, "%s", lowered->text);
 }
 
+/* A job is one user's, and any other could take its name and so keep its owner out. */
+static bool claim_share(const struct site *site, const char *directory, const struct ledger *share,
+                        struct error *error)
+{
+    if (!site_share_is_variables(site))
+        return sole_claim(SHARE_PATH, share, error);
+    return !site->share_is_hami || !site->hami.is_identified ||
+           sole_claim_in(directory, share, error);
+}
+
 bool levels_open(const struct config *config, const struct site *site, struct error *error)
 {
     static struct ledger share;
@@ -65,8 +75,7 @@ bool levels_open(const struct config *config, const struct site *site, struct er
     if (site->has_share && !imposed_open_share(&share, directory, site->share.name, site->share.job,
                                                &site->share.limits, error))
         return false;
-    if (site->has_share && !site_share_is_variables(site) &&
-        !sole_claim(SHARE_PATH, &share, error)) {
+    if (site->has_share && !claim_share(site, directory, &share, error)) {
         ledger_close(&share);
         return false;
     }

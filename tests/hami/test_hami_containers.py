@@ -83,6 +83,39 @@ def test_a_container_that_cannot_write_the_shared_directory_keeps_its_limits(nod
     assert container.puppet(uid=7001).open().ask_for(2 * GIB) == OUT_OF_MEMORY
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_second_user_in_a_container_gets_no_second_allowance(node, layout):
+    container, neighbour = (getattr(node, layout)(name=name) for name in ("first", "second"))
+    node.host().puppet().open().finish()  # the simulator's files must not get the umask
+    first = container.puppet("sh", "-c", 'umask 077 && exec "$0"').open()
+    second = container.puppet(uid=7001)
+    assert second.do("init") != SUCCESS
+    assert_one_line(second.said(), "another user's CUDA processes are using share 'pod_first_")
+    assert only_tenant(node.host())["uid"] == 0
+    assert neighbour.puppet(uid=7001).open().said() == []
+
+    first.finish()
+    later = container.puppet(uid=7001).open()
+    assert (later.memory().total, later.said()) == (4 * GIB, [])
+
+
+def test_an_entrypoint_may_use_cuda_as_root_and_then_drop_to_a_user(node):
+    container = node.hami()
+    script = 'echo open 0 | "$0" >/dev/null && exec setpriv --reuid=7001 "$0"'
+    # `run` keeps root's tenant alive for as long as the program.
+    for prefix in ([], [container.tranche, "run", "--"]):
+        puppet = container.puppet(*prefix, "sh", "-c", script).open()
+        assert (puppet.memory().total, puppet.said()) == (4 * GIB, [])
+        puppet.finish()
+
+
+def test_users_who_share_only_a_mount_namespace_do_not_keep_each_other_out(node):
+    host = node.bare_kai()
+    for uid in (7001, 7002):
+        puppet = host.puppet(uid=uid).open()
+        assert (puppet.memory().total, puppet.said()) == (4 * GIB, [])
+
+
 def test_a_login_with_a_clean_environment_stays_in_the_tenant(node):
     container = node.hami(percent=40)
     container.puppet().open()

@@ -32,6 +32,7 @@ def test_the_quota_and_the_cap_hold(machine):
     shown = Monitor(machine, env=drop_in(machine, **variables)).figures()
     assert (shown.total, shown.used) == (2 * GIB, puppet.used())
     assert_near_cap(puppet.busy_percent(), 33)
+    assert_one_line(puppet.said(), "refused 1 GiB")
 
 
 @pytest.mark.scenario
@@ -150,6 +151,15 @@ def test_the_tighter_of_their_variable_and_ours_holds(machine, name, ours, holds
     assert puppet.memory().total == holds
     assert puppet.ask_for(holds) == OUT_OF_MEMORY
     assert min(tenant["memory_limit_bytes"] for tenant in tenants(machine)) == holds
+
+
+@pytest.mark.parametrize(("name", "text"), [(COMPUTE, 0), (PRIORITY, 1), ("GPU_PORTION", 0.5)])
+def test_commands_name_the_variable_that_makes_a_share(machine, name, text):
+    refused = machine.run(machine.tranche, "run", "--guarantee=20", "--", "true", env={name: text})
+    assert refused.returncode == 125
+    assert_one_line(refused.stderr.splitlines(), "--guarantee", f"HAMi's variable {name}")
+    shown = machine.run(machine.tranche, "limits", env={name: text}).stdout
+    assert f"HAMi's variables, such as {name}, hold this process" in shown
 
 
 def test_two_copies_of_the_library_count_everything_once(machine):

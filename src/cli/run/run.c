@@ -175,6 +175,7 @@ static int run_main(int argc, char **argv, struct error *error)
     }
     int code = launch(&run, error);
     site_mend_advice(&run.request.site, error);
+    site_explain_share(&run.request.site, error);
     leave(&run);
     return code;
 }

@@ -114,7 +114,8 @@ static bool read_identity(const struct settings *settings, struct hami *hami, st
         fail(error, "is too long for a path");
         return settings_blame(settings, SETTING_CACHE, error);
     }
-    naming_of_container(settings, hami->name);
+    hami->is_identified = naming_of_container(settings, hami->name);
+    hami->variable = settings_first_to_ask(settings);
     return true;
 }
 

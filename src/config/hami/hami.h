@@ -4,6 +4,7 @@
 
 #include "base/card_limits.h"
 #include "base/error.h"
+#include "base/format.h"
 #include "base/log.h"
 
 #include <limits.h>
@@ -16,6 +17,8 @@ enum {
 
 struct hami {
     char name[TENANT_NAME_BYTES]; /* the container's tenant; empty if no variable asks for one */
+    bool is_identified;           /* by variables; a mount namespace may be a whole machine's */
+    struct short_text variable;   /* one of those that ask for the tenant, for messages */
     struct limits limits;         /* those that hold on every card */
 
     /* By index; zero where a card has nothing tighter than `limits`. The last entry is for cards

@@ -128,7 +128,7 @@ static void name_by_namespace(char name[TENANT_NAME_BYTES])
     compose(name, span_of(""), hash_text(0, link, (size_t)max_i64(length, 0)));
 }
 
-void naming_of_container(const struct settings *settings, char name[TENANT_NAME_BYTES])
+bool naming_of_container(const struct settings *settings, char name[TENANT_NAME_BYTES])
 {
     const char *cache = settings->of[SETTING_CACHE].text;
     const char *pod = settings->of[SETTING_POD_UID].text;
@@ -140,4 +140,5 @@ void naming_of_container(const struct settings *settings, char name[TENANT_NAME_
                 hash_span(hash_span(0, span_of(pod)), span_of(container)));
     else
         name_by_namespace(name);
+    return cache || (pod && container);
 }

@@ -102,13 +102,18 @@ static bool take_first_environment(struct settings *settings, struct error *erro
     return true;
 }
 
-bool settings_ask_for_tenant(const struct settings *settings)
+struct short_text settings_first_to_ask(const struct settings *settings)
 {
     for (int id = 0; id <= SETTING_CACHE; id++) {
         if (settings->of[id].text)
-            return true;
+            return name_of(id);
     }
-    return false;
+    return (struct short_text){""};
+}
+
+bool settings_ask_for_tenant(const struct settings *settings)
+{
+    return settings_first_to_ask(settings).text[0];
 }
 
 bool settings_open(struct settings *settings, struct error *error)

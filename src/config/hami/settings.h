@@ -42,6 +42,9 @@ void settings_close(struct settings *settings);
 
 bool settings_ask_for_tenant(const struct settings *settings);
 
+/* The name of a variable that does, or "". */
+struct short_text settings_first_to_ask(const struct settings *settings);
+
 /* Puts the variable and its value in front of the error, and returns false. */
 bool settings_blame(const struct settings *settings, enum setting_id id, struct error *error);
 
