@@ -128,6 +128,8 @@ static void join(void)
     container_adopt(&site, config.state_dir);
     /* A named tenant may have limits on record that we cannot see yet. */
     bool limited = limits_any(&config.limits) || config.name[0] || site_binds(&site);
+    if (!limited)
+        container_warn_of_lost_variables();
 
     const char *missing = driver_missing();
     if (missing) {

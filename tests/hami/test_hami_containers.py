@@ -124,6 +124,16 @@ def test_a_login_with_a_clean_environment_stays_in_the_tenant(node):
     assert len(only_tenant(node.host())["pids"]) == 2
 
 
+@pytest.mark.no_sanitizer("it needs /etc/ld.so.preload")
+def test_a_login_that_cannot_find_the_variables_is_told_so(node):
+    container = node.hami()
+    clean = dict.fromkeys(container.variables)
+    assert_one_line(container.puppet(uid=7001, **clean).open().said(), "no limit", "/overrideEnv")
+    container.write("/overrideEnv", "".join(f"{k}={v}\n" for k, v in container.variables.items()))
+    login = container.puppet(uid=7001, **clean).open()
+    assert (login.memory().total, login.said()) == (4 * GIB, [])
+
+
 @pytest.mark.parametrize(
     "text",
     [

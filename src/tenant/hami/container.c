@@ -2,6 +2,7 @@
 
 #include "base/vgpu_paths.h"
 #include "config/config.h"
+#include "config/hami/proc_file.h"
 #include "driver/gauge.h"
 #include "driver/nvml_uuid.h"
 #include "tenant/session.h"
@@ -30,6 +31,16 @@ void container_adopt(const struct site *site, const char *state_dir)
     if (!site->share_is_hami && (share.limits.memory_ppm || share.limits.priority == PRIORITY_LOW))
         log_line(LOG_WARN, "GPU_PORTION and CUDA_TASK_PRIORITY are ignored under %s",
                  share_source(&site->share));
+}
+
+void container_warn_of_lost_variables(void)
+{
+    size_t bytes = 0;
+    char *preloads = proc_file_read("/etc/ld.so.preload", &bytes);
+    if (preloads && strstr(preloads, "/libvgpu.so"))
+        log_line(LOG_WARN, "none of HAMi's variables is set, as after su or ssh, so this program "
+                           "has no limit; put them in /overrideEnv");
+    free(preloads);
 }
 
 const struct hami *container_share(void)

@@ -8,6 +8,9 @@
 /* Under session.lock, before the session has joined. `state_dir` is as for site_state_dir. */
 void container_adopt(const struct site *site, const char *state_dir);
 
+/* For a process with no limit. A login by su or ssh has HAMi's preload, but not its variables. */
+void container_warn_of_lost_variables(void);
+
 /* All zeros outside such a container. */
 const struct hami *container_share(void);
 
