@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Usage: dependencies.sh check|install GROUP...
 #
-# Finds what the groups (build, python, test, cluster, package, lint) need and this machine lacks.
-# `check` says how to install it, and `install` does so with apt. It looks for the tools themselves,
-# not for packages, so any system that already has them passes.
+# Finds what the groups (build, python, test, login, cluster, package, lint) need and this machine
+# lacks. `check` says how to install it, and `install` does so with apt. It looks for the tools
+# themselves, not for packages, so any system that already has them passes.
 set -euo pipefail
 
 python=${PYTHON:-python3}
@@ -45,6 +45,10 @@ find_missing() {
         need prometheus has prometheus
         need tmux has tmux
         need chromium has chromium
+        ;;
+    login)
+        need openssh-client has ssh
+        need openssh-server has sshd
         ;;
     cluster)
         need util-linux has nsenter
@@ -99,6 +103,7 @@ new_services() {
     for package in "${missing[@]}"; do
         case $package in
         prometheus | containerd | munge | slurmctld | slurmd) echo "$package.service" ;;
+        openssh-server) printf '%s\n' ssh.{socket,service} ;;
         podman) printf '%s\n' podman{,-restart,-auto-update}.service podman{.socket,-auto-update.timer} ;;
         esac
     done
