@@ -3,6 +3,7 @@
 #include "config/config.h"
 #include "config/site.h"
 #include "config/text.h"
+#include "config/trust.h"
 #include "ledger/ledger.h"
 #include "report/label.h"
 #include "report/table.h"
@@ -39,7 +40,7 @@ static void print_help(void)
          "\n"
          "Examples:\n"
          "  tranche limits\n"
-         "  tranche limits --user ana\n"
+         "  tranche limits --user trainee\n"
          "  tranche limits new.conf && sudo install -m 644 new.conf " LIMITS_FILE_PATH);
 }
 
@@ -106,7 +107,7 @@ static bool answer(const struct question *question, struct error *error)
     struct site site = {0};
     const char *draft = question->draft;
     const char *share_path = draft ? draft : SHARE_PATH;
-    uid_t uid = geteuid();
+    uid_t uid = trust_uid_for(LIMITS_FILE_PATH, geteuid());
     if ((!question->is_share && !read_limits(&site.file, question, &uid, error)) ||
         ((question->is_share || !draft) &&
          !share_read(&site.share, share_path, draft ? KEYFILE_ANYONE : KEYFILE_ONLY_ROOT, error)))

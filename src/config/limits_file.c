@@ -55,8 +55,10 @@ static bool note_heading(struct reader *reader, const char *name, struct error *
             return fail(error, "the host is out of memory");
         reader->headings = grown;
     }
-    reader->headings[reader->heading_count++] =
-        (struct heading){hash_text(reader->section, name, SIZE_MAX), reader->text.line};
+    uint64_t hash = hash_u64(reader->section);
+    for (const char *at = name; *at; at++)
+        hash = hash_u64(hash + (unsigned char)lower_ascii(*at));
+    reader->headings[reader->heading_count++] = (struct heading){hash, reader->text.line};
     return true;
 }
 

@@ -1,11 +1,14 @@
 #include "config/site.h"
 
 #include "base/log.h"
+#include "base/state_paths.h"
 #include "config/config.h"
+#include "config/trust.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 bool site_read_hami(struct site *site, struct error *error)
 {
@@ -44,12 +47,12 @@ static bool read_both(struct site *site, struct person *person, struct error *er
 
 bool site_read(struct site *site, uid_t uid, struct error *error)
 {
-    struct person person = {.uid = uid};
+    struct person person = {.uid = trust_uid_for(LIMITS_FILE_PATH, uid)};
     bool read = read_both(site, &person, error);
     if (read && person.looked_up && !person.name[0])
         log_line(LOG_WARN,
-                 "the system knows no user with uid %u, so no [user NAME] of %s applies to it", uid,
-                 LIMITS_FILE_PATH);
+                 "the system knows no user with uid %u, so no [user NAME] of %s applies to it",
+                 person.uid, LIMITS_FILE_PATH);
     person_free(&person);
     /* A share from a variable is not the administrator's word. */
     struct error lowered;
@@ -75,6 +78,13 @@ bool site_binds(const struct site *site)
            limits_any(&site->file.allowance.of[CLAUSE_DEFAULT].limits);
 }
 
+/* A user's ceiling is one record, so HAMi's variables must not lead away from it. */
+static bool keeps_machines_directory(const struct site *site)
+{
+    return site->file.exists &&
+           (access(ADMINISTRATORS_DIRECTORY, F_OK) == 0 || access(COMMON_DIRECTORY, F_OK) == 0);
+}
+
 const char *site_state_dir(const struct site *site, const char *chosen)
 {
     if (site->share.state_dir[0])
@@ -83,7 +93,7 @@ const char *site_state_dir(const struct site *site, const char *chosen)
         return site->file.state_dir;
     if (chosen && !has_file(site))
         return chosen;
-    return site->share_is_hami ? hami_state_dir() : NULL;
+    return site->share_is_hami && !keeps_machines_directory(site) ? hami_state_dir() : NULL;
 }
 
 void site_warn_of_state_dir(const struct site *site, const char *directory)

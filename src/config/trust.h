@@ -11,4 +11,8 @@
  * it, and a user namespace shows the host's owners as anybody. */
 bool trust_check(const char *path, int fd, const struct stat *status, struct error *error);
 
+/* The number by which the owner of this file knows our `uid`. It is another one where the file
+ * comes from outside our user namespace, in which any user can be root. */
+uid_t trust_uid_for(const char *path, uid_t uid);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/state_paths.h"
 #include "base/vgpu_paths.h"
 #include "ledger/beacon.h"
 #include "ledger/file.h"
@@ -15,9 +16,6 @@
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#define ADMINISTRATORS_DIRECTORY "/run/tranche"
-#define COMMON_DIRECTORY "/dev/shm/tranche"
 
 /* Root made it, or any user could move everybody's state. */
 static bool is_vgpu_node(void)
@@ -84,6 +82,7 @@ bool directory_make(const char *directory, struct error *error)
     if (access(directory, F_OK) == 0)
         return true;
     bool is_common = strcmp(directory, COMMON_DIRECTORY) == 0 ||
+                     strcmp(directory, ADMINISTRATORS_DIRECTORY) == 0 ||
                      strcmp(directory, VGPU_STATE_DIRECTORY) == 0 ||
                      strcmp(directory, VGPU_OWN_STATE_DIRECTORY) == 0;
     if (is_common ? make_common(directory) : make_with_parents(directory))

@@ -19,27 +19,33 @@ enum {
 };
 
 enum tenure {
-    FILE_FREE, /* missing, ended, or so odd that whoever opens it will say so */
+    FILE_FREE, /* missing, ended, or ours and so odd that whoever opens it will say so */
     FILE_OURS,
     FILE_FOREIGN
 };
 
+static bool is_foreign(int directory_fd, const char *file, const struct stat *status)
+{
+    return status->st_uid != geteuid() ||
+           (status->st_uid == OVERFLOW_UID &&
+            syscall(SYS_faccessat, directory_fd, file, W_OK) != 0 && errno == EACCES);
+}
+
+/* Another user can leave anything under the name, also what we cannot open. */
 static enum tenure tenure_of(int directory_fd, const char *file)
 {
-    int fd = openat(directory_fd, file, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
-    if (fd < 0)
-        return FILE_FREE;
     struct stat status = {0};
+    int fd = openat(directory_fd, file, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+    bool exists =
+        fd >= 0 ? file_stat(fd, &status)
+                : syscall(SYS_newfstatat, directory_fd, file, &status, AT_SYMLINK_NOFOLLOW) == 0;
     enum tenure tenure = FILE_FREE;
-    if (file_stat(fd, &status) && S_ISREG(status.st_mode)) {
-        if (status.st_uid != geteuid() ||
-            (status.st_uid == OVERFLOW_UID &&
-             syscall(SYS_faccessat, directory_fd, file, W_OK) != 0 && errno == EACCES))
-            tenure = FILE_FOREIGN;
-        else if (file_is_locked(fd, RECORD_LEASE_BYTE, F_RDLCK))
-            tenure = FILE_OURS;
-    }
-    close(fd);
+    if (exists && is_foreign(directory_fd, file, &status))
+        tenure = FILE_FOREIGN;
+    else if (fd >= 0 && S_ISREG(status.st_mode) && file_is_locked(fd, RECORD_LEASE_BYTE, F_RDLCK))
+        tenure = FILE_OURS;
+    if (fd >= 0)
+        close(fd);
     return tenure;
 }
 

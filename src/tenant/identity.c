@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/namespace.h"
+#include "config/trust.h"
+#include "ledger/file.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -152,5 +154,14 @@ bool identity_is_mps_server(void)
     char program[PATH_MAX] = "";
     const char *slash =
         readlink("/proc/self/exe", program, sizeof program - 1) > 0 ? strrchr(program, '/') : NULL;
-    return slash && strcmp(slash + 1, "nvidia-cuda-mps-server") == 0;
+    if (!slash || strcmp(slash + 1, "nvidia-cuda-mps-server") != 0)
+        return false;
+    struct stat status = {0};
+    struct error ignored;
+    int fd = open("/proc/self/exe", O_PATH | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool is_installed = file_stat(fd, &status) && trust_check(program, fd, &status, &ignored);
+    close(fd);
+    return is_installed;
 }

@@ -16,7 +16,8 @@ struct tenant_spec identity_of_process(const struct config *config, const struct
                                        const struct limits *share, struct error *note);
 
 /* Whether the process is an MPS server, which runs only its clients' work and is no tenant. Only a
- * system-wide preload gets into one. */
+ * system-wide preload gets into one. A program that only has the name, and that root did not
+ * install, is none. */
 bool identity_is_mps_server(void);
 
 #endif

@@ -211,6 +211,15 @@ def test_the_variables_are_no_way_past_a_ceiling_on_priority(node):
     assert only_tenant(node.host())["priority"] == "low"
 
 
+def test_the_variables_give_no_second_ceiling_in_another_directory(node):
+    host = node.host()
+    host.write("/etc/tranche/limits.conf", "max-memory = 4G\n")
+    assert host.run("mkdir", "/run/tranche").returncode == 0
+    run = (host.tranche, "run", "--")
+    host.puppet(*run).open().take(2 * GIB)
+    assert host.puppet(*run, **{MEMORY: "4g"}).open().ask_for(2 * GIB) == OUT_OF_MEMORY
+
+
 def test_a_container_that_ends_leaves_the_host(node):
     container, host = node.hami(), node.host()
     container.puppet().open()

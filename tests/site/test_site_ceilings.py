@@ -21,7 +21,7 @@ from cli_support import (
     table,
 )
 from exporter_support import Exporter
-from site_support import LIMITS
+from site_support import LIMITS, STATE
 from tenant_support import (
     GIB,
     OUT_OF_MEMORY,
@@ -80,6 +80,28 @@ def test_a_share_from_variables_stays_under_it(machine, variables):
     puppet = preloaded(machine, **variables).open()
     assert (puppet.memory().total, puppet.said()) == (8 * GIB, [])
     assert puppet.ask_for(4 * GIB) == OUT_OF_MEMORY
+
+
+@pytest.mark.parametrize(
+    "litter", ["echo x >", "install -m 600 /dev/null", "mkdir", "mkfifo", "ln -s /etc/passwd"]
+)
+def test_what_another_user_leaves_under_its_name_changes_nothing(machine, host, litter):
+    for name in ("7001.user.ceiling", "7001.job.tenant"):
+        left = machine.run(*host.as_user("bob"), "sh", "-c", f"{litter} {STATE}/{name}")
+        assert left.returncode == 0
+    host.puppet("ana", "--name=job").open().take(4 * GIB)
+    second = host.puppet("ana").open()
+    assert (second.said(), second.ask_for(4 * GIB)) == ([], OUT_OF_MEMORY)
+    (ceiling,) = gpu(machine)["ceilings"]
+    assert (ceiling["user"], ceiling["memory_used_bytes"]) == ("ana", second.used())
+
+
+def test_a_state_directory_that_root_happens_to_make_is_for_everybody(machine, host):
+    host.limits(f"state-dir = {STATE}\n{CEILINGS}")
+    gpu(machine)  # The simulated card must be made with no umask.
+    host.path(STATE).rmdir()
+    hold(machine, umask=0o022)
+    assert host.puppet("ana").open().memory().total == 8 * GIB
 
 
 def test_a_tenant_from_before_the_ceiling_loses_its_high_priority(machine, host):

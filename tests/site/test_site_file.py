@@ -77,6 +77,7 @@ def test_it_reads_the_same_however_it_is_typed(machine, content):
         ("[user]", ":1: unknown section 'user'"),
         ("[user root, 1]", ":1: 'root, 1' is a list"),
         ("[user 0]\n[user 1]\n[user 0]", ":3: this section was already given on line 1"),
+        ("[user root]\n[USER Root]", ":2: this section was already given on line 1"),
         ("[user 1]\nmax-sms = 0.5", ":2: max-sms: '0.5' is not a whole number"),
         ("[group no-such-group]", ":1: the system knows no group 'no-such-group'"),
         ("state-dir = run", ":1: state-dir: 'run' is not an absolute path"),

@@ -6,8 +6,8 @@ import shlex
 import shutil
 
 import pytest
-from cli_support import ECHO, assert_refused, install
-from site_support import LIMITS
+from cli_support import ECHO, assert_refused, install, table
+from site_support import LIMITS, USERS
 from tenant_support import GIB, OUT_OF_MEMORY, Puppet, assert_one_line, tenants
 from view_support import Monitor
 
@@ -62,7 +62,18 @@ def test_after_dropping_the_group(machine):
     assert_held_with_another(machine, Puppet(machine, groupless))
 
 
-@pytest.mark.skipif(not SSHD or not shutil.which("ssh"), reason="needs OpenSSH's sshd and ssh")
+def test_as_the_root_of_a_user_namespace(machine, host):
+    rootless = (*host.as_user("ana"), "unshare", "--map-root-user")
+    if machine.run(*rootless, "true").returncode:
+        pytest.skip("users cannot make user namespaces")
+    assert_held_with_another(machine, Puppet(machine, rootless))
+    assert "4G (line 2)" in machine.run(*rootless, machine.tranche, "limits").stdout
+
+
+@pytest.mark.skipif(
+    not SSHD or not shutil.which("ssh"),
+    reason="needs sshd and ssh: scripts/dependencies.sh install login",
+)
 def test_after_ssh(machine, host):
     """The server speaks on a pipe, and listens nowhere."""
     host.path("/run/sshd").mkdir(0o755)
@@ -96,8 +107,24 @@ def test_a_mistake_stops_cuda_programs_alone(machine, host):
     assert (status.returncode, f"{LIMITS}:2" in status.stderr) == (0, True)
 
 
-def test_the_mps_server_is_no_tenant(machine, host):
+def test_the_mps_server_is_no_tenant_but_a_users_namesake_is(machine, host):
     server = host.root / "nvidia-cuda-mps-server"
     shutil.copy(machine.build / "tests" / "tenant" / "puppet", server)
+    server.chmod(0o755)
     assert Puppet(machine, (*host.as_user("ana"), server)).open().memory().total > 4 * GIB
     assert tenants(machine) == []
+    namesake = host.root / "own" / server.name
+    namesake.parent.mkdir()
+    shutil.copy(server, namesake)
+    os.chown(namesake, USERS["ana"], -1)
+    assert_held_with_another(machine, Puppet(machine, (*host.as_user("ana"), namesake)))
+
+
+def test_concurrent_tenants_are_held_together(machine, host):
+    machine.env["PATH"] = f"{machine.build / 'sim'}:{machine.env['PATH']}"
+    first, second = (host.puppet("ana", "--concurrent").open() for _ in range(2))
+    first.take(2 * GIB)
+    assert second.ask_for(2 * GIB) == OUT_OF_MEMORY
+    assert [row["CONCURRENT"] for row in table(machine, "TENANT")] == ["yes", "yes"]
+    first.finish()
+    second.finish()

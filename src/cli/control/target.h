@@ -51,7 +51,7 @@ struct owner_suffix {
     char text[sizeof " of " + sizeof(struct label)];
 };
 
-/* " of ana", to follow the tenant's name, if that is not the caller; else empty. */
+/* " of trainee", to follow the tenant's name, if that is not the caller; else empty. */
 struct owner_suffix target_owner_suffix(const struct target *target);
 
 /* Root takes its own uid back for calls to the driver, and must not touch the state directory
