@@ -67,7 +67,7 @@ def old(tmp_path_factory):
     compile_for_old_glibc(folder / "plugin.so", ["tests/loader/steps.c"], *shared, *steps)
     probe = ["tests/loader/probe.c", "tests/loader/steps.c"]
     compile_for_old_glibc(folder / "probe", probe, interpreter, *steps)
-    load = ["bench/*.c", "bench/synthetic/*.c"]
+    load = ["bench/*.c", "bench/synthetic/*.c", "src/base/*.c"]
     compile_for_old_glibc(folder / "load", load, interpreter, f"-I{ROOT}/bench")
     return folder
 
