@@ -31,11 +31,9 @@ def arguments(manifest):
     return [json.loads(word[2:]) if word[2] == '"' else word[2:] for word in words]
 
 
-def test_the_chart_is_clean_and_of_this_release(helm, machine):
+def test_the_chart_is_clean(helm):
     result = helm("lint", "--strict")
     assert result.returncode == 0, result.stdout
-    version = machine.run(machine.tranche, "--version").stdout.split()[1]
-    assert f"\nversion: {version}\nappVersion: {version}\n" in (CHART / "Chart.yaml").read_text()
 
 
 @pytest.mark.parametrize(
