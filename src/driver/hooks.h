@@ -10,7 +10,7 @@
  *   params   its parameter list, and `args` the same as an argument list
  *   kind     what the wrapper does, and so what `how` is:
  *     WORK   queues work on a stream; `how` describes it (tenant/work.h)
- *     LAUNCH  as WORK, for a kernel; `how` describes it (tenant/diagnosis/attempt.h)
+ *     LAUNCH  as WORK, for a kernel; `how` describes it (tenant/attempt.h)
  *     SYNC   waits for the GPU; `how` says for what (tenant/work.h)
  *     INTAKE  takes or returns memory without a size; `how` describes it (tenant/memory/intake.h)
  *     CALL   `how` names a handler that takes the real function and the arguments

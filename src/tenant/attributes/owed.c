@@ -2,7 +2,7 @@
 
 #include "ledger/calls.h"
 #include "tenant/attributes/roll.h"
-#include "tenant/diagnosis/nodes.h"
+#include "tenant/nodes.h"
 #include "tenant/partition/green.h"
 
 #define SHARED_BIT (UINT32_C(1) << CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)

@@ -5,7 +5,7 @@
 #ifndef TRANCHE_TENANT_ATTRIBUTES_OWED_H
 #define TRANCHE_TENANT_ATTRIBUTES_OWED_H
 
-#include "tenant/diagnosis/attempt.h"
+#include "tenant/attempt.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>

@@ -1,5 +1,6 @@
+#include "tenant/diagnosis/crowds.h"
+
 #include "tenant/diagnosis/journal.h"
-#include "tenant/diagnosis/sizes.h"
 #include "tenant/diagnosis/words.h"
 #include "tenant/partition/grant.h"
 #include "tenant/partition/green.h"

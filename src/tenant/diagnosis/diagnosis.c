@@ -1,11 +1,12 @@
 #include "tenant/diagnosis/diagnosis.h"
 
+#include "tenant/diagnosis/crowds.h"
 #include "tenant/diagnosis/loads.h"
-#include "tenant/diagnosis/nodes.h"
 #include "tenant/diagnosis/notes.h"
 #include "tenant/diagnosis/sizes.h"
 #include "tenant/diagnosis/stack.h"
 #include "tenant/memory/plan.h"
+#include "tenant/nodes.h"
 
 #include <errno.h>
 

@@ -7,7 +7,7 @@
 #define TRANCHE_TENANT_DIAGNOSIS_DIAGNOSIS_H
 
 #include "driver/driver.h"
-#include "tenant/diagnosis/attempt.h"
+#include "tenant/attempt.h"
 
 /* A launch is counted whatever its cause. */
 __attribute__((cold)) CUresult diagnose_launch(struct attempt attempt, CUresult result);

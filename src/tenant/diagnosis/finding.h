@@ -25,8 +25,7 @@ void finding_say(struct finding *finding, const char *format, ...)
  * stands for a kernel that has no name. */
 void finding_announce(struct finding *finding, const char *unnamed);
 
-/* NULL if it cannot. It is in preload/demangle.c, with what reads loaded objects.
- */
+/* NULL if it cannot. It is in preload/demangle.c, with what reads loaded objects. */
 char *finding_demangle(const char *name);
 
 #endif

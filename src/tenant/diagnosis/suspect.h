@@ -2,8 +2,8 @@
 #ifndef TRANCHE_TENANT_DIAGNOSIS_SUSPECT_H
 #define TRANCHE_TENANT_DIAGNOSIS_SUSPECT_H
 
+#include "tenant/attempt.h"
 #include "tenant/capture.h"
-#include "tenant/diagnosis/attempt.h"
 
 struct suspect {
     struct shape shape;

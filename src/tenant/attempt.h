@@ -1,7 +1,7 @@
 /* A launch as the program asked for it. The table in driver/hooks.h describes each call with one of
  * these functions. They are inlined, so a launch that succeeds builds no such struct. */
-#ifndef TRANCHE_TENANT_DIAGNOSIS_ATTEMPT_H
-#define TRANCHE_TENANT_DIAGNOSIS_ATTEMPT_H
+#ifndef TRANCHE_TENANT_ATTEMPT_H
+#define TRANCHE_TENANT_ATTEMPT_H
 
 #include "driver/cuda_memory_types.h"
 #include "policy/shape.h"

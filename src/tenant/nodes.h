@@ -1,8 +1,8 @@
 /* The launches that a graph's kernel nodes stand for. */
-#ifndef TRANCHE_TENANT_DIAGNOSIS_NODES_H
-#define TRANCHE_TENANT_DIAGNOSIS_NODES_H
+#ifndef TRANCHE_TENANT_NODES_H
+#define TRANCHE_TENANT_NODES_H
 
-#include "tenant/diagnosis/attempt.h"
+#include "tenant/attempt.h"
 
 /* Empty for a node of another kind. */
 struct attempt nodes_attempt(CUgraphNode node);

@@ -1,4 +1,4 @@
-#include "tenant/diagnosis/nodes.h"
+#include "tenant/nodes.h"
 
 #include "driver/driver.h"
 
