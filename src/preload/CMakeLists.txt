@@ -9,6 +9,7 @@ add_custom_command(
   COMMAND ${CMAKE_C_COMPILER} -E -P -x c -I${PROJECT_SOURCE_DIR}/src
           ${CMAKE_CURRENT_SOURCE_DIR}/exports.ld.in -o ${exports}
   DEPENDS exports.ld.in ${PROJECT_SOURCE_DIR}/src/driver/hooks.h
+          ${PROJECT_SOURCE_DIR}/src/driver/hooks_attributes.h
           ${PROJECT_SOURCE_DIR}/src/driver/hooks_diagnosis.h
           ${PROJECT_SOURCE_DIR}/src/driver/hooks_memory.h
           ${PROJECT_SOURCE_DIR}/src/driver/hooks_partition.h
