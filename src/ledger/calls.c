@@ -4,9 +4,10 @@
 #include "ledger/file.h"
 #include "ledger/record.h"
 
-void ledger_count_saved_calls(const struct ledger *ledger, uint64_t count)
+void ledger_count_saved_calls(const struct ledger *ledger, int change)
 {
-    atomic_fetch_add_explicit(&ledger->record->header.saved_calls, count, memory_order_relaxed);
+    atomic_fetch_add_explicit(&ledger->record->header.saved_calls, (uint64_t)change,
+                              memory_order_relaxed);
 }
 
 static uint64_t checksum_of(uint64_t number, const struct failure_text *text)

@@ -5,7 +5,8 @@
 
 #include "ledger/ledger.h"
 
-void ledger_count_saved_calls(const struct ledger *ledger, uint64_t count);
+/* The change is negative for a call that was counted, and then made after all. */
+void ledger_count_saved_calls(const struct ledger *ledger, int change);
 
 /* Counts the failure, and keeps its text unless an older release made the record. A process makes
  * one such call at a time. */

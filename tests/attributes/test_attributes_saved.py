@@ -173,3 +173,13 @@ def test_the_report_counts_the_calls_that_never_reached_the_driver(machine):
     answers, said = play(machine, START + lines, under_tranche(machine, "--report"))
     assert answers[-1] == (0, 2)
     assert ": 11 attribute calls saved\n" in said
+
+
+@pytest.mark.parametrize(
+    "last", [f"launch 2 {2 * KIB}", "spare 2", "unload_module 1", "unload_library 3", "end 1"]
+)
+def test_a_set_sent_late_is_not_counted_though_none_follows_it(machine, last):
+    lines = [*sized_launches("set 2", 2, KIB, KIB, KIB), last, "sets"]
+    answers, said = play(machine, START + lines, under_tranche(machine, "--report"))
+    assert answers[-1] == (0, 1)
+    assert ": 2 attribute calls saved\n" in said

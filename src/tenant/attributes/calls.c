@@ -104,7 +104,7 @@ static bool can_owe(struct setting *setting, const struct request *request)
 static CUresult apply(struct setting *setting, const struct request *request)
 {
     if (request->which == SHARED ? can_owe(setting, request) : can_skip(setting, request)) {
-        owed_count_saved_call();
+        owed_count_saved_calls(1);
         return CUDA_SUCCESS;
     }
     roll_leave_for_driver();

@@ -9,9 +9,7 @@
 
 _Atomic uint32_t owed_least_bytes = OWED_NONE;
 
-/* Under the roll's lock. */
-static size_t owed_count;
-static uint64_t late_calls; /* made for the program after all, and not yet taken off those saved */
+static size_t owed_count; /* under the roll's lock */
 
 void owed_incur(struct setting *setting, int shared_bytes)
 {
@@ -29,14 +27,10 @@ void owed_cancel(struct setting *setting)
     setting->owed = false;
 }
 
-void owed_count_saved_call(void)
+void owed_count_saved_calls(int change)
 {
-    if (late_calls) {
-        late_calls--;
-        return;
-    }
     for (int level = 0; level < session.levels; level++)
-        ledger_count_saved_calls(&session.presences[level].ledger, 1);
+        ledger_count_saved_calls(&session.presences[level].ledger, change);
 }
 
 /* The size is one that the driver allows, so this fails only where every later call does. */
@@ -55,7 +49,7 @@ static void pay(struct setting *setting)
     roll_return_from_driver();
     subject->family->lowerings_ended += subject->is_kernel;
     setting->told |= SHARED_BIT;
-    late_calls++;
+    owed_count_saved_calls(-1);
     owed_cancel(setting);
     roll_release(setting);
 }
@@ -134,9 +128,12 @@ static struct subject *meet(void *handle)
     if (subject)
         return subject;
     int bytes = 0;
+    CUdevice ordinal = 0;
     roll_leave_for_driver();
+    /* A kernel need have no code for another card than the one in use. */
+    driver.cuCtxGetDevice(&ordinal);
     bool is_kernel = driver.cuKernelGetAttribute &&
-                     driver.cuKernelGetAttribute(&bytes, which, handle, 0) == CUDA_SUCCESS;
+                     driver.cuKernelGetAttribute(&bytes, which, handle, ordinal) == CUDA_SUCCESS;
     bool valid = is_kernel || driver.cuFuncGetAttribute(&bytes, which, handle) == CUDA_SUCCESS;
     roll_return_from_driver();
     if (valid && !(subject = roll_enter(handle, is_kernel)))

@@ -64,6 +64,6 @@ struct setting;
 void owed_incur(struct setting *setting, int shared_bytes);
 void owed_cancel(struct setting *setting);
 void owed_pay_all(void); /* and empties the roll */
-void owed_count_saved_call(void);
+void owed_count_saved_calls(int change);
 
 #endif
