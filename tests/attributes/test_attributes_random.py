@@ -4,13 +4,16 @@ import pytest
 from attributes_support import INVALID_HANDLE, INVALID_VALUE, play, random_script, under_tranche
 
 QUIET = {"TRANCHE_LOG": "quiet"}
+# The simulator reuses no handle, so only this complaint shows that an ended one is remembered.
+STALE = "used a handle that is destroyed"
 
 
 def assert_as_bare(machine, lines, flags=(), env=None):
     bare, _ = play(machine, lines, env=env)
-    ours, _ = play(machine, lines, under_tranche(machine, *flags), QUIET | (env or {}))
+    ours, said = play(machine, lines, under_tranche(machine, *flags), QUIET | (env or {}))
     for number, (line, wanted, found) in enumerate(zip(lines, bare, ours, strict=True)):
         assert found == wanted, f"line {number}, '{line}', after {lines[:number][-12:]}"
+    assert STALE not in said
     # The sequence tried what it is meant to.
     codes = {(line.split()[0], code) for line, (code, _) in zip(lines, bare, strict=True)}
     for step in ("set", "kernel_set", "launch", "capture", "node"):
@@ -42,8 +45,9 @@ def test_a_partition_gets_the_same_answers_as_with_every_set_sent(machine):
     lines = random_script(30, 12_000, places=(0,), context_ends=2 if machine.real else 100)
     prefix = under_tranche(machine, "--sms", "32")
     sent, _ = play(machine, lines, prefix, QUIET | {"TRANCHE_ELIDE": 0})
-    ours, _ = play(machine, lines, prefix, QUIET)
+    ours, said = play(machine, lines, prefix, QUIET)
     assert ours == sent
+    assert STALE not in said
     assert {0, INVALID_VALUE, INVALID_HANDLE} <= {code for code, _ in ours}
 
 
@@ -59,4 +63,10 @@ def test_a_set_that_waits_holds_up_no_other_function_or_card(machine):
     done = machine.run(
         *under_tranche(machine), program, "held", env=QUIET | {"TRANCHE_SIM_GPUS": 2}
     )
+    assert (done.stdout, done.stderr) == ("ok\n", "")
+
+
+def test_a_function_keeps_a_size_that_it_got_while_its_kernels_was_lowered(machine):
+    program = machine.build / "tests" / "attributes" / "attribute_threads"
+    done = machine.run(*under_tranche(machine), program, "lowered", env=QUIET)
     assert (done.stdout, done.stderr) == ("ok\n", "")

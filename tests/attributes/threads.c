@@ -109,6 +109,20 @@ static void race(void)
 static _Thread_local bool is_held;
 static sem_t entered, freed;
 
+/* Returns once the observer has stopped the new thread. */
+static pthread_t hold(void *(*start)(void *), void *argument, observer_fn *observer)
+{
+    void (*observe)(observer_fn *) = NULL;
+    *(void **)&observe = dlsym(client_load_driver(), "simObserveCalls");
+    pthread_t holder;
+    sem_init(&entered, 0, 0);
+    sem_init(&freed, 0, 0);
+    observe(observer);
+    pthread_create(&holder, NULL, start, argument);
+    sem_wait(&entered);
+    return holder;
+}
+
 /* Stands for a copy that the set waits for. As a profiler may, it also makes a call of its own. */
 static void hold_a_set(const char *symbol, bool returning)
 {
@@ -132,17 +146,10 @@ static void *raise_on_device_0(void *unused)
 /* What waits on one card may need the other to go on, as collectives do. */
 static void beside_a_held_set(void)
 {
-    void (*observe)(observer_fn *) = NULL;
-    *(void **)&observe = dlsym(client_load_driver(), "simObserveCalls");
-    pthread_t holder;
     int read = 0;
     kernel = load_kernel();
-    sem_init(&entered, 0, 0);
-    sem_init(&freed, 0, 0);
     CHECK(cu.cuKernelSetAttribute(SHARED, KIB, kernel, 0));
-    observe(hold_a_set);
-    pthread_create(&holder, NULL, raise_on_device_0, NULL);
-    sem_wait(&entered);
+    pthread_t holder = hold(raise_on_device_0, NULL, hold_a_set);
 
     CHECK(cu.cuKernelGetAttribute(&read, SHARED, kernel, 0));
     expect("the size until the set returns", read, KIB);
@@ -159,6 +166,39 @@ static void beside_a_held_set(void)
     expect("the size after the set", read, 96L * KIB);
 }
 
+static void hold_after_a_read(const char *symbol, bool returning)
+{
+    if (!is_held || !returning || strcmp(symbol, "cuFuncGetAttribute") != 0)
+        return;
+    is_held = false;
+    sem_post(&entered);
+    sem_wait(&freed);
+}
+
+static void *give_a_size(void *function)
+{
+    CHECK(cu.cuCtxSetCurrent(client.context));
+    is_held = true;
+    CHECK(cu.cuFuncSetAttribute(function, SHARED, 40 * KIB));
+    return NULL;
+}
+
+/* The function's set has read that the driver allows enough, which then stops being so. */
+static void beside_a_lowering(void)
+{
+    CUfunction function = NULL;
+    kernel = load_kernel();
+    CHECK(cu.cuKernelGetFunction(&function, kernel));
+    /* A first set of any kind makes an extra read, which is not the one to stop at. */
+    CHECK(cu.cuFuncSetAttribute(function, SHARED + 1, 50));
+    CHECK(cu.cuKernelSetAttribute(SHARED, KIB, kernel, 0));
+    pthread_t holder = hold(give_a_size, function, hold_after_a_read);
+    expect("a launch beyond the size", launch((CUfunction)kernel, 2 * KIB), INVALID_VALUE);
+    sem_post(&freed);
+    pthread_join(holder, NULL);
+    CHECK(launch(function, 40 * KIB));
+}
+
 int main(int argc, char **argv)
 {
     client = client_open(0);
@@ -166,8 +206,10 @@ int main(int argc, char **argv)
         race();
     } else if (argc == 2 && strcmp(argv[1], "held") == 0) {
         beside_a_held_set();
+    } else if (argc == 2 && strcmp(argv[1], "lowered") == 0) {
+        beside_a_lowering();
     } else {
-        fputs("usage: attribute_threads race|held\n", stderr);
+        fputs("usage: attribute_threads race|held|lowered\n", stderr);
         return 2;
     }
     puts("ok");
