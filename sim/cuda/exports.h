@@ -120,7 +120,7 @@
     ONE(X, cuStreamDestroy, , 2000, INIT, (CUstream stream), stream_destroy(stream)) \
     ONE(X, cuStreamDestroy, _v2, 4000, INIT, (CUstream stream), stream_destroy(stream)) \
     PTSZ(X, cuStreamGetCtx, , 9020, INIT, (CUstream stream, CUcontext *ctx), \
-        IN(stream, ANSWER(ctx, on->home->object.handle))) \
+        IN(stream, stream_home(on, ctx))) \
     PTSZ(X, cuStreamGetCtx, _v2, 12050, INIT, \
         (CUstream stream, CUcontext *ctx, CUgreenCtx *green), \
         IN(stream, stream_contexts(on, ctx, green))) \

@@ -63,7 +63,9 @@ void kernel_call_drop(struct kernel_call *call)
 static CUresult capture_kernel(const struct stream *stream, const struct launch *launch)
 {
     struct step step = {.type = CU_GRAPH_NODE_TYPE_KERNEL};
-    TRY(launch_record(stream->home, launch, &step.op, &step.call));
+    CUresult result = launch_record(stream->home, launch, &step.op, &step.call);
+    if (result != CUDA_SUCCESS)
+        return capture_spoil(stream->capture, result);
     capture_add(stream, step);
     kernel_call_drop(step.call);
     return CUDA_SUCCESS;

@@ -215,6 +215,13 @@ CUresult stream_priority_range(int *least, int *greatest)
     return CUDA_SUCCESS;
 }
 
+CUresult stream_home(const struct stream *stream, CUcontext *context)
+{
+    if (stream->capture && stream->capture->spoilt)
+        return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    return ANSWER(context, stream->home->object.handle);
+}
+
 CUresult stream_contexts(const struct stream *stream, CUcontext *context, CUgreenCtx *green)
 {
     if (green)

@@ -51,6 +51,7 @@ CUresult stream_create(CUstream *handle, CUcontext home, unsigned flags, int pri
 void stream_abandon(struct stream *stream);
 CUresult stream_destroy(CUstream handle);
 CUresult stream_priority_range(int *least, int *greatest);
+CUresult stream_home(const struct stream *stream, CUcontext *context);
 CUresult stream_contexts(const struct stream *stream, CUcontext *context, CUgreenCtx *green);
 CUresult stream_query(struct stream *stream);
 CUresult stream_synchronize(struct stream *stream);
