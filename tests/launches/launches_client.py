@@ -257,6 +257,24 @@ class Client:
         result = change(self.executable, self.node, byref(parameters))
         return result or self.cu.cuGraphLaunch(self.executable, self.stream)
 
+    def update_after_lowering(self, name, shared, lowered):
+        """Updates a graph with a node that was made while its kernel's size still allowed it."""
+        shape = (1, 1, 1, 32, 1, 1, shared)
+        ok(self.set(name, DYNAMIC_SHARED, shared))
+        ok(self.by_node_call(self.handle(name), shape))
+        ok(self.cu.cuStreamSynchronize(self.stream))
+        ok(self.add(self.parameters(self.handle(name), shape)))
+        ok(self.set(name, DYNAMIC_SHARED, lowered))
+        return self.cu.cuGraphExecUpdate_v2(self.executable, self.graph, (c_void_p * 3)())
+
+    def context_of_a_spoilt_stream(self):
+        plain = self.handle("plain")
+        ok(self.cu.cuStreamBeginCapture_v2(self.stream, 0))
+        self.by_kernel_call(plain, (0, 1, 1, 32, 1, 1, 0))
+        result = self.cu.cuStreamGetCtx(self.stream, byref(c_void_p()))
+        self.cu.cuStreamEndCapture(self.stream, byref(c_void_p()))
+        return result
+
     def fail_beside_a_capture(self):
         """With no context current, and errno set. Returns all that the failure could disturb."""
         cu, other, graph = self.cu, made(self.cu.cuStreamCreate, 1), c_void_p()

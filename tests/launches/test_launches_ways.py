@@ -30,6 +30,26 @@ def test_each_way(machine, handles, flags):
 
 
 @pytest.mark.scenario
+def test_a_failure_that_spoils_a_capture_is_explained_without_its_streams_context(machine):
+    program = Program(machine)
+    assert program.do("context_of_a_spoilt_stream") == 901
+    (line,) = program.said()
+    assert line.startswith("tranche: plain failed to launch: its grid of 0 x 1 x 1 blocks is empty")
+
+
+@pytest.mark.scenario
+@pytest.mark.parametrize("handles", ["functions", "kernels"])
+def test_an_update_of_a_graph_after_its_kernels_size_was_lowered(machine, handles):
+    program = Program(machine, options=[handles])
+    assert program.do("update_after_lowering", "plain", 90_000, 1000) == OUT_OF_RESOURCES
+    (line,) = program.said()
+    assert line.startswith(
+        "tranche: plain failed to launch in a graph: it asks for 90,000 bytes of dynamic shared "
+        "memory a block, and has opted in to only 1,000."
+    )
+
+
+@pytest.mark.scenario
 def test_the_legacy_ways(machine):
     program = Program(machine)
     for call in ("cuLaunch", "cuLaunchGrid", "cuLaunchGridAsync"):

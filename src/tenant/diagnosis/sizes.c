@@ -156,8 +156,15 @@ static bool explain_arguments(struct finding *finding, const struct suspect *sus
     return true;
 }
 
-/* The driver checks registers last, and for a cooperative grid has one code for all that leaves no
- * room for a block. */
+/* Within this, a block has room whatever its kernel's attribute says. */
+static bool needs_opting_in(const struct suspect *suspect)
+{
+    return (uint64_t)suspect->shape.shared_bytes + suspect->bounds.static_shared_bytes >
+           suspect->card.shared_bytes;
+}
+
+/* The driver checks registers last. For a cooperative grid, and for a graph that it checks again,
+ * it has one code for all that leaves no room for a block. */
 bool sizes_explain(struct finding *finding, const struct suspect *suspect)
 {
     const struct shape *shape = &suspect->shape;
@@ -172,7 +179,8 @@ bool sizes_explain(struct finding *finding, const struct suspect *suspect)
                (block.cause != CAUSE_REGISTERS && say(finding, suspect, block)) ||
                say(finding, suspect, shared) || explain_required_block(finding, suspect);
     case CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES:
-        return say(finding, suspect, block) || explain_arguments(finding, suspect);
+        return say(finding, suspect, block) || explain_arguments(finding, suspect) ||
+               (needs_opting_in(suspect) && say(finding, suspect, shared));
     case CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE:
         return shape->cooperative &&
                (say(finding, suspect, block) || say(finding, suspect, shared));
