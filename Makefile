@@ -47,16 +47,19 @@ test-package: test-programs
 	@bash scripts/venv.sh $(VENV) scripts/requirements-test.txt
 	$(VENV)/bin/python -m pytest --timeout=900 --build-dir=$(BUILD) tests/package $(PYTEST_FLAGS)
 
-# $(call configure,FLAGS) leaves a build's choice of tests alone.
-define configure
+# $(call build_installed,FLAGS) leaves a build's choice of tests alone. An earlier `sudo make install`
+# leaves a manifest that nobody else can write.
+define build_installed
 	@bash scripts/dependencies.sh check build python
+	@rm -f $(BUILD)/install_manifest.txt
 	cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-DTRANCHE_TESTS=OFF) $(1)
+	cmake --build $(BUILD) --parallel $(JOBS) --target installed
 endef
-FOR_OTHERS = -DTRANCHE_DISTRIBUTE=ON -DOLD_GLIBC_SYSROOT=$(abspath $(OLD_GLIBC_SYSROOT)) $(CMAKE_FLAGS)
+INSTALL_FLAGS = -DOLD_GLIBC_SYSROOT=$(abspath $(OLD_GLIBC_SYSROOT)) $(CMAKE_FLAGS)
+FOR_OTHERS = -DTRANCHE_DISTRIBUTE=ON $(INSTALL_FLAGS)
 
 install:
-	$(call configure,-DTRANCHE_DISTRIBUTE=OFF $(CMAKE_FLAGS))
-	cmake --build $(BUILD) --parallel $(JOBS) --target installed
+	$(call build_installed,-DTRANCHE_DISTRIBUTE=OFF $(INSTALL_FLAGS))
 	umask 022 && DESTDIR="$(DESTDIR)" cmake --install $(BUILD) --prefix "$(PREFIX)"
 
 uninstall:
@@ -65,13 +68,13 @@ uninstall:
 packages: tarball deb wheel
 
 tarball deb:
-	$(call configure,$(FOR_OTHERS))
-	cmake --build $(BUILD) --parallel $(JOBS) --target installed
+	$(call build_installed,$(FOR_OTHERS))
 	umask 022 && cpack --config $(BUILD)/CPackConfig.cmake -B $(abspath $(DIST)) \
 		-G $(if $(filter deb,$@),DEB,TGZ)
 	@rm -rf $(DIST)/_CPack_Packages
 
 wheel:
+	@bash scripts/dependencies.sh check build venv
 	@bash scripts/venv.sh $(VENV) scripts/requirements-package.txt
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) bash packaging/wheel.sh $(VENV) $(BUILD)/wheel $(DIST) $(FOR_OTHERS)
 

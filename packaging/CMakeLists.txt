@@ -3,16 +3,24 @@
 set(OLD_GLIBC_SYSROOT "" CACHE PATH "An older glibc to link the program against")
 option(TRANCHE_DISTRIBUTE "Refuse to install without every linked library's licence" OFF)
 
-add_library(old_glibc STATIC EXCLUDE_FROM_ALL old_glibc.c)
-if(OLD_GLIBC_SYSROOT)
-  set(old ${OLD_GLIBC_SYSROOT}/usr/lib64)
-  if(NOT EXISTS ${old}/crt1.o)
-    message(FATAL_ERROR "OLD_GLIBC_SYSROOT has no usr/lib64/crt1.o: ${OLD_GLIBC_SYSROOT}")
-  endif()
-  # Only the link differs, so the objects are those that the tests ran.
-  target_link_options(tranche PRIVATE --sysroot=${OLD_GLIBC_SYSROOT} -B${old} -L${old})
-  target_link_libraries(tranche PRIVATE
-    -Wl,--whole-archive old_glibc -Wl,--no-whole-archive -lpthread -ldl -lrt)
+function(refuse_to_install reason)
+  install(CODE "message(FATAL_ERROR [[${reason}]])")
+endfunction()
+
+add_library(old_glibc OBJECT EXCLUDE_FROM_ALL old_glibc.c)
+set(old ${OLD_GLIBC_SYSROOT}/usr/lib64)
+set(program tranche)
+if(OLD_GLIBC_SYSROOT AND NOT EXISTS ${old}/crt1.o)
+  refuse_to_install("OLD_GLIBC_SYSROOT has no usr/lib64/crt1.o: ${OLD_GLIBC_SYSROOT}")
+elseif(OLD_GLIBC_SYSROOT)
+  # A second link of the objects that the tests ran, which leaves bin/tranche as it is.
+  set(program tranche_old_glibc)
+  add_executable(${program} $<TARGET_OBJECTS:tranche>)
+  add_dependencies(${program} tranche)
+  set_target_properties(${program} PROPERTIES OUTPUT_NAME tranche)
+  get_target_property(libraries tranche LINK_LIBRARIES)
+  target_link_libraries(${program} PRIVATE old_glibc ${libraries} -lpthread -ldl -lrt)
+  target_link_options(${program} PRIVATE --sysroot=${OLD_GLIBC_SYSROOT} -B${old} -L${old})
 endif()
 
 # The program finds the library at ../lib, so neither folder follows GNUInstallDirs.
@@ -37,10 +45,6 @@ function(install_by_rename target folder)
     file(RENAME \"\${folder}/.tranche-new/\${name}\" \"\${folder}/\${name}\")
     file(REMOVE_RECURSE \"\${folder}/.tranche-new\")
     list(TRANSFORM CMAKE_INSTALL_MANIFEST_FILES REPLACE \"/[.]tranche-new/\" /)")
-endfunction()
-
-function(refuse_to_install reason)
-  install(CODE "message(FATAL_ERROR [[${reason}]])")
 endfunction()
 
 get_property(packages GLOBAL PROPERTY TRANCHE_STATIC_PACKAGES)
@@ -80,11 +84,11 @@ else()
     DEPENDS notices.py tranche ${notice_files}
     VERBATIM)
   add_custom_target(installed ALL DEPENDS ${reference} NOTICES)
-  add_dependencies(installed tranche libtranche)
+  add_dependencies(installed ${program} libtranche)
 endif()
 
 install_by_rename(libtranche ${root}/lib)
-install_by_rename(tranche ${bin})
+install_by_rename(${program} ${bin})
 install(FILES ${here}/tranche.1 DESTINATION ${root}/share/man/man1)
 install(FILES ${here}/tranche.bash DESTINATION ${root}/share/bash-completion/completions
         RENAME tranche)

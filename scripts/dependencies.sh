@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Usage: dependencies.sh check|install GROUP...
 #
-# Finds what the groups (build, python, test, login, cluster, package, lint) need and this machine
-# lacks. `check` says how to install it, and `install` does so with apt. It looks for the tools
-# themselves, not for packages, so any system that already has them passes.
+# Finds what the groups (build, python, venv, test, login, cluster, package, lint) need and this
+# machine lacks. `check` says how to install it, and `install` does so with apt. It looks for the
+# tools themselves, not for packages, so any system that already has them passes.
 set -euo pipefail
 
 python=${PYTHON:-python3}
@@ -38,8 +38,11 @@ find_missing() {
     python)
         need python3 "$python" -c 'import ctypes, json, statistics'
         ;;
-    test)
+    venv)
         need python3-venv "$python" -c 'import ensurepip, venv'
+        ;;
+    test)
+        find_missing venv
         need libcmocka-dev has_header cmocka.h
         need musl-tools has musl-gcc
         need prometheus has prometheus

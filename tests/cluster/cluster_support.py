@@ -21,7 +21,7 @@ def require(*programs, path=PATH):
     """Skips the test unless every program is installed."""
     missing = [program for program in programs if not shutil.which(program, path=path)]
     if missing:
-        pytest.skip(f"needs {', '.join(missing)}, which `make test-cluster` installs")
+        pytest.skip(f"needs {', '.join(missing)}, which the make target of this test installs")
 
 
 def require_namespaces():

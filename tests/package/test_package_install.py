@@ -19,6 +19,10 @@ from package_support import (
     output,
 )
 
+needs_old_glibc = pytest.mark.skipif(
+    not os.environ.get("OLD_GLIBC_SYSROOT"), reason="OLD_GLIBC_SYSROOT is not set"
+)
+
 
 def test_an_installed_program_caps_a_job(machine, prefix):
     assert_runs_a_capped_job(machine, prefix / "bin/tranche", prefix / "lib/libtranche.so")
@@ -65,12 +69,18 @@ def test_each_linked_library_has_its_notice(prefix):
     assert (prefix / "share/doc/tranche/LICENSE").read_text() == (ROOT / "LICENSE").read_text()
 
 
+def refusal(folder, flag):
+    """What installing says of a configuration that CMake accepts."""
+    flags = ("-DTRANCHE_TESTS=OFF", "-DTRANCHE_DISTRIBUTE=ON", "-DCMAKE_BUILD_TYPE=Debug", flag)
+    output("cmake", "-S", ROOT, "-B", folder, *flags)
+    result = attempt("cmake", "--install", folder, "--prefix", folder / "prefix")
+    assert result.returncode and not (folder / "prefix").exists()
+    return result.stderr
+
+
 def test_no_package_is_made_without_a_notice(tmp_path):
     lacking = f"-Dlibevent-dev_NOTICE={tmp_path}/absent"
-    flags = ("-DTRANCHE_TESTS=OFF", "-DTRANCHE_DISTRIBUTE=ON", "-DCMAKE_BUILD_TYPE=Debug", lacking)
-    output("cmake", "-S", ROOT, "-B", tmp_path, *flags)
-    result = attempt("cmake", "--install", tmp_path, "--prefix", tmp_path / "prefix")
-    assert result.returncode and "licence of libevent-dev" in result.stderr
+    assert "licence of libevent-dev" in refusal(tmp_path, lacking)
 
 
 def test_the_tarball_holds_the_installed_tree(tarball, prefix):
@@ -89,7 +99,16 @@ def test_a_user_unpacks_the_tarball_moves_it_and_caps_a_job(host, tarball):
     assert_runs_a_capped_job(host, "./link", "/run/ana/moved/lib/libtranche.so", **host.ana)
 
 
-@pytest.mark.skipif("OLD_GLIBC_SYSROOT" not in os.environ, reason="OLD_GLIBC_SYSROOT is not set")
+def test_a_sysroot_that_is_gone_stops_packages_and_no_build(tmp_path):
+    assert "OLD_GLIBC_SYSROOT has no" in refusal(tmp_path, f"-DOLD_GLIBC_SYSROOT={tmp_path}/gone")
+
+
+@needs_old_glibc
+def test_a_package_for_an_old_glibc_leaves_the_builds_own_program_alone(build, tarball):
+    assert newest_glibc(build / "bin/tranche") > 17
+
+
+@needs_old_glibc
 def test_the_program_runs_on_the_old_glibc_that_it_was_linked_against(host, tarball, tmp_path):
     output("tar", "xf", tarball, "--strip-components=1", "-C", tmp_path)
     assert newest_glibc(tmp_path / "bin/tranche", tmp_path / "lib/libtranche.so") == 17
