@@ -16,6 +16,11 @@ int64_t clock_read_offset_word(void)
     return atomic_compare_exchange_strong(&clock_offset_word, &known, word) ? word : known;
 }
 
+void clock_forget_offset(void)
+{
+    atomic_store(&clock_offset_word, 0);
+}
+
 void clock_sleep_ns(int64_t duration_ns)
 {
     atomic_uint never_woken = 0;

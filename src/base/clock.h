@@ -11,6 +11,9 @@
 extern _Atomic int64_t clock_offset_word;
 int64_t clock_read_offset_word(void);
 
+/* The child of a fork may be in another time namespace than the parent that read the offset. */
+void clock_forget_offset(void);
+
 /* Monotonic, and the same for every process on the machine, in any time namespace. Only the first
  * use makes system calls. */
 static inline int64_t clock_now_ns(void)

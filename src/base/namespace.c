@@ -9,16 +9,20 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-uint32_t namespace_of_pids(void)
+static uint32_t inode_of(const char *link)
 {
     int saved_errno = errno;
     struct stat status = {0};
     /* glibc 2.17 has no stat symbol. */
-    long result = syscall(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &status, 0);
+    long result = syscall(SYS_newfstatat, AT_FDCWD, link, &status, 0);
     errno = saved_errno;
-    if (result != 0)
-        return NAMESPACE_UNKNOWN;
-    return status.st_ino == NAMESPACE_HOSTS_INODE ? NAMESPACE_HOSTS : (uint32_t)status.st_ino;
+    return result == 0 ? (uint32_t)status.st_ino : NAMESPACE_UNKNOWN;
+}
+
+uint32_t namespace_of_pids(void)
+{
+    uint32_t inode = inode_of("/proc/self/ns/pid");
+    return inode == NAMESPACE_HOSTS_INODE ? NAMESPACE_HOSTS : inode;
 }
 
 /* A new glibc's strtoll is another symbol, which an old one lacks. */
@@ -32,9 +36,12 @@ static int64_t take_number(const char **at)
     return sign * number;
 }
 
-/* The first line is the clock's name, seconds and nanoseconds. */
+/* The first line is the clock's name, seconds and nanoseconds. The file tells of the namespace that
+ * our children get, which after an unshare is not ours. */
 int64_t namespace_clock_offset_ns(void)
 {
+    if (inode_of("/proc/self/ns/time") != inode_of("/proc/self/ns/time_for_children"))
+        return 0;
     int saved_errno = errno;
     char text[128] = "";
     long fd = syscall(SYS_openat, AT_FDCWD, "/proc/self/timens_offsets", O_RDONLY | O_CLOEXEC);

@@ -1,5 +1,6 @@
 #include "tenant/session.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
 #include "config/config.h"
@@ -112,6 +113,7 @@ static void join(void)
     static struct site site; /* too large for a stack that the program may have made small */
     struct config config;
     struct error error;
+    clock_forget_offset();
     if (identity_is_mps_server()) {
         atomic_store(&session.state, SESSION_UNMETERED);
         return;
