@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -52,6 +53,13 @@ static bool check_executable(const char *directory, struct error *error)
     return true;
 }
 
+/* An engine that is told to mount a missing file makes a directory in its place. */
+static const char *vacated(const char *path)
+{
+    (void)rmdir(path);
+    return path;
+}
+
 bool mounts_stage(const struct stage *stage, const char *library_path, struct error *error)
 {
     static const char preload[] = CONTAINER_LIBRARY "\n";
@@ -64,9 +72,23 @@ bool mounts_stage(const struct stage *stage, const char *library_path, struct er
     return files_make_directory(stage->directory, 0755, error) &&
            check_executable(stage->directory, error) && files_make_directory(shares, 0755, error) &&
            files_make_directory(stage->state_dir, 01777, error) &&
-           files_copy(library_path, mounts[MOUNT_LIBRARY].host_path, 0755, error) &&
-           files_copy("/proc/self/exe", mounts[MOUNT_PROGRAM].host_path, 0755, error) &&
-           files_replace(mounts[MOUNT_PRELOAD].host_path, preload, strlen(preload), 0644, error);
+           files_copy(library_path, vacated(mounts[MOUNT_LIBRARY].host_path), 0755, error) &&
+           files_copy("/proc/self/exe", vacated(mounts[MOUNT_PROGRAM].host_path), 0755, error) &&
+           files_replace(vacated(mounts[MOUNT_PRELOAD].host_path), preload, strlen(preload), 0644,
+                         error);
+}
+
+bool mounts_are_staged(const struct stage *stage)
+{
+    struct mount mounts[MOUNT_COUNT];
+    mounts_list(stage, "", mounts);
+    for (int i = 0; i < MOUNT_COUNT; i++) {
+        struct stat status;
+        if (i != MOUNT_SHARE && (stat(mounts[i].host_path, &status) != 0 ||
+                                 S_ISDIR(status.st_mode) != (i == MOUNT_STATE)))
+            return false;
+    }
+    return true;
 }
 
 static bool check_name(const char *name, struct error *error)
@@ -79,7 +101,7 @@ bool mounts_stage_share(const struct stage *stage, const char *name, const char 
 {
     char path[PATH_MAX];
     share_path(stage, name, path);
-    return check_name(name, error) && files_replace(path, text, strlen(text), 0644, error);
+    return check_name(name, error) && files_replace(vacated(path), text, strlen(text), 0644, error);
 }
 
 bool mounts_remove_share(const struct stage *stage, const char *name, struct error *error)
@@ -87,5 +109,5 @@ bool mounts_remove_share(const struct stage *stage, const char *name, struct err
     char path[PATH_MAX];
     share_path(stage, name, path);
     return check_name(name, error) &&
-           (unlink(path) == 0 || errno == ENOENT || fail(error, "cannot remove %s: %m", path));
+           (remove(path) == 0 || errno == ENOENT || fail(error, "cannot remove %s: %m", path));
 }

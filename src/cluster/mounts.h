@@ -42,6 +42,9 @@ struct mount {
  * state directory is made, for every user to write. */
 bool mounts_stage(const struct stage *stage, const char *library_path, struct error *error);
 
+/* Whether all of that is still there. */
+bool mounts_are_staged(const struct stage *stage);
+
 /* Stages the share file of the tenant `name`, with this text. */
 bool mounts_stage_share(const struct stage *stage, const char *name, const char *text,
                         struct error *error);

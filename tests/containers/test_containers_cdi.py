@@ -168,6 +168,26 @@ def test_a_refresh_follows_the_state_directory_and_makes_it(machine, spec):
     assert moved.is_dir()
 
 
+def test_directories_that_an_engine_made_for_missing_files_give_way(machine, stage):
+    succeeds(machine, "half", "--memory=1G")
+    before = files_under(stage)
+    for file in before:
+        file.unlink()
+        file.mkdir()
+    (stage / "shares" / "gone.conf").mkdir()
+    succeeds(machine, "half", "--memory=1G")
+    succeeds(machine, "--remove", "gone")
+    assert files_under(stage) == before
+    assert os.listdir(stage / "shares") == ["half.conf"]
+
+
+def test_a_spec_has_a_suffix_that_engines_read(machine, stage):
+    words = (machine.tranche, "cdi", "half", "--memory=1G", "--dir", stage, "-o")
+    assert machine.run(*words, machine.scratch / "a.yaml").returncode == 0
+    assert list(devices(machine.scratch / "a.yaml")) == ["half"]
+    assert_refused(machine.run(*words, machine.scratch / "a.yml"), "ends in .json or .yaml")
+
+
 def test_a_spec_can_be_printed(machine, stage):
     words = ("cdi", "half", "--memory=1G", "-o", "-", "--dir", "stage/")
     result = machine.run(machine.tranche, *words, cwd=machine.scratch)

@@ -167,6 +167,18 @@ def test_whatever_was_lost_is_put_back_before_a_container_starts(node):
     assert all(os.path.exists(mount.host_path) for mount in grant.mounts)
 
 
+def test_a_directory_is_not_taken_for_a_staged_file(node):
+    """The loader would pass over it, and the container would run with no limits."""
+    [ids] = node.start()
+    for name in ("libtranche.so", "ld.so.preload", "tranche"):
+        file = node.stage / name
+        staged = file.read_bytes()
+        file.unlink()
+        file.mkdir()
+        node.endpoint.call("PreStartContainer", devices_ids=ids[:1])
+        assert file.read_bytes() == staged
+
+
 def test_a_share_that_cannot_be_written_is_refused(node):
     [ids] = node.start()
     (node.stage / "shares").rmdir()
@@ -184,6 +196,27 @@ def test_a_pods_record_goes_when_its_last_process_has(node):
     assert record.exists()
     process.kill()
     eventually(lambda: not record.exists())
+
+
+def test_only_plain_files_are_taken_for_records(node):
+    node.start()
+    link, pipe, folder, hard, huge, odd = (
+        node.machine.state / f"0.{kind}@k8s-{'0' * 16}.tenant"
+        for kind in ("link", "pipe", "folder", "hard", "huge", "%s\n\x1b")
+    )
+    outside = node.machine.scratch / "outside"
+    outside.write_text("kept")
+    link.symlink_to(outside)
+    os.mkfifo(pipe)
+    folder.mkdir()
+    os.link(outside, hard)
+    odd.touch()
+    with huge.open("w") as file:
+        file.truncate(1 << 40)
+    eventually(lambda: not any(file.exists() for file in (hard, huge, odd)))
+    node.kubelet.await_lists(2)
+    assert set(node.machine.state.iterdir()) == {link, pipe, folder}
+    assert outside.read_text() == "kept"
 
 
 @pytest.mark.parametrize(

@@ -107,8 +107,10 @@ static bool check_words(const struct cdi_request *request, const struct words *w
         return request->action == CDI_DEFINE ||
                fail(error, "-o - prints a new spec, and does not go with --%s", words->action);
     const char *suffix = strrchr(output.at, '.');
-    return (suffix && strcmp(suffix, ".json") == 0) ||
-           fail(error, "-o: container engines would pass over %s; give a file that ends in .json",
+    /* JSON is YAML too. */
+    return (suffix && (strcmp(suffix, ".json") == 0 || strcmp(suffix, ".yaml") == 0)) ||
+           fail(error,
+                "-o: container engines would pass over %s; give a file that ends in .json or .yaml",
                 quote(output.at).text);
 }
 

@@ -6,7 +6,6 @@
 #include "cluster/plugin/placement.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #define SERVICE "/v1beta1.DevicePlugin/"
 
@@ -140,13 +139,8 @@ static enum grpc_status check_order(const struct node *node, const Kubelet__Ids 
 /* Without the library, a container would run with no limits. */
 static bool mend_stage(const struct node *node, struct error *error)
 {
-    struct mount mounts[MOUNT_COUNT];
-    mounts_list(&node->offer->stage, "", mounts);
-    for (size_t i = 0; i < MOUNT_COUNT; i++) {
-        if (i != MOUNT_SHARE && access(mounts[i].host_path, F_OK) != 0)
-            return mounts_stage(&node->offer->stage, node->library.path, error);
-    }
-    return true;
+    const struct stage *stage = &node->offer->stage;
+    return mounts_are_staged(stage) || mounts_stage(stage, node->library.path, error);
 }
 
 static enum grpc_status fill_order(struct node *node, const struct order *order,

@@ -41,11 +41,7 @@ static bool write_share(const struct deed *deed, const struct stage *stage, stru
     struct share share = {
         .state_dir = CONTAINER_STATE_DIR, .gpu = deed->units.card, .limits = deed->limits};
     struct share_text file;
-    struct mount mounts[MOUNT_COUNT];
     memcpy(share.name, deed->name, sizeof share.name);
-    /* A runtime that is told to mount a missing file makes a directory in its place. */
-    mounts_list(stage, deed->name, mounts);
-    (void)rmdir(mounts[MOUNT_SHARE].host_path);
     return share_format(&share, &file, error) &&
            mounts_stage_share(stage, deed->name, file.text, error);
 }
