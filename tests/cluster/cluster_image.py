@@ -17,6 +17,8 @@ from sandbox_init import SIM_DIR
 # `archive` is in the format of `docker save`, which Podman and containerd both import.
 Image = namedtuple("Image", "name archive")
 
+PODMAN = ("podman", "--cgroup-manager=cgroupfs", "--events-backend=none")
+PODMAN_RUN = ("run", "--rm", "--interactive", "--pull=never", "--network=none")
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
@@ -84,3 +86,12 @@ def build_image(name, archive_path, files, linked_for=()):
         add(archive, "config.json", json.dumps(config).encode())
         add(archive, "layer.tar", layer)
     return Image(name, archive_path)
+
+
+def require_containers(sandbox, image, *flags, **options):
+    """Loads the image into Podman, and skips the test unless a container with these flags runs."""
+    require("podman", "conmon")
+    with image.archive.open() as archive:
+        sandbox.require("Podman's storage", *PODMAN, "load", "--quiet", stdin=archive, **options)
+    words = (*PODMAN, *PODMAN_RUN, *flags, image.name, "true")
+    sandbox.require(" ".join(["a container", *flags]), *words, input="", **options)

@@ -113,6 +113,12 @@ class Sandbox:
         assert result.returncode == 0, f"{result}{self.log_tails()}"
         return result.stdout
 
+    def require(self, what, *command, **options):
+        """Skips the test if this command fails. It must not depend on the code under test."""
+        result = self.run(*command, **options)
+        if result.returncode != 0:
+            pytest.skip(f"this machine cannot give {what}: {' '.join(result.stderr.split())}")
+
     def daemon(self, name, *command, **options):
         """Starts a server, which must stay in the foreground. Its output is added to its log."""
         with (self.scratch / f"{name}.log").open("a") as log:

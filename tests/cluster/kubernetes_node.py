@@ -7,8 +7,9 @@ import socket
 from pathlib import Path
 
 import pytest
+from cluster_image import require_containers
 from cluster_support import PATH, require
-from sandbox_init import ADDRESS, BUILD, HOST_NAME, SIM_DIR
+from sandbox_init import ADDRESS, BUILD, CGROUPS, HOST_NAME, SIM_DIR
 
 PROGRAMS = "etcd kube-apiserver kube-controller-manager kube-scheduler kubelet kubectl helm"
 HOME = Path("/run/kubernetes")
@@ -63,12 +64,27 @@ KUBELET = {
 }
 
 
-def require_kubernetes(build):
+def missing_controllers(sandbox):
+    if sandbox.exists(CGROUPS / "cgroup.controllers"):
+        return {"cpu", "memory", "pids"} - set(sandbox.read(CGROUPS / "cgroup.controllers").split())
+    return {"cpu", "cpuacct", "cpuset", "memory", "pids"} - set(
+        sandbox.output("ls", CGROUPS).split()
+    )
+
+
+def require_kubernetes(build, sandbox, image):
     require("containerd", "ctr", "runc", "openssl", f"{CNI_PLUGINS}/bridge")
     if not all((build / "kubernetes" / "bin" / name).exists() for name in PROGRAMS.split()):
         pytest.skip(
             "needs Kubernetes, etcd and Helm: `make test-cluster` has micromamba fetch them"
         )
+    if missing := missing_controllers(sandbox):
+        pytest.skip(f"the kubelet needs the cgroup controllers {', '.join(sorted(missing))}")
+    sandbox.require("the kubelet its log", "sh", "-c", "true </dev/kmsg")
+    sandbox.require("the kubelet its settings", "ls", *(f"/proc/sys/{name}" for name in SYSCTLS))
+    pair = "ip link add probe0 type veth peer name probe1 && ip link delete probe0"
+    sandbox.require("pods a network", "sh", "-c", pair)
+    require_containers(sandbox, image, "--runtime=runc")
 
 
 def flags(**values):
@@ -152,7 +168,8 @@ class Node:
             self.load(image)
 
     def load(self, image):
-        self.sandbox.output("ctr", "--namespace=k8s.io", "images", "import", image.archive)
+        with image.archive.open() as archive:
+            self.sandbox.output("ctr", "--namespace=k8s.io", "images", "import", "-", stdin=archive)
 
     def start_kubelet(self):
         options = flags(config=HOME / "kubelet.json", kubeconfig=KUBECONFIG, node_ip=ADDRESS)

@@ -4,22 +4,21 @@ import json
 import shutil
 from pathlib import Path
 
-from cluster_image import Image
-from cluster_support import require
+from cluster_image import PODMAN, Image, require_containers
 from exporter_support import Page
 from kubernetes_node import RUNTIME_CLASS
-from sandbox_init import BUILD, SIM_DIR
+from sandbox_init import BUILD, SIM_DIR, SOURCE
 from tenant_support import Puppet
 
 ROOT = Path(__file__).resolve().parents[2]
 CONTAINERFILE = ROOT / "deploy" / "Containerfile"
 CHART = ROOT / "deploy" / "chart"
+CHART_INSIDE = SOURCE / CHART.relative_to(ROOT)
 RESOURCE = "tranche.dev/gpu-memory"
 STAGE = Path("/var/lib/tranche/device-plugin")
 SYSTEM = "tranche"
 TEAM = "team"
 PODS = f"/api/v1/namespaces/{TEAM}/pods"
-PODMAN = ["podman", "--cgroup-manager=cgroupfs", "--events-backend=none"]
 
 # All that the strictest of Kubernetes' Pod Security Standards asks for.
 RESTRICTED = {
@@ -31,10 +30,9 @@ RESTRICTED = {
 
 
 def build_containerfile(sandbox, base, name, *options, text=None):
-    require("podman")
-    sandbox.output(*PODMAN, "load", "--input", base.archive)
+    require_containers(sandbox, base)
     offline = ["--pull=never", "--network=none", f"--build-arg=BASE={base.name}"]
-    command = [*PODMAN, "build", *offline, *options, "--file=-", "--tag", name, ROOT]
+    command = [*PODMAN, "build", *offline, *options, "--file=-", "--tag", name, SOURCE]
     sandbox.output(*command, input=text or CONTAINERFILE.read_text(), timeout=1200)
 
 
@@ -51,7 +49,7 @@ def image_of_this_build(sandbox, base, name, library_suffix=b""):
     options = [f"--build-context=build={stage}", "--no-cache"]
     build_containerfile(sandbox, base, name, *options, text=f"{head}\nFROM {last}")
     shutil.rmtree(stage)
-    archive = Path("/var/tmp", f"{name.rpartition(':')[2]}.tar")
+    archive = sandbox.scratch / f"{name.rpartition(':')[2]}.tar"
     sandbox.output(*PODMAN, "save", "--output", archive, name)
     return Image(name, archive)
 
@@ -83,7 +81,7 @@ class Cluster:
             "runtimeClassName": RUNTIME_CLASS,
             "plugin": {"interval": "0.25s"} | plugin,
         }
-        release = ["tranche", CHART, "--namespace", SYSTEM, "--values=-"]
+        release = ["tranche", CHART_INSIDE, "--namespace", SYSTEM, "--values=-"]
         self.sandbox.output("helm", "upgrade", "--install", *release, input=json.dumps(values))
         for part in ("plugin", "exporter"):
             self.wait_until(lambda part=part: self._has_rolled_out(part), f"the {part}")

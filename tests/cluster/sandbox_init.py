@@ -16,6 +16,7 @@ from pathlib import Path
 HOST_NAME = "node1"
 ADDRESS = "192.0.2.1"
 BUILD = Path("/run/build")
+SOURCE = Path("/run/source")
 SIM_DIR = Path("/run/sim")
 CGROUPS = Path("/sys/fs/cgroup")
 
@@ -53,6 +54,7 @@ def layer(directory):
 def make_files_private(shared, build):
     mount("tmpfs", "/run", "mode=755")
     bind(build, BUILD, "ro")
+    bind(Path(__file__).resolve().parents[2], SOURCE, "ro")
     bind(shared, Path("/run/shared"), "rw")
     for directory in filter(os.path.isdir, LAYERED):
         layer(directory)

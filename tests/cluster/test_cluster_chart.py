@@ -4,8 +4,9 @@ import json
 import subprocess
 
 import pytest
+from cluster_image import PODMAN, PODMAN_RUN
 from cluster_support import require
-from kubernetes_support import CHART, PODMAN, build_containerfile
+from kubernetes_support import CHART, build_containerfile
 from tenant_support import GIB
 
 
@@ -104,7 +105,7 @@ def test_the_containerfile_builds_an_image_that_holds_a_quota(sandbox, image):
     shared = ["/usr", "/usr/bin:/bin", "/usr/lib:/lib", "/etc/alternatives"]
     tools = [f"--volume={path if ':' in path else f'{path}:{path}'}:ro" for path in shared]
     build_containerfile(sandbox, image, "localhost/whole:1", *tools)
-    container = [*PODMAN, "run", "--rm", "--interactive", "--network=none", "localhost/whole:1"]
+    container = [*PODMAN, *PODMAN_RUN, "localhost/whole:1"]
     job = ["run", "--memory=2G", "--", "puppet"]
     answers = sandbox.output(*container, *job, input="open 0\nmemory_info\n")
     assert int(answers.split()[-1]) == 2 * GIB

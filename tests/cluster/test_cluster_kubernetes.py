@@ -5,7 +5,7 @@ import json
 import pytest
 from kubernetes_node import Node, require_kubernetes
 from kubernetes_support import (
-    CHART,
+    CHART_INSIDE,
     PODS,
     RESOURCE,
     SYSTEM,
@@ -17,6 +17,9 @@ from kubernetes_support import (
 from sandbox_init import HOST_NAME
 from tenant_support import GIB, OUT_OF_MEMORY, SUCCESS, Busy, assert_near_cap, tenants
 
+# The first test's time includes the node's start, whose own waits say more when they fail.
+pytestmark = pytest.mark.timeout(900)
+
 IMAGE = "localhost/tranche:1"
 UNITS = 79  # the whole GiB that the card has for programs
 KERNEL_ITERATIONS = 500_000  # a millisecond
@@ -27,7 +30,7 @@ REFUSED = "tranche_tenant_refused_allocations_total"
 
 @pytest.fixture(scope="module")
 def installed(build, module_sandbox, image):
-    require_kubernetes(build)
+    require_kubernetes(build, module_sandbox, image)
     ours = image_of_this_build(module_sandbox, image, IMAGE)
     cluster = Cluster(Node(module_sandbox, [image, ours]), image)
     cluster.install(ours.name)
@@ -228,7 +231,8 @@ def test_every_manifest_is_accepted(cluster):
         },
     }
     box, place = cluster.sandbox, f"--namespace={SYSTEM}"
-    text = box.output("helm", "template", "x", CHART, place, "--values=-", input=json.dumps(values))
+    template = ["helm", "template", "x", CHART_INSIDE, place, "--values=-"]
+    text = box.output(*template, input=json.dumps(values))
     check = ["--dry-run=server", "--validate=strict", "--warnings-as-errors", "--output=name"]
     accepted = box.output("kubectl", "create", *check, "--filename=-", input=text).split()
     assert sorted(accepted) == [

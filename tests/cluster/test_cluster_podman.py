@@ -4,6 +4,7 @@ import json
 import shlex
 
 import pytest
+from cluster_image import PODMAN, PODMAN_RUN, require_containers
 from cluster_support import require
 from tenant_support import (
     GIB,
@@ -19,19 +20,16 @@ from tenant_support import (
     under,
 )
 
-PODMAN = ("podman", "--cgroup-manager=cgroupfs", "--events-backend=none")
-
 
 class Podman:
     def __init__(self, sandbox, image):
         self.sandbox, self.image = sandbox, image.name
-        with image.archive.open() as archive:
-            sandbox.output(*PODMAN, "load", "--quiet", stdin=archive)
+        for runtime in ("crun", "runc"):
+            require_containers(sandbox, image, f"--runtime={runtime}")
 
     def words(self, *given, runtime="crun"):
         simulator = f"--volume={self.sandbox.sim_dir}:{self.sandbox.sim_dir}"
-        flags = ("--rm", "--interactive", "--pull=never", "--network=none", simulator)
-        return (*PODMAN, f"--runtime={runtime}", "run", *flags, *given, self.image)
+        return (*PODMAN, f"--runtime={runtime}", *PODMAN_RUN, simulator, *given, self.image)
 
     def puppet(self, name, *given, **options):
         """It is the container's first process, and the image's own copy."""
@@ -45,7 +43,7 @@ class Podman:
 
 @pytest.fixture(scope="module")
 def loaded(module_sandbox, image):
-    require("podman", "crun", "runc", "conmon")
+    require("crun", "runc")
     module_sandbox.real = False
     module_sandbox.output("install", "-d", "-m", "1777", module_sandbox.state)
     return Podman(module_sandbox, image)
@@ -82,10 +80,11 @@ def test_a_share_confines_a_container_whatever_its_variables(podman, way, runtim
     assert (tenant["name"], tenant["pids"]) == ("small", [podman.pid_of("one")])
 
 
-def test_containers_take_turns_with_the_host_and_are_steered_from_it(podman):
+def test_containers_take_turns_with_the_host_and_are_steered_from_it(podman, image):
     sandbox = podman.sandbox
-    first = podman.puppet("first", device(podman, "large", "--guarantee=60", "--memory=8G"))
     mapped = ("--uidmap=0:200000:65536", "--user=1000")
+    require_containers(sandbox, image, *mapped)
+    first = podman.puppet("first", device(podman, "large", "--guarantee=60", "--memory=8G"))
     second = podman.puppet("second", device(podman, "25", "--guarantee=25"), *mapped)
     host = under(sandbox, "--name=host", "--guarantee=15").open()
     assert [first.do("pid"), second.do("pid")] == [1, 1]
@@ -135,8 +134,7 @@ def test_a_user_with_no_root_confines_a_rootless_container(podman, image):
         '[storage]\ndriver = "vfs"\n[storage.options]\nignore_chown_errors = "true"\n',
     )
     sandbox.output("chown", "-R", "ana", "/run/ana")
-    with image.archive.open() as archive:
-        sandbox.output(*PODMAN, "load", "--quiet", stdin=archive, **ana)
+    require_containers(sandbox, image, "--cgroups=disabled", **ana)
 
     given = sandbox.output(sandbox.tranche, "cdi", "mine", "--memory=3G", "--args", **ana).split()
     script = shlex.join([*podman.words("--cgroups=disabled", *given), "/bin/puppet"])

@@ -9,12 +9,14 @@ import uuid
 from pathlib import Path
 
 import pytest
+from cluster_image import PODMAN, PODMAN_RUN, require_containers
 from cluster_support import Sandbox, require
 from tenant_support import GIB, Puppet, eventually, only_tenant, run_prefix
 
 # Stands for a pytest that has a daemon and a nested cgroup in its sandbox.
 OWNER = """
 import json, pathlib, sys
+from cluster_image import PODMAN, PODMAN_RUN, require_containers
 from cluster_support import Sandbox
 box = Sandbox(*map(pathlib.Path, sys.argv[1:]))
 box.output("sh", "-c", "setsid sleep 600 >/dev/null 2>&1 &")
@@ -97,11 +99,15 @@ def test_a_missing_program_is_the_reason_for_a_skip():
         require("sh", "no-such-daemon")
 
 
+def test_what_the_kernel_refuses_is_the_reason_for_a_skip(sandbox):
+    sandbox.require("a shell", "true")
+    with pytest.raises(pytest.skip.Exception, match=r"cannot give a link: \S"):
+        sandbox.require("a link", "ip", "link", "add", "a", "type", "no-such-kind")
+
+
 def test_the_image_runs_a_cuda_client(sandbox, image):
-    require("podman")
-    podman = ["podman", "--cgroup-manager=cgroupfs", "--events-backend=none"]
-    sandbox.output(*podman, "load", "--input", image.archive)
-    container = [*podman, "run", "--rm", "--interactive", "--pull=never", "--network=none"]
+    require_containers(sandbox, image)
+    container = [*PODMAN, *PODMAN_RUN]
     card = "--env=TRANCHE_SIM_CARD=p4"
     answers = sandbox.output(*container, card, image.name, "puppet", input="open 0\nmemory_info\n")
     assert 7 * GIB < int(answers.split()[-1]) <= 8 * GIB
