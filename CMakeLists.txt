@@ -43,8 +43,13 @@ endif()
 # extra package for it.
 set(TRANCHE_LTO OFF)
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT TRANCHE_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
-  include(CheckIPOSupported)
-  check_ipo_supported(RESULT TRANCHE_LTO LANGUAGES C)
+  # Only once: under `sudo make install`, the check would leave folders that the user cannot remove.
+  if(NOT DEFINED TRANCHE_HAVE_LTO)
+    include(CheckIPOSupported)
+    check_ipo_supported(RESULT supported LANGUAGES C)
+    set(TRANCHE_HAVE_LTO ${supported} CACHE INTERNAL "The compiler can optimise at link time")
+  endif()
+  set(TRANCHE_LTO ${TRANCHE_HAVE_LTO})
 endif()
 
 find_package(Threads REQUIRED)

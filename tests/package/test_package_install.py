@@ -53,6 +53,17 @@ def test_uninstall_refuses_while_every_program_preloads_the_library(prefix, tmp_
     assert files_under(tmp_path / "usr/local") == files_under(prefix)
 
 
+def test_configuring_again_fills_no_new_folder(tmp_path):
+    """After `make && sudo make install`, the user could neither empty it nor configure again."""
+    configure = ("cmake", "-S", ROOT, "-B", tmp_path, "-DTRANCHE_TESTS=OFF")
+    output(*configure)
+    for folder, _, _ in os.walk(tmp_path):
+        Path(folder, "old").touch()
+    output(*configure)
+    assert [path for path, _, files in os.walk(tmp_path) if files and "old" not in files] == []
+    assert "-flto" in (tmp_path / "compile_commands.json").read_text()
+
+
 def test_the_limits_file_is_only_an_example(prefix):
     assert {name for name in files_under(prefix) if "limits.conf" in name} == {
         "share/doc/tranche/examples/limits.conf.example"
