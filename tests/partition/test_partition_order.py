@@ -83,7 +83,7 @@ def test_each_thread_has_its_own_per_thread_stream():
     assert not held.holds_up(in_thread(gpu, lambda: gpu.stamp(cu.CU_STREAM_PER_THREAD)))
 
 
-@confined(bare_too=True)
+@confined(bare_too=True, TRANCHE_LOG="quiet")  # the failed launch would be explained
 def test_asking_about_the_legacy_stream_or_failing_on_it_ties_no_two_others():
     gpu = Gpu()
     first, second = gpu.stream(blocking=True), gpu.stream(blocking=True)

@@ -77,7 +77,8 @@ def test_a_failed_launch_is_the_drivers_error_and_is_not_billed(machine):
     puppet.work(5, 4000)
     assert {puppet.do("launch_badly") for _ in range(100)} == {1}
     assert_billed(machine, 0.02)
-    assert puppet.said() == []
+    (line,) = puppet.said()
+    assert line.startswith("tranche: work failed to launch: its grid of 0 x 1 x 1 blocks is empty")
 
 
 @pytest.mark.scenario
