@@ -91,8 +91,8 @@ def test_the_meter_makes_no_event_at_a_launch(machine, place):
 
 @each_way
 def test_a_graph_is_updated_by_the_programs_size(machine, set_, get, slot):
-    node = f"node {slot} {96 * KIB} {int(slot == 4)}"
-    lines = [f"{set_} {SHARED} {96 * KIB}", node, "instantiate 0", node, f"{set_} {SHARED} {KIB}"]
+    small, large = (f"node {slot} {size} {int(slot == 4)}" for size in (0, 96 * KIB))
+    lines = [f"{set_} {SHARED} {96 * KIB}", small, "instantiate 0", large, f"{set_} {SHARED} {KIB}"]
     assert run(machine, *lines, "instantiate 1")[0][-1] == (0, OUT_OF_RESOURCES)
 
 

@@ -257,11 +257,11 @@ class Client:
         result = change(self.executable, self.node, byref(parameters))
         return result or self.cu.cuGraphLaunch(self.executable, self.stream)
 
-    def update_after_lowering(self, name, shared, lowered):
+    def update_after_lowering(self, name, first, shared, lowered):
         """Updates a graph with a node that was made while its kernel's size still allowed it."""
         shape = (1, 1, 1, 32, 1, 1, shared)
         ok(self.set(name, DYNAMIC_SHARED, shared))
-        ok(self.by_node_call(self.handle(name), shape))
+        ok(self.by_node_call(self.handle(name), (*shape[:6], first)))
         ok(self.cu.cuStreamSynchronize(self.stream))
         ok(self.add(self.parameters(self.handle(name), shape)))
         ok(self.set(name, DYNAMIC_SHARED, lowered))

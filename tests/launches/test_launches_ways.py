@@ -41,7 +41,8 @@ def test_a_failure_that_spoils_a_capture_is_explained_without_its_streams_contex
 @pytest.mark.parametrize("handles", ["functions", "kernels"])
 def test_an_update_of_a_graph_after_its_kernels_size_was_lowered(machine, handles):
     program = Program(machine, options=[handles])
-    assert program.do("update_after_lowering", "plain", 90_000, 1000) == OUT_OF_RESOURCES
+    assert program.do("update_after_lowering", "plain", 90_000, 90_000, 1000) == 0
+    assert program.do("update_after_lowering", "plain", 0, 90_000, 1000) == OUT_OF_RESOURCES
     (line,) = program.said()
     assert line.startswith(
         "tranche: plain failed to launch in a graph: it asks for 90,000 bytes of dynamic shared "

@@ -147,17 +147,21 @@ def test_processes_that_share_the_card_are_billed_no_more_than_the_clock(machine
 @pytest.mark.no_sanitizer(reason="it can make every launch call so slow that it counts as held up")
 @pytest.mark.parametrize("neighbour", [False, True], ids=["alone", "beside-an-idle-process"])
 def test_a_kernel_of_uneven_length_is_billed_in_full_between_copies(machine, neighbour):
-    if neighbour:
-        Puppet(machine).open()
+    # On a real card, a kernel that fills it takes longer an iteration than the calibrated one.
+    bare = Puppet(machine).open()
+    trials = [bare.do("rarely_long", 1, 1, bare.iterations(50_000), 40) for _ in range(3)]
+    iterations_per_s = max(done / took_ns for done, took_ns in trials) * SECOND_NS
+    if not neighbour:
+        bare.finish()
     puppet = under(machine).open()
-    iterations = puppet.iterations(20)
+    iterations = round(iterations_per_s * 20e-6)
     # Until a sample meets a long launch, which is a matter of chance, the bill is too low.
     puppet.do("rarely_long", 2, 50, iterations, 200)
     time.sleep(0.05)
     before_s = billed_s(machine)
     done, _ = puppet.do("rarely_long", 20, 50, iterations, 1500)
     time.sleep(0.05)
-    assert billed_s(machine) - before_s == approx(done / puppet.iterations(1000) / 1000, rel=0.25)
+    assert billed_s(machine) - before_s == approx(done / iterations_per_s, rel=0.25)
 
 
 def test_a_neighbours_slices_are_still_left_out_after_a_slow_launch_call(machine):

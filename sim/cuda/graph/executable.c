@@ -156,14 +156,15 @@ static void resurvey(struct executable *executable)
     survey(executable->graph, &executable->needs);
 }
 
-/* A kernel's attributes may have changed since its node was made. */
-static CUresult check_kernels_again(const struct graph *graph)
+/* A kernel's attributes may have changed since its node was made. The driver looks only at a node
+ * that differs. */
+static CUresult check_kernels_again(const struct graph *old, const struct graph *new)
 {
-    for (const struct step *step = graph->steps; step < graph->steps + graph->step_count; step++) {
-        const struct kernel_call *call = step->call;
+    for (size_t i = 0; i < new->step_count; i++) {
+        const struct kernel_call *call = new->steps[i].call;
         const struct function *function =
             call ? object_peek(HANDLE_FUNCTION, call->params.func) : NULL;
-        if (function &&
+        if (function && call->launch.shared_bytes != old->steps[i].call->launch.shared_bytes &&
             !occupancy_of(function, volume(call->launch.block), call->launch.shared_bytes))
             return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
     }
@@ -175,7 +176,7 @@ static CUresult update_part(struct executable *executable, struct graph *part,
 {
     struct kernel_needs needs = {0};
     survey(source, &needs);
-    TRY(check_kernels_again(source));
+    TRY(check_kernels_again(part, source));
     TRY(fit(footprint_of(executable), needs));
     take_parameters(part, source);
     resurvey(executable);
