@@ -8,7 +8,7 @@
 
 enum {
     CONTEXT_STREAM_HASHES = 64,
-    CONTEXT_SPARE_EVENTS = 128
+    CONTEXT_SPARE_EVENTS = 256 /* more than one lane ever has in use */
 };
 
 /* Under meter_lock, except where noted. */

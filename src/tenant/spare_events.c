@@ -4,8 +4,9 @@
 #include "tenant/capture.h"
 #include "tenant/lane.h"
 
-/* Another thread may begin its copies at once. */
-#define PATIENCE_NS (5 * MILLISECOND_NS)
+/* Another thread may begin its copies at once, and each call would then wait for one. */
+#define SLOW_CALL_NS (300 * MICROSECOND_NS)
+#define MOST_SLOW_CALLS 4
 
 static CUevent make_event(void)
 {
@@ -20,12 +21,12 @@ void spare_events_make(CUcontext handle, struct device *device)
     struct visit visit;
     if (!visit_begin(&visit, handle))
         return;
-    /* The first is slow in any case, as the driver makes room for many. */
-    int64_t until_ns = INT64_MAX;
-    while (count < CONTEXT_SPARE_EVENTS && clock_now_ns() < until_ns &&
-           (events[count] = make_event())) {
-        if (count++ == 0)
-            until_ns = clock_now_ns() + PATIENCE_NS;
+    for (int slow = 0; count < CONTEXT_SPARE_EVENTS && slow < MOST_SLOW_CALLS; count++) {
+        int64_t began_ns = clock_now_ns();
+        events[count] = make_event();
+        if (!events[count])
+            break;
+        slow += clock_now_ns() - began_ns > SLOW_CALL_NS;
     }
     visit_end(&visit);
 

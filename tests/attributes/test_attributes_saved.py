@@ -84,8 +84,8 @@ def test_one_cards_size_is_not_sent_for_a_launch_on_another(machine):
 def test_the_meter_makes_no_event_at_a_launch(machine, place):
     """That would wait for a copy as a set does."""
     load = [f"use {place}", "module 6", "function 7 6 0"]
-    answers, _ = run(machine, *load, "events", *["launch 7 0"] * 4, "events")
-    assert answers[-2] == (0, 4)
+    answers, _ = run(machine, *load, "events", *["launch 7 0"] * 300, "events")
+    assert answers[-2] == (0, 300)
     assert answers[-1] == answers[3] != (0, 0)
 
 

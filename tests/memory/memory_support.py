@@ -19,6 +19,7 @@ AS_DESCRIPTOR = 1
 GLOBAL_CAPTURE, LOCAL_CAPTURE = 0, 1
 NOT_READY = 600
 HANG_S = 30
+IN_FIRST_PID_NAMESPACE = os.readlink("/proc/self/ns/pid") == "pid:[4026531836]"
 NVML_MODES = ["own", "foreign", "empty", "unsupported"]
 
 OUT = bytes(8)

@@ -15,7 +15,14 @@ from evict_support import (
     available_gib,
     write_record,
 )
-from memory_support import AS_DESCRIPTOR, ON_DEVICE, OUT, physical_properties, word
+from memory_support import (
+    AS_DESCRIPTOR,
+    IN_FIRST_PID_NAMESPACE,
+    ON_DEVICE,
+    OUT,
+    physical_properties,
+    word,
+)
 from tenant_support import GIB, MIB
 
 OLD_DRIVER = {"TRANCHE_SIM_DRIVER": "12060"}
@@ -151,6 +158,9 @@ def test_a_stopped_process(small):
     assert_untouched(small, f"process {job.pid} is stopped", f"kill -CONT {job.pid}")
 
 
+@pytest.mark.skipif(
+    not IN_FIRST_PID_NAMESPACE, reason="in a container the kernel gives the right PID"
+)
 def test_a_recorded_pid_that_names_another_cuda_process(small):
     """As the PID of a process in a container can."""
     Job(small).load()

@@ -1,11 +1,18 @@
 """Calls made while the loader's lock is held, or from inside another call."""
 
-import os
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from memory_support import HANG_S, OUT, Program, array_shape, unlimited, with_table
+from memory_support import (
+    HANG_S,
+    IN_FIRST_PID_NAMESPACE,
+    OUT,
+    Program,
+    array_shape,
+    unlimited,
+    with_table,
+)
 from tenant_support import MIB, SUCCESS, eventually
 
 with_and_without_quota = pytest.mark.parametrize("start", [Program, unlimited])
@@ -15,7 +22,6 @@ IN_CONSTRUCTOR = 1
 NEEDED = ["cuDevicePrimaryCtxRetain", "cuCtxCreate_v2", "cuStreamCreate", "simHeldBytes"]
 NEEDED += ["simObserveCalls", "cuInit", "cuModuleLoadData", "cuModuleGetFunction", "cuLaunchKernel"]
 # Elsewhere a process that opens NVML late cannot tell which entry is its own.
-IN_FIRST_PID_NAMESPACE = os.readlink("/proc/self/ns/pid") == "pid:[4026531836]"
 
 
 @contextmanager
