@@ -16,6 +16,7 @@ enum {
     OVERLAP_THREADS = 4,
     OVERLAP_COPY_BYTES = 8 << 20,
     OVERLAP_ITERATIONS = 100000,
+    OVERLAP_PAIRS = 10,
     CHAIN_BYTES = 160 << 10, /* it fits the cache only while little of that is shared memory */
     LINK_BYTES = 128,
     CHASES = 20
@@ -67,12 +68,13 @@ static unsigned set(const Subject *subject, size_t turn)
     return (unsigned)bytes;
 }
 
-static void launch_and_sync(const Subject *subject, unsigned bytes, CUstream stream, void *argument)
+static void launch_and_sync(const ClientDriver *calls, const Subject *subject, unsigned bytes,
+                            CUstream stream, void *argument)
 {
     void *arguments[] = {argument};
-    CHECK(cu.cuLaunchKernel(subject->handle, 1, 1, 1, 1, 1, 1, bytes, stream,
-                            argument ? arguments : NULL, NULL));
-    CHECK(cu.cuStreamSynchronize(stream));
+    CHECK(calls->cuLaunchKernel(subject->handle, 1, 1, 1, 1, 1, 1, bytes, stream,
+                                argument ? arguments : NULL, NULL));
+    CHECK(calls->cuStreamSynchronize(stream));
 }
 
 static CUstream enter(const Client *client)
@@ -95,6 +97,10 @@ static void print(const char *key, const double *values, size_t count)
 static atomic_bool finished;
 static atomic_long steps;
 
+/* With these, a step goes past any limiter and sets nothing. */
+static ClientDriver bare;
+static atomic_bool goes_bare;
+
 /* A copy from pageable memory in each step, and with a subject, a kernel after it. */
 typedef struct {
     const Client *client;
@@ -115,13 +121,15 @@ static void *copy_until_finished(void *data)
     memset(pageable, 1, copier->bytes);
     CHECK(cu.cuMemAlloc(&buffer, copier->bytes));
     for (size_t turn = 0; !atomic_load(&finished); turn++) {
-        CHECK(cu.cuMemcpyHtoDAsync(buffer, pageable, copier->bytes, stream));
-        if (copier->subject) {
-            /* The threads share the size, so each launches within the least. */
+        const ClientDriver *calls = atomic_load(&goes_bare) ? &bare : &cu;
+        CHECK(calls->cuMemcpyHtoDAsync(buffer, pageable, copier->bytes, stream));
+        if (copier->subject && calls == &cu)
             set(copier->subject, turn);
-            launch_and_sync(copier->subject, 1 << 10, stream, &iterations);
-        }
-        CHECK(cu.cuStreamSynchronize(stream));
+        /* The threads share the size, so each launches within the least. */
+        if (copier->subject)
+            launch_and_sync(calls, copier->subject, 1 << 10, stream, &iterations);
+        else
+            CHECK(calls->cuStreamSynchronize(stream));
         atomic_fetch_add(&steps, 1);
     }
     free(pageable);
@@ -150,32 +158,49 @@ void case_stall(const Client *client, const Habit *habit)
     Subject subject = load(client, habit, client_ptx, "empty");
     CUstream stream = enter(client);
     Copier copier = {.client = client, .bytes = STALL_COPY_BYTES};
-    launch_and_sync(&subject, 0, stream, NULL);
+    launch_and_sync(&cu, &subject, 0, stream, NULL);
     start(&copier, 1);
     size_t count = 0;
     int64_t until_ns = clock_now_ns() + (SECOND_NS / 2);
     for (int64_t began_ns = 0; count < MOST_SAMPLES && (began_ns = clock_now_ns()) < until_ns;) {
-        launch_and_sync(&subject, set(&subject, count), stream, NULL);
+        launch_and_sync(&cu, &subject, set(&subject, count), stream, NULL);
         samples_us[count++] = (double)(clock_now_ns() - began_ns) / MICROSECOND_NS;
     }
     stop(&copier, 1);
     print("each_us", samples_us, count);
 }
 
+static double steps_per_ns(bool as_bare)
+{
+    atomic_store(&goes_bare, as_bare);
+    clock_sleep_ns(10 * MILLISECOND_NS);
+    long before = atomic_load(&steps);
+    int64_t began_ns = clock_now_ns();
+    clock_sleep_ns(100 * MILLISECOND_NS);
+    return (double)(atomic_load(&steps) - before) / (double)(clock_now_ns() - began_ns);
+}
+
+/* The speed of copying differs between processes by far more than is to be seen, so one process
+ * goes both ways in turn. */
 void case_overlap(const Client *client, const Habit *habit)
 {
     Subject subject = load(client, habit, client_ptx, "work");
     Copier copiers[OVERLAP_THREADS];
+    double percents[OVERLAP_PAIRS];
+    *(void **)&bare.cuMemcpyHtoDAsync = drivers_own("cuMemcpyHtoDAsync_v2");
+    *(void **)&bare.cuLaunchKernel = drivers_own("cuLaunchKernel");
+    *(void **)&bare.cuStreamSynchronize = drivers_own("cuStreamSynchronize");
     for (size_t i = 0; i < OVERLAP_THREADS; i++)
         copiers[i] = (Copier){.client = client, .subject = &subject, .bytes = OVERLAP_COPY_BYTES};
     start(copiers, OVERLAP_THREADS);
-    long before = atomic_load(&steps);
-    int64_t began_ns = clock_now_ns();
-    clock_sleep_ns(SECOND_NS / 2);
-    double rate =
-        (double)(atomic_load(&steps) - before) * SECOND_NS / (double)(clock_now_ns() - began_ns);
+    for (size_t pair = 0; pair < OVERLAP_PAIRS; pair++) {
+        bool bare_first = pair % 2;
+        double first = steps_per_ns(bare_first);
+        double second = steps_per_ns(!bare_first);
+        percents[pair] = 100 * (bare_first ? second / first : first / second);
+    }
     stop(copiers, OVERLAP_THREADS);
-    print("steps_per_s", &rate, 1);
+    print("percents", percents, OVERLAP_PAIRS);
 }
 
 /* Both sizes are set, and the kernel runs with the second. */
@@ -190,11 +215,11 @@ void case_cache(const Client *client, const Habit *habit)
     for (size_t at = 0; at < CHAIN_BYTES; at += LINK_BYTES)
         chain[at / sizeof chain[0]] = first + ((at + LINK_BYTES) % CHAIN_BYTES);
     CHECK(cu.cuMemcpyHtoDAsync(first, chain, CHAIN_BYTES, stream));
-    launch_and_sync(&subject, set(&subject, 0), stream, &first);
+    launch_and_sync(&cu, &subject, set(&subject, 0), stream, &first);
     unsigned bytes = set(&subject, 1);
     for (size_t i = 0; i < CHASES; i++) {
         int64_t began_ns = clock_now_ns();
-        launch_and_sync(&subject, bytes, stream, &first);
+        launch_and_sync(&cu, &subject, bytes, stream, &first);
         samples_us[i] = (double)(clock_now_ns() - began_ns) / MICROSECOND_NS;
     }
     print("each_us", samples_us, CHASES);

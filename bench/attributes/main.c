@@ -5,7 +5,8 @@
 
 static const char usage[] =
     "usage: attributes stall WAY SIZES    time set, launch and sync beside a pageable copy\n"
-    "       attributes overlap WAY SIZES  count the steps of threads that copy, set and launch\n"
+    "       attributes overlap WAY SIZES  compare threads that copy and launch, with sets and "
+    "without\n"
     "       attributes cache WAY SIZES    time a kernel that lives on the first-level cache\n"
     "WAY is function or kernel, and SIZES is none, same, small or large.\n";
 

@@ -1,11 +1,11 @@
 """What it costs to set a kernel's shared memory before each launch."""
 
-import statistics
 from collections.abc import Iterator, Sequence
 
+from .arithmetic import verdict_of
 from .job import Message, ask
 from .limiters import TRANCHE
-from .overhead import BARE, Prefixes, alternate, failures, figure_row
+from .overhead import Prefixes, alternate, failures, figure_row
 from .rig import START_TIMEOUT_S, Rig
 
 SECTION = "attributes"
@@ -66,26 +66,18 @@ class AttributeBench:
             yield from self._steps(what, "cache", way, "large")
 
     def overlap(self) -> Iterator[Message]:
-        """Each round runs the program bare with no set, and then every way of setting."""
-        ways = (("function", "same"), ("function", "large"), ("kernel", "small"))
-        percents: dict[tuple[str, str], list[float]] = {}
-        for _ in range(self.rounds):
-            plain = self._commands("overlap", *_NO_SET)[BARE]
-            rates = [self._probe(plain)["steps_per_s"][0]]
-            found = {
-                (name, _title(*way)): self._probe(command)["steps_per_s"][0]
-                for way in ways
-                for name, command in self._commands("overlap", *way).items()
-            }
-            rates.append(self._probe(plain)["steps_per_s"][0])
-            for key, rate in found.items():
-                percents.setdefault(key, []).append(100 * rate / statistics.fmean(rates))
-        for (name, title), values in percents.items():
-            row = _row(name, f"Four threads' steps, against no set: {title}", values, "%")
-            if name == TRANCHE:
-                met = row["median"] >= LEAST_OVERLAP_PERCENT
-                row |= {"target": f"at least {LEAST_OVERLAP_PERCENT}", "met": met}
-            yield row | {"values": values}
+        for way in (("function", "same"), ("function", "large"), ("kernel", "small")):
+            results, errors = alternate(self._probe, self._commands("overlap", *way), self.rounds)
+            yield from failures(SECTION, errors)
+            for name, runs in results.items():
+                percents = [percent for run in runs for percent in run["percents"]]
+                what = f"Four threads' steps, against no set: {_title(*way)}"
+                row = figure_row(SECTION, name, what, percents, "%", None)
+                if name == TRANCHE:
+                    least = LEAST_OVERLAP_PERCENT
+                    met = verdict_of(row["low"] >= least, row["high"] >= least)
+                    row |= {"target": f"at least {least}", "met": met}
+                yield row
 
     def measure(self) -> Iterator[Message]:
         yield from self.stalls()
