@@ -213,7 +213,9 @@ def assert_unmoved_by_a_neighbour(machine, most_more=OVERSHOOT_BYTES):
     assert program.figures() == shown
 
     neighbour.begin("churn", 10**6)
-    for _ in range(100):
+    # The error is a random walk, with a step for each block that moves during a call of ours. A
+    # sanitizer makes those calls several times as long.
+    for _ in range(25 if machine.sanitizer else 100):
         use_everything_small(program)
         assert -OVERSHOOT_BYTES <= program.charged() - program.held() - error <= most_more
     assert neighbour.process.poll() is None
