@@ -46,7 +46,7 @@ def compile_for_old_glibc(output, patterns, *flags):
 
 @pytest.fixture(scope="module")
 def old(tmp_path_factory):
-    """A folder with the simulator, the loader's probe and plugin, and the benchmark's load."""
+    """A folder with the simulator, the loader's probes and plugin, and the benchmark's load."""
     folder = tmp_path_factory.mktemp("old-glibc")
     shared = ["-shared", "-fPIC", "-fvisibility=hidden"]
     interpreter = f"-Wl,--dynamic-linker={SYSROOT}/lib64/ld-linux-x86-64.so.2"
@@ -67,6 +67,7 @@ def old(tmp_path_factory):
     compile_for_old_glibc(folder / "plugin.so", ["tests/loader/steps.c"], *shared, *steps)
     probe = ["tests/loader/probe.c", "tests/loader/steps.c"]
     compile_for_old_glibc(folder / "probe", probe, interpreter, *steps)
+    compile_for_old_glibc(folder / "plain", probe, interpreter, '-DOWNER="old"')
     load = ["bench/*.c", "bench/synthetic/*.c", "src/base/*.c"]
     compile_for_old_glibc(folder / "load", load, interpreter, f"-I{ROOT}/bench")
     return folder
@@ -104,6 +105,15 @@ def test_the_programs_here_do_run_on_the_old_release(machine, old):
 def test_each_route_is_limited(machine, old, steps):
     env = {"LD_PRELOAD": machine.library, "TRANCHE_MEMORY": QUOTA_BYTES}
     assert run_old(machine, old, "probe", *steps, **env).endswith(f" total={QUOTA_BYTES}\n")
+
+
+def test_a_program_that_does_not_use_the_driver_is_as_bare(machine, old):
+    names = ("getpid", "cuInit", "curl_easy_init")
+    steps = [f"sym:{scope}:{name}" for scope in ("default", "next") for name in names]
+    steps += ["open:no-such.so", "pages:libcuda"]
+    env = {"LD_PRELOAD": machine.library, "TRANCHE_MEMORY": QUOTA_BYTES}
+    assert run_old(machine, old, "plain", *steps, **env) == run_old(machine, old, "plain", *steps)
+    assert not machine.state.exists()
 
 
 def test_a_cap_slows_a_busy_load(machine, old):

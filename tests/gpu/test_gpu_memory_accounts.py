@@ -53,7 +53,7 @@ def test_the_account_follows_memory_that_no_call_asks_for(machine, listed_bytes,
     process = start_program(machine, ("--memory", "12G"), "grow_unasked.py", env=env)
     pid = find_listed_id(process, listed_bytes)
     held = {}
-    for stage in ("marker", "convolutions", "stack", "freed"):
+    for stage in ("marker", "convolutions", "stack", "freed", "filled"):
         if stage != "marker":
             go_on(process)
             assert next_message(process) == {"stage": stage}
@@ -61,6 +61,7 @@ def test_the_account_follows_memory_that_no_call_asks_for(machine, listed_bytes,
         held[stage] = listed_bytes()[pid]
     assert held["marker"] < held["convolutions"] < held["stack"]
     assert held["freed"] < held["stack"]
+    assert 12 * GIB - 256 * MIB <= held["filled"] <= 12 * GIB + 16 * MIB
 
 
 def test_a_tensor_shared_with_a_child_is_charged_once(machine):

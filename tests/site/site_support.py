@@ -5,6 +5,7 @@ copies of the build that every account can reach.
 """
 
 import os
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -18,6 +19,12 @@ SHARE = "/etc/tranche/share.conf"
 STATE = "/run/tranche"
 USERS = {"ana": 7001, "bob": 7002, "cyd": 7003}
 GROUPS = {"students": (7101, "ana,bob"), "staff": (7102, "bob")}
+SSHD = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
+
+needs_ssh = pytest.mark.skipif(
+    not SSHD or not shutil.which("ssh"),
+    reason="needs sshd and ssh: scripts/dependencies.sh install login",
+)
 
 # $1 is an empty directory. The overlay's upper half lies in memory, and ends with the namespace.
 PRIVATE_ETC_AND_RUN = """
@@ -136,6 +143,32 @@ class Host:
             return launch(*self.enter, *prefix, *words, env=env, **options)
 
         return launch_inside
+
+
+def driver_alone(machine):
+    """The words before a command that is to have no variable but those that find the driver."""
+    kept = [key for key in ("LD_LIBRARY_PATH", "TRANCHE_SIM_DIR") if key in machine.env]
+    return ("env", "-i", *(f"{key}={machine.env[key]}" for key in kept))
+
+
+def by_su(host, user="ana"):
+    script = f'exec {shlex.join(driver_alone(host.machine))} "$0"'
+    return Puppet(host.machine, ("su", "-", user, "-c", script))
+
+
+def by_ssh(host):
+    """The server speaks on a pipe, and listens nowhere."""
+    machine = host.machine
+    host.path("/run/sshd").mkdir(0o755)
+    for key in ("/run/host_key", "/run/key"):
+        assert machine.run("ssh-keygen", "-qt", "ed25519", "-N", "", "-f", key).returncode == 0
+    host.write("/run/known", "localhost " + host.path("/run/host_key.pub").read_text())
+    host.write("/run/allowed", host.path("/run/key.pub").read_text())
+    host.write("/run/sshd.conf", "HostKey /run/host_key\nAuthorizedKeysFile /run/allowed\n")
+    options = [f"ProxyCommand={SSHD} -i -f /run/sshd.conf", "UserKnownHostsFile=/run/known"]
+    options += ["IdentityAgent=none", "IdentityFile=/run/key", "BatchMode=yes"]
+    ssh = ("ssh", "-F", "none", *(f"-o{option}" for option in options), "ana@localhost")
+    return Puppet(machine, (*ssh, *driver_alone(machine)))
 
 
 @pytest.fixture

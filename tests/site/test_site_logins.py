@@ -2,16 +2,13 @@
 
 import json
 import os
-import shlex
 import shutil
 
 import pytest
 from cli_support import ECHO, assert_refused, install, table
-from site_support import LIMITS, USERS
+from site_support import LIMITS, USERS, by_ssh, by_su, needs_ssh
 from tenant_support import GIB, OUT_OF_MEMORY, Puppet, assert_one_line, tenants
 from view_support import Monitor
-
-SSHD = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
 
 
 @pytest.fixture(autouse=True)
@@ -20,27 +17,16 @@ def everywhere(host):
     host.preload_everywhere()
 
 
-def driver_alone(machine):
-    """The words before a command that is to have no variable but those that find the driver."""
-    kept = [key for key in ("LD_LIBRARY_PATH", "TRANCHE_SIM_DIR") if key in machine.env]
-    return ("env", "-i", *(f"{key}={machine.env[key]}" for key in kept))
-
-
-def by_su(machine, user="ana"):
-    script = f'exec {shlex.join(driver_alone(machine))} "$0"'
-    return Puppet(machine, ("su", "-", user, "-c", script))
-
-
-def assert_held_with_another(machine, puppet):
-    by_su(machine).open().take(2 * GIB)
+def assert_held_with_another(host, puppet):
+    by_su(host).open().take(2 * GIB)
     assert puppet.open().memory().total == 4 * GIB
     assert puppet.ask_for(2 * GIB) == OUT_OF_MEMORY
-    assert [tenant["user"] for tenant in tenants(machine)] == ["ana", "ana"]
+    assert [tenant["user"] for tenant in tenants(host.machine)] == ["ana", "ana"]
 
 
-def test_after_su_and_env_i(machine):
-    assert_held_with_another(machine, by_su(machine))
-    assert by_su(machine, "cyd").open().memory().total > 4 * GIB
+def test_after_su_and_env_i(host):
+    assert_held_with_another(host, by_su(host))
+    assert by_su(host, "cyd").open().memory().total > 4 * GIB
 
 
 def test_the_program_sees_the_whole_card(machine, host):
@@ -57,36 +43,23 @@ def test_a_second_copy_of_the_library_charges_nothing_twice(machine, host):
     assert (tenant["pids"], puppet.said()) == ([puppet.process.pid], [])
 
 
-def test_after_dropping_the_group(machine):
+def test_after_dropping_the_group(machine, host):
     groupless = ("setpriv", "--reuid=7001", "--regid=7001", "--clear-groups")
-    assert_held_with_another(machine, Puppet(machine, groupless))
+    assert_held_with_another(host, Puppet(machine, groupless))
 
 
 def test_as_the_root_of_a_user_namespace(machine, host):
     rootless = (*host.as_user("ana"), "unshare", "--map-root-user")
     if machine.run(*rootless, "true").returncode:
         pytest.skip("users cannot make user namespaces")
-    assert_held_with_another(machine, Puppet(machine, rootless))
+    assert_held_with_another(host, Puppet(machine, rootless))
     assert "4G (line 2)" in machine.run(*rootless, machine.tranche, "limits").stdout
 
 
-@pytest.mark.skipif(
-    not SSHD or not shutil.which("ssh"),
-    reason="needs sshd and ssh: scripts/dependencies.sh install login",
-)
-def test_after_ssh(machine, host):
-    """The server speaks on a pipe, and listens nowhere."""
-    host.path("/run/sshd").mkdir(0o755)
-    for key in ("/run/host_key", "/run/key"):
-        assert machine.run("ssh-keygen", "-qt", "ed25519", "-N", "", "-f", key).returncode == 0
-    host.write("/run/known", "localhost " + host.path("/run/host_key.pub").read_text())
-    host.write("/run/allowed", host.path("/run/key.pub").read_text())
-    host.write("/run/sshd.conf", "HostKey /run/host_key\nAuthorizedKeysFile /run/allowed\n")
-    options = [f"ProxyCommand={SSHD} -i -f /run/sshd.conf", "UserKnownHostsFile=/run/known"]
-    options += ["IdentityAgent=none", "IdentityFile=/run/key", "BatchMode=yes"]
-    ssh = ("ssh", "-F", "none", *(f"-o{option}" for option in options), "ana@localhost")
-    puppet = Puppet(machine, (*ssh, *driver_alone(machine)))
-    assert_held_with_another(machine, puppet)
+@needs_ssh
+def test_after_ssh(host):
+    puppet = by_ssh(host)
+    assert_held_with_another(host, puppet)
     puppet.finish()
 
 
@@ -95,7 +68,7 @@ def test_a_mistake_stops_cuda_programs_alone(machine, host):
     shell = machine.run("su", "-", "ana", "-c", "id -un | cat")
     assert (shell.returncode, shell.stdout, shell.stderr) == (0, "ana\n", "")
 
-    puppet = by_su(machine, "cyd")
+    puppet = by_su(host, "cyd")
     assert puppet.do("init") != 0
     assert_one_line(puppet.said(), f"{LIMITS}:2: max-memory: '4' is ambiguous")
     assert_refused(host.tranche("ana", "run", *ECHO), f"{LIMITS}:2")
@@ -117,7 +90,7 @@ def test_the_mps_server_is_no_tenant_but_a_users_namesake_is(machine, host):
     namesake.parent.mkdir()
     shutil.copy(server, namesake)
     os.chown(namesake, USERS["ana"], -1)
-    assert_held_with_another(machine, Puppet(machine, (*host.as_user("ana"), namesake)))
+    assert_held_with_another(host, Puppet(machine, (*host.as_user("ana"), namesake)))
 
 
 def test_concurrent_tenants_are_held_together(machine, host):

@@ -1,5 +1,7 @@
-"""Grows in ways that have no allocation call: a context, cuDNN's kernels, and stacks."""
+"""Grows in ways that have no allocation call: a context, cuDNN's kernels, and stacks. Then it
+takes all that is left."""
 
+import contextlib
 import ctypes
 import os
 
@@ -7,6 +9,9 @@ import torch
 from stages import pause
 
 CU_LIMIT_STACK_SIZE = 0
+PIECE_BYTES = 2**27
+# Over the quota, and too few to fill the card if it does not hold.
+MOST_PIECES = 128
 
 
 def convolve():
@@ -44,6 +49,12 @@ def main():
     del marker
     torch.cuda.empty_cache()
     pause(stage="freed")
+
+    held = []
+    with contextlib.suppress(torch.OutOfMemoryError):
+        while len(held) < MOST_PIECES:
+            held.append(torch.empty(PIECE_BYTES, dtype=torch.uint8, device="cuda"))
+    pause(stage="filled")
 
 
 if __name__ == "__main__":

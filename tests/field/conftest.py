@@ -1,0 +1,1 @@
+from site_support import host  # noqa: F401
