@@ -123,16 +123,11 @@ static bool add_life(struct account *account, struct life life)
     return true;
 }
 
+#define VALUE(name, decimals, value, help) value,
+
 static void advance(struct account *account, struct life *life, const struct tenant_row *row)
 {
-    const struct figure counts[TOTAL_COUNT] = {
-        [TOTAL_GPU_NS] = row->gpu_ns,
-        [TOTAL_THROTTLED_NS] = row->throttled_ns,
-        [TOTAL_WAITED_NS] = row->waited_ns,
-        [TOTAL_DISPLACED_NS] = row->displaced_ns,
-        [TOTAL_REFUSED_ALLOCATIONS] = row->refused_allocations,
-        [TOTAL_FAILED_LAUNCHES] = row->is_first ? row->failed_launches : known_if(true, 0),
-    };
+    const struct figure counts[TOTAL_COUNT] = {TENANT_COUNTERS(VALUE)};
     for (int i = 0; i < TOTAL_COUNT; i++) {
         struct figure count = account_figure(row, counts[i]);
         uint64_t more = excess_u64(count.value, life->counted[i]);

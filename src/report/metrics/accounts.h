@@ -6,6 +6,7 @@
 #define TRANCHE_REPORT_METRICS_ACCOUNTS_H
 
 #include "report/metrics/pod_map.h"
+#include "report/metrics/tenant_metrics.h"
 
 /* How long the counters of an ended tenant stay on the page. */
 #define ACCOUNTS_LINGER_NS (300 * SECOND_NS)
@@ -14,14 +15,9 @@ enum {
     ACCOUNTS_MOST_ENDED = 500
 };
 
+#define TOTAL_ID(name, ...) TOTAL_##name,
 enum total {
-    TOTAL_GPU_NS,
-    TOTAL_THROTTLED_NS,
-    TOTAL_WAITED_NS,
-    TOTAL_DISPLACED_NS,
-    TOTAL_REFUSED_ALLOCATIONS,
-    TOTAL_FAILED_LAUNCHES,
-    TOTAL_COUNT
+    TENANT_COUNTERS(TOTAL_ID) TOTAL_COUNT
 };
 
 /* How much of one tenant's counters is in the totals. */
