@@ -1,4 +1,4 @@
-/* The program's commands: one file each, listed in main.c. */
+/* The program's commands: one file each, listed once in COMMANDS. */
 #ifndef TRANCHE_CLI_COMMANDS_H
 #define TRANCHE_CLI_COMMANDS_H
 
@@ -24,20 +24,16 @@ struct command {
  * it is set, and returns the exit code. */
 int command_finish(int code, struct error *error);
 
-extern const struct command command_run;
-extern const struct command command_set;
-extern const struct command command_status;
-extern const struct command command_pause;
-extern const struct command command_resume;
-extern const struct command command_top;
-extern const struct command command_exporter;
-extern const struct command command_record;
-extern const struct command command_plot;
-extern const struct command command_doctor;
-extern const struct command command_limits;
-extern const struct command command_cdi;
-extern const struct command command_device_plugin;
-extern const struct command command_slurm_prolog;
+/* In the order of --help. X(name) stands for `const struct command command_name`. */
+// clang-format off
+#define COMMANDS(X) \
+    X(run) X(set) X(pause) X(resume) \
+    X(status) X(top) X(exporter) X(record) X(plot) X(doctor) \
+    X(limits) X(cdi) X(device_plugin) X(slurm_prolog)
+// clang-format on
+
+#define COMMAND_DECLARATION(name) extern const struct command command_##name;
+COMMANDS(COMMAND_DECLARATION)
 
 /* Whether Slurm started the program itself as a TaskProlog, to which it gives no arguments. */
 bool started_as_task_prolog(void);

@@ -11,11 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct command *const commands[] = {
-    &command_run,           &command_set,         &command_pause,    &command_resume,
-    &command_status,        &command_top,         &command_exporter, &command_record,
-    &command_plot,          &command_doctor,      &command_limits,   &command_cdi,
-    &command_device_plugin, &command_slurm_prolog};
+#define ADDRESS(name) &command_##name,
+static const struct command *const commands[] = {COMMANDS(ADDRESS)};
 
 static void print_help(FILE *out)
 {
