@@ -180,7 +180,6 @@ static const struct snapshot *finish(struct monitor *monitor, struct error *erro
         release(monitor, tenant);
         *tenant = monitor->followed[--monitor->followed_count];
     }
-    snapshot->window_ns = monitor->last_ns ? snapshot->taken_ns - monitor->last_ns : 0;
     monitor->last_ns = snapshot->taken_ns;
     monitor->saw_all = !snapshot->lacks_a_tenant && !snapshot->out_of_memory;
     return snapshot_finish(snapshot, error) ? snapshot : NULL;

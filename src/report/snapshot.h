@@ -141,7 +141,6 @@ struct snapshot {
     struct error why_no_gpus; /* empty while NVML answers */
 
     /* From a monitor. */
-    int64_t window_ns; /* since the last snapshot; 0 in the first */
     size_t ended_count;
     struct tenant_row *ended;    /* of the last snapshot's tenants, with their final counters */
     struct error tenant_trouble; /* a record that cannot be read, or a process that heeds nothing */

@@ -16,6 +16,9 @@ static struct monitor *open_monitor(void)
     return monitor;
 }
 
+/* When the last snapshot was taken, and how long after the one before. */
+static int64_t last_ns, window_ns;
+
 static const struct snapshot *take(struct monitor *monitor, size_t alive, size_t ended)
 {
     struct error error;
@@ -23,6 +26,8 @@ static const struct snapshot *take(struct monitor *monitor, size_t alive, size_t
     assert_non_null(snapshot);
     EXPECT_EQUAL(snapshot->tenant_count, alive);
     EXPECT_EQUAL(snapshot->ended_count, ended);
+    window_ns = snapshot->taken_ns - last_ns;
+    last_ns = snapshot->taken_ns;
     return snapshot;
 }
 
@@ -41,9 +46,9 @@ static void leave(struct player *player)
     ledger_close(&player->presence.ledger);
 }
 
-static void expect_share(const struct snapshot *snapshot, struct figure ppm, int64_t used_ns)
+static void expect_share(struct figure ppm, int64_t used_ns)
 {
-    uint64_t right_ppm = (uint64_t)(used_ns * WHOLE_PPM / snapshot->window_ns);
+    uint64_t right_ppm = (uint64_t)(used_ns * WHOLE_PPM / window_ns);
     assert_true(ppm.known);
     assert_in_range(ppm.value + 1, right_ppm, right_ppm + 2);
 }
@@ -55,13 +60,12 @@ static void use_before_the_first_snapshot_is_in_no_share(void **state)
     work(player, 3 * MILLISECOND_NS);
     struct monitor *monitor = open_monitor();
     const struct snapshot *snapshot = take(monitor, 1, 0);
-    EXPECT_EQUAL(snapshot->window_ns, 0);
     assert_false(snapshot->tenants[0].gpu_ppm.known);
 
     work(player, 2 * MILLISECOND_NS);
     snapshot = take(monitor, 1, 0);
-    expect_share(snapshot, snapshot->tenants[0].gpu_ppm, 2 * MILLISECOND_NS);
-    expect_share(snapshot, snapshot->tenants[0].throttled_ppm, 0);
+    expect_share(snapshot->tenants[0].gpu_ppm, 2 * MILLISECOND_NS);
+    expect_share(snapshot->tenants[0].throttled_ppm, 0);
     monitor_close(monitor);
 }
 
@@ -72,7 +76,7 @@ static void a_new_tenant_counts_from_its_start(void **state)
     take(monitor, 0, 0);
     work(scratch_join((struct limits){0}, 1), 2 * MILLISECOND_NS);
     const struct snapshot *snapshot = take(monitor, 1, 0);
-    expect_share(snapshot, snapshot->tenants[0].gpu_ppm, 2 * MILLISECOND_NS);
+    expect_share(snapshot->tenants[0].gpu_ppm, 2 * MILLISECOND_NS);
     monitor_close(monitor);
 }
 
@@ -88,8 +92,8 @@ static void a_late_bill_is_spread_and_not_lost(void **state)
     for (int64_t left_ns = held_ns; left_ns > 0;) {
         clock_sleep_ns(MILLISECOND_NS);
         const struct snapshot *snapshot = take(monitor, 1, 0);
-        int64_t part_ns = min_i64(left_ns, snapshot->window_ns);
-        expect_share(snapshot, snapshot->tenants[0].throttled_ppm, part_ns);
+        int64_t part_ns = min_i64(left_ns, window_ns);
+        expect_share(snapshot->tenants[0].throttled_ppm, part_ns);
         left_ns -= part_ns;
     }
     EXPECT_EQUAL(take(monitor, 1, 0)->tenants[0].throttled_ppm.value, 0);
@@ -109,9 +113,9 @@ static void a_tenant_that_ends_leaves_its_final_counters(void **state)
     const struct snapshot *snapshot = take(monitor, 1, 1);
     EXPECT_EQUAL(snapshot->ended[0].life, life);
     EXPECT_EQUAL(snapshot->ended[0].gpu_ns.value, 2 * MILLISECOND_NS);
-    expect_share(snapshot, snapshot->ended[0].gpu_ppm, 2 * MILLISECOND_NS);
+    expect_share(snapshot->ended[0].gpu_ppm, 2 * MILLISECOND_NS);
     assert_int_not_equal(snapshot->tenants[0].life, life);
-    expect_share(snapshot, snapshot->tenants[0].gpu_ppm, MILLISECOND_NS);
+    expect_share(snapshot->tenants[0].gpu_ppm, MILLISECOND_NS);
     take(monitor, 1, 0);
     monitor_close(monitor);
 }
@@ -128,7 +132,7 @@ static void a_tenant_between_two_snapshots_is_there_if_it_was_noticed(void **sta
     work(player, 2 * MILLISECOND_NS);
     leave(player);
     const struct snapshot *snapshot = take(monitor, 0, 1);
-    expect_share(snapshot, snapshot->ended[0].gpu_ppm, 2 * MILLISECOND_NS);
+    expect_share(snapshot->ended[0].gpu_ppm, 2 * MILLISECOND_NS);
     monitor_close(monitor);
 }
 
