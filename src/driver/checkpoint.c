@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "driver/bare.h"
 #include "driver/driver.h"
+#include "driver/variables.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -57,7 +58,7 @@ bool checkpoint_open(struct error *error)
         return fail(error, DRIVER_SONAME " lacks %s; eviction needs driver 570 or newer", missing);
 
     /* A restore needs the tenant's cards started, and ours may be others or none. */
-    unsetenv("CUDA_VISIBLE_DEVICES");
+    unsetenv(VARIABLE_VISIBLE);
     CUresult result = cuda.cuInit(0);
     started = result == CUDA_SUCCESS;
     return started || fail(error, "CUDA cannot start (%s)", checkpoint_error_name(result).text);

@@ -1,5 +1,6 @@
 #include "tenant/mps.h"
 
+#include "driver/variables.h"
 #include "tenant/session.h"
 
 #include <errno.h>
@@ -9,7 +10,6 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#define PIPE_VARIABLE "CUDA_MPS_PIPE_DIRECTORY"
 #define NOT_JOINED "tenant '%s' is concurrent, but this process has not joined MPS: "
 
 /* A datagram socket cannot connect to the daemon's, so the daemon notices nothing. The error tells
@@ -49,15 +49,16 @@ bool mps_check_joined(const char *tenant, struct error *error)
     enum mps_role role = ask_driver(0);
     if (role == MPS_CLIENT)
         return true;
-    const char *directory = getenv(PIPE_VARIABLE);
+    const char *directory = getenv(VARIABLE_MPS_PIPES);
     if (!directory)
         return fail(error,
-                    NOT_JOINED PIPE_VARIABLE " is not set; pass it on from the tenant's command, "
-                                             "or start this program with 'tranche run --name %s'",
+                    NOT_JOINED VARIABLE_MPS_PIPES
+                    " is not set; pass it on from the tenant's command, "
+                    "or start this program with 'tranche run --name %s'",
                     tenant, tenant);
     if (!daemon_listens(directory))
         return fail(error,
-                    NOT_JOINED "no daemon listens in %s; leave " PIPE_VARIABLE
+                    NOT_JOINED "no daemon listens in %s; leave " VARIABLE_MPS_PIPES
                                " as 'tranche run' set it, or start the tenant again",
                     tenant, directory);
     return role == MPS_UNTOLD ||

@@ -4,8 +4,7 @@
 
 #include "config/text.h"
 #include "driver/nvml.h"
-
-#define VARIABLE_VISIBLE "CUDA_VISIBLE_DEVICES"
+#include "driver/variables.h"
 
 /* Takes the next comma-separated item; *rest is NULL after the last. */
 struct span naming_next_item(const char **rest);

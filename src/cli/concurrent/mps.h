@@ -3,10 +3,10 @@
 #define TRANCHE_CLI_CONCURRENT_MPS_H
 
 #include "driver/facts.h"
+#include "driver/variables.h"
 
 #include <limits.h>
 
-#define VARIABLE_PERCENTAGE "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"
 #define MPS_CONTROL "nvidia-cuda-mps-control"
 #define MPS_SERVER "nvidia-cuda-mps-server"
 

@@ -3,11 +3,12 @@
 #define TRANCHE_CLUSTER_CDI_EDITS_H
 
 #include "cluster/mounts.h"
+#include "driver/variables.h"
 
 #include <stdio.h>
 
 #define EDITS_STATE_DIR "TRANCHE_STATE_DIR=" CONTAINER_STATE_DIR
-#define EDITS_GPUS "CUDA_VISIBLE_DEVICES="
+#define EDITS_GPUS VARIABLE_VISIBLE "="
 
 struct edits {
     struct mount mounts[MOUNT_COUNT];

@@ -1,4 +1,5 @@
 #include "cluster/plugin/grant.h"
+#include "driver/variables.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -93,7 +94,7 @@ bool container_grant_make(struct container_grant *grant, const struct offer *off
         add_mount(grant, file->host_path, file->container_path, file->read_only);
     add_variable(grant, "NVIDIA_VISIBLE_DEVICES", visible_devices(offer, uuid));
     if (offer->strategies[STRATEGY_CUDA_ENVVAR])
-        add_variable(grant, "CUDA_VISIBLE_DEVICES", uuid);
+        add_variable(grant, VARIABLE_VISIBLE, uuid);
     if (offer->strategies[STRATEGY_VOLUME_MOUNTS]) {
         (void)snprintf(grant->marker_path, sizeof grant->marker_path, MARKER_DIRECTORY "/%s", uuid);
         add_mount(grant, "/dev/null", grant->marker_path, true);

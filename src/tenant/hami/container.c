@@ -5,6 +5,7 @@
 #include "config/hami/proc_file.h"
 #include "driver/gauge.h"
 #include "driver/nvml_uuid.h"
+#include "driver/variables.h"
 #include "tenant/session.h"
 
 #include <errno.h>
@@ -68,7 +69,7 @@ static int index_of(CUdevice ordinal, int count, struct gauge **gauge)
     int index = hami_listed_index(&share, nvml_uuid_format(uuid.bytes, false).text);
     if (index >= 0)
         return index;
-    if (count == 1 && !getenv("CUDA_VISIBLE_DEVICES"))
+    if (count == 1 && !getenv(VARIABLE_VISIBLE))
         return 0;
     struct gauge *last = *gauge;
     *gauge = gauge_open(uuid.bytes);

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "driver/split.h"
+#include "driver/variables.h"
 #include "ledger/partition.h"
 #include "policy/groups.h"
 #include "tenant/device.h"
@@ -10,8 +11,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-
-#define THREADS_VARIABLE "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"
 
 atomic_bool grant_is_whole;
 
@@ -45,9 +44,9 @@ bool grant_prepare(struct error *error)
     bool limited = limits_sms();
     if (limited && splits_a_card())
         return true;
-    bool has_percentage = limited && getenv(THREADS_VARIABLE) && mps_role_on(0) == MPS_CLIENT;
+    bool has_percentage = limited && getenv(VARIABLE_PERCENTAGE) && mps_role_on(0) == MPS_CLIENT;
     if (limited && has_percentage && !session.concurrent)
-        return fail(error, "the limit on SMs cannot be kept beside " THREADS_VARIABLE
+        return fail(error, "the limit on SMs cannot be kept beside " VARIABLE_PERCENTAGE
                            ", with which the driver splits no GPU; remove one of them");
     if (limited && !has_percentage)
         return fail(error,

@@ -9,11 +9,9 @@
 #define TRANCHE_CLI_CONCURRENT_DAEMON_HOME_H
 
 #include "base/error.h"
+#include "driver/variables.h"
 
 #include <limits.h>
-
-#define VARIABLE_MPS_PIPES "CUDA_MPS_PIPE_DIRECTORY"
-#define VARIABLE_MPS_LOGS "CUDA_MPS_LOG_DIRECTORY"
 
 /* Bytes of the lock file. */
 enum home_lock {
