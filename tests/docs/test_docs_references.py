@@ -130,6 +130,7 @@ def test_every_variable_exists():
 
 def test_every_file_and_make_target_exists():
     paths = mentions(rf"(?<![\w/.-])(?:{'|'.join(FOLDERS)})/[\w/.*-]*[\w*]")
+    paths = [(page, re.sub("FILE|NAME", "*", path)) for page, path in paths]
     assert [found for found in paths if not list(ROOT.glob(found[1]))] == []
     layers = "|".join(path.name for path in ROOT.glob("src/*"))
     sources = mentions(rf"^(?:{layers})/[\w/]*\.[ch]$")
