@@ -4,6 +4,7 @@
  * lookup gives exactly what it gives the bare program, failures and their messages included. */
 #include "preload/binding.h"
 #include "preload/caller.h"
+#include "preload/loaded.h"
 #include "preload/route.h"
 
 #include <dlfcn.h>
@@ -19,11 +20,31 @@ static void *substitute(const char *name, void *real)
     return real == loader_real(call) ? loader_export(call) : real;
 }
 
+static bool is_ours(const void *address)
+{
+    struct loaded owner;
+    return loaded_at(address, &owner) && object_has_soname(owner.map, OWN_SONAME);
+}
+
+/* Before 2.36, glibc lets RTLD_NEXT alone see the wrappers. The search then goes on from behind
+ * this library and any other copy of it. A later hook on dlsym may give one answer for ever. */
+static void *past_the_wrappers(void *found, const char *name)
+{
+    for (const void *passed = NULL; found && found != passed && is_ours(found);) {
+        passed = found;
+        found =
+            call_as(passed, loader_real(LOADER_DLSYM), (uintptr_t)RTLD_NEXT, (uintptr_t)name, 0);
+    }
+    return found;
+}
+
 static void *look_up(const void *caller, enum loader_call call, void *handle, const char *name,
                      const char *version)
 {
     void *found =
         call_as(caller, loader_real(call), (uintptr_t)handle, (uintptr_t)name, (uintptr_t)version);
+    if (call == LOADER_DLSYM && handle == RTLD_NEXT)
+        found = past_the_wrappers(found, name);
     if (!found || caller_is_driver(caller))
         return found;
 

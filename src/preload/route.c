@@ -9,8 +9,6 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
-#define OWN_SONAME "libtranche.so"
-
 /* Local names for the exports, which another interposer cannot take over. */
 void trampoline_dlsym(void);
 void trampoline_dlvsym(void);

@@ -8,6 +8,8 @@
 
 #include <stdbool.h>
 
+#define OWN_SONAME "libtranche.so"
+
 enum loader_call {
     LOADER_DLSYM,
     LOADER_DLVSYM,

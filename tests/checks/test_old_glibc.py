@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -107,13 +108,22 @@ def test_each_route_is_limited(machine, old, steps):
     assert run_old(machine, old, "probe", *steps, **env).endswith(f" total={QUOTA_BYTES}\n")
 
 
-def test_a_program_that_does_not_use_the_driver_is_as_bare(machine, old):
-    names = ("getpid", "cuInit", "curl_easy_init")
+@pytest.mark.parametrize("copies", [1, 2])
+def test_a_program_that_does_not_use_the_driver_is_as_bare(machine, old, copies):
+    """Unlike today's, this release shows RTLD_NEXT a symbol that has no default version."""
+    names = ("getpid", "cuInit", "nvmlDeviceGetMemoryInfo", "curl_easy_init")
     steps = [f"sym:{scope}:{name}" for scope in ("default", "next") for name in names]
     steps += ["open:no-such.so", "pages:libcuda"]
-    env = {"LD_PRELOAD": machine.library, "TRANCHE_MEMORY": QUOTA_BYTES}
+    preloads = [str(machine.library), shutil.copy(machine.library, machine.scratch)][:copies]
+    env = {"LD_PRELOAD": ":".join(preloads), "TRANCHE_MEMORY": QUOTA_BYTES}
     assert run_old(machine, old, "plain", *steps, **env) == run_old(machine, old, "plain", *steps)
     assert not machine.state.exists()
+
+
+def test_rtld_next_gives_the_wrapper_where_it_finds_the_driver(machine, old):
+    steps = ["open:libcuda.so.1:global", "sym:next:cuInit"]
+    assert "libcuda.so.1+" in run_old(machine, old, "plain", *steps)
+    assert "libtranche.so+" in run_old(machine, old, "plain", *steps, LD_PRELOAD=machine.library)
 
 
 def test_a_cap_slows_a_busy_load(machine, old):
