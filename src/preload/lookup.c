@@ -26,15 +26,25 @@ static bool is_ours(const void *address)
     return loaded_at(address, &owner) && object_has_soname(owner.map, OWN_SONAME);
 }
 
+static void *dlsym_as(const void *caller, void *handle, const char *name)
+{
+    return call_as(caller, loader_real(LOADER_DLSYM), (uintptr_t)handle, (uintptr_t)name, 0);
+}
+
 /* Before 2.36, glibc lets RTLD_NEXT alone see the wrappers. The search then goes on from behind
  * this library and any other copy of it. A later hook on dlsym may give one answer for ever. */
-static void *past_the_wrappers(void *found, const char *name)
+static void *past_the_wrappers(const void *caller, void *found, const char *name)
 {
-    for (const void *passed = NULL; found && found != passed && is_ours(found);) {
+    const void *passed = NULL;
+    while (found && found != passed && is_ours(found)) {
         passed = found;
-        found =
-            call_as(passed, loader_real(LOADER_DLSYM), (uintptr_t)RTLD_NEXT, (uintptr_t)name, 0);
+        found = dlsym_as(passed, RTLD_NEXT, name);
     }
+
+    /* That failure's message names us. The caller's own comes from a search of all its scope,
+     * unless the name is defined ahead of us. */
+    if (passed && !found && dlerror() && dlsym_as(caller, RTLD_DEFAULT, name))
+        return dlsym_as(passed, RTLD_NEXT, name);
     return found;
 }
 
@@ -44,7 +54,7 @@ static void *look_up(const void *caller, enum loader_call call, void *handle, co
     void *found =
         call_as(caller, loader_real(call), (uintptr_t)handle, (uintptr_t)name, (uintptr_t)version);
     if (call == LOADER_DLSYM && handle == RTLD_NEXT)
-        found = past_the_wrappers(found, name);
+        found = past_the_wrappers(caller, found, name);
     if (!found || caller_is_driver(caller))
         return found;
 
