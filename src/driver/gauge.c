@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "driver/driver.h"
+#include "driver/nvml_types.h"
 #include "driver/nvml_uuid.h"
 
 #include <dlfcn.h>
@@ -12,7 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LIBRARY "libnvidia-ml.so.1"
 #define FORK_NAP_NS (50 * MICROSECOND_NS)
 #define FORK_PATIENCE_NS (500 * MILLISECOND_NS)
 
@@ -101,11 +101,11 @@ static void *load(void)
         slash = strrchr(info.dli_fname, '/');
     void *library = NULL;
     if (slash) {
-        (void)snprintf(path, sizeof path, "%.*s/" LIBRARY, (int)(slash - info.dli_fname),
+        (void)snprintf(path, sizeof path, "%.*s/" NVML_SONAME, (int)(slash - info.dli_fname),
                        info.dli_fname);
         library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
     }
-    return library ? library : dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL);
+    return library ? library : dlopen(NVML_SONAME, RTLD_LAZY | RTLD_LOCAL);
 }
 
 static bool look_up(const struct gauge *gauge, void *field, const char *symbol)

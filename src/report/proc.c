@@ -16,7 +16,7 @@ enum {
     FIELDS_BEFORE_FLAGS = 6 /* in /proc/PID/stat, after the command */
 };
 
-static FILE *open_entry(uint32_t pid, const char *name)
+FILE *proc_open(uint32_t pid, const char *name)
 {
     char path[64];
     (void)snprintf(path, sizeof path, "/proc/%u/%s", pid, name);
@@ -27,7 +27,7 @@ static FILE *open_entry(uint32_t pid, const char *name)
 static bool read_stat(uint32_t pid, struct proc_facts *facts)
 {
     char text[512] = "";
-    FILE *file = open_entry(pid, "stat");
+    FILE *file = proc_open(pid, "stat");
     if (!file)
         return false;
     text[fread(text, 1, sizeof text - 1, file)] = '\0';
@@ -45,29 +45,29 @@ static bool read_stat(uint32_t pid, struct proc_facts *facts)
     return true;
 }
 
-static const char *value_of(const char *line, const char *key)
+const char *proc_value_of(const char *line, const char *key)
 {
     return strncmp(line, key, strlen(key)) == 0 ? line + strlen(key) : NULL;
 }
 
 static bool read_status(uint32_t pid, struct proc_facts *facts)
 {
-    FILE *file = open_entry(pid, "status");
+    FILE *file = proc_open(pid, "status");
     if (!file)
         return false;
     char *line = NULL;
     size_t room = 0;
     bool has_uid = false;
     while (getline(&line, &room, file) > 0) {
-        const char *group = value_of(line, "Tgid:\t");
-        const char *uid = value_of(line, "Uid:\t");
+        const char *group = proc_value_of(line, "Tgid:\t");
+        const char *uid = proc_value_of(line, "Uid:\t");
         /* A thread's number has an entry too, but NVML lists only processes. */
         if (group && strtoul(group, NULL, 10) != pid)
             facts->state = PROC_ABSENT;
         if (uid)
             facts->uid = (uint32_t)strtoul(uid, NULL, 10);
         has_uid |= uid != NULL;
-        if (value_of(line, "NSpid:\t"))
+        if (proc_value_of(line, "NSpid:\t"))
             facts->own_pid = (int32_t)strtol(strrchr(line, '\t'), NULL, 10);
     }
     free(line);
@@ -92,7 +92,7 @@ static bool continues_a_character(char byte)
 struct label proc_command_line(uint32_t pid)
 {
     char text[PATH_MAX + LABEL_SOURCE_BYTES];
-    FILE *file = open_entry(pid, "cmdline");
+    FILE *file = proc_open(pid, "cmdline");
     if (!file)
         return (struct label){""};
     char *end = text + fread(text, 1, sizeof text - 1, file);
@@ -118,7 +118,7 @@ struct label proc_command_line(uint32_t pid)
 
 enum proc_answer proc_maps_driver(uint32_t pid)
 {
-    FILE *file = open_entry(pid, "maps");
+    FILE *file = proc_open(pid, "maps");
     if (!file)
         return PROC_CANNOT_TELL;
     char *line = NULL;

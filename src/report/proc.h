@@ -5,6 +5,13 @@
 #include "report/label.h"
 
 #include <stdbool.h>
+#include <stdio.h>
+
+/* Opens /proc/PID/NAME to read. */
+FILE *proc_open(uint32_t pid, const char *name);
+
+/* The rest of a line that starts with the key, or NULL. */
+const char *proc_value_of(const char *line, const char *key);
 
 enum proc_state {
     PROC_ABSENT, /* our PID namespace has no such process */

@@ -1,39 +1,24 @@
 #include "cli/control/evict/sighting.h"
 
 #include "ledger/record.h"
+#include "report/proc.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-enum {
-    PROC_PATH_BYTES = 64
-};
-
-static FILE *open_proc(int32_t pid, const char *file)
-{
-    char path[PROC_PATH_BYTES];
-    (void)snprintf(path, sizeof path, "/proc/%d/%s", pid, file);
-    return fopen(path, "re");
-}
-
 /* A namespace can be made without mounting its own /proc. */
 static bool proc_is_ours(void)
 {
-    char link[PROC_PATH_BYTES] = "";
+    char link[16] = "";
     return readlink("/proc/self", link, sizeof link - 1) > 0 && strtol(link, NULL, 10) == getpid();
-}
-
-static const char *value_of(const char *line, const char *key)
-{
-    return strncmp(line, key, strlen(key)) == 0 ? line + strlen(key) : NULL;
 }
 
 /* /proc also answers to a thread's ID. */
 static enum sighting read_status(int32_t pid)
 {
-    FILE *file = open_proc(pid, "status");
+    FILE *file = proc_open((uint32_t)pid, "status");
     if (!file)
         return SIGHTING_NONE;
     char *line = NULL;
@@ -41,9 +26,9 @@ static enum sighting read_status(int32_t pid)
     bool stopped = false;
     for (size_t room = 0; getline(&line, &room, file) > 0;) {
         const char *value = NULL;
-        if ((value = value_of(line, "State:\t")))
+        if ((value = proc_value_of(line, "State:\t")))
             stopped = *value == 'T' || *value == 't';
-        else if ((value = value_of(line, "Tgid:")))
+        else if ((value = proc_value_of(line, "Tgid:")))
             group = strtol(value, NULL, 10);
     }
     free(line);
@@ -58,7 +43,7 @@ static enum sighting read_status(int32_t pid)
 static bool is_pin(const char *line, const struct ledger *ledger)
 {
     const char *field = strchr(line, ' ');
-    field = field ? value_of(field, " ---s ") : NULL;
+    field = field ? proc_value_of(field, " ---s ") : NULL;
     field = field ? strchr(field, ' ') : NULL;
     if (!field)
         return false;
@@ -74,7 +59,7 @@ static bool is_pin(const char *line, const struct ledger *ledger)
  * Neither a fork nor an exec inherits that page. */
 static bool has_pin(int32_t pid, const struct ledger *ledger)
 {
-    FILE *file = open_proc(pid, "maps");
+    FILE *file = proc_open((uint32_t)pid, "maps");
     if (!file)
         return false;
     char *line = NULL;
