@@ -5,12 +5,9 @@ from pathlib import Path
 
 import help_text
 import pytest
+from docs_support import PAGES, ROOT, SPAN, mentions, prose
 
-ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FOLDERS = ("bench", "cmake", "deploy", "monitoring", "packaging", "scripts", "sim", "src", "tests")
-BLOCK = re.compile(r"^```.*?^```|(?<=\n\n)(?: {4}[^\n]*\n)+", re.M | re.S)
-SPAN = re.compile(r"`([^`]+)`")
 FLAG = re.compile(r"(?<![\w-])--?[a-z][a-z-]*")
 
 # The manual shows these as mistakes.
@@ -20,29 +17,6 @@ NOT_OURS = {"--flag", "--build-arg", "--security-opt", "--set", "--set-file", "-
 NOT_OURS |= {"--query-compute-apps"}
 
 pytestmark = pytest.mark.no_sanitizer("it reads only text")
-
-
-def prose(page):
-    return BLOCK.sub("", page.read_text())
-
-
-def code(page):
-    """Each line of a block that is not C, and each span."""
-    found = (block for block in BLOCK.findall(page.read_text()) if not block.startswith("```c\n"))
-    blocks = "\n".join(found).replace("\\\n", "")
-    spans = [" ".join(span.split()) for span in SPAN.findall(prose(page))]
-    return [line.strip() for line in blocks.splitlines()] + spans
-
-
-def mentions(pattern):
-    found = [
-        (page.name, match)
-        for page in PAGES
-        for line in code(page)
-        for match in re.findall(pattern, line)
-    ]
-    assert found
-    return found
 
 
 def links(page):
