@@ -1,9 +1,13 @@
-"""A pytest plugin that notes each test's outcome."""
+"""A pytest plugin that notes each test's outcome, and gives numba's tests what they need."""
 
 from typing import Any
 
+import numpy
 import pytest
 from outcomes import note
+
+# numba-cuda 0.30 compiles nothing without this alias, which NumPy 2.5 dropped.
+vars(numpy).setdefault("row_stack", numpy.vstack)
 
 
 def _no_dumps(request: Any) -> None:
