@@ -106,7 +106,8 @@ CUresult call_leave(CUresult result)
     /* A wait that the client's end cut short has not succeeded. */
     if (result == CUDA_SUCCESS && fate_on_entry == CUDA_SUCCESS)
         result = mps_apply_fate();
-    if (result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY && this_call)
+    if (result != CUDA_SUCCESS && this_call &&
+        (result != CUDA_ERROR_NOT_READY || !strstr(this_call->base, "Query")))
         journal_add("Returning %d from %s", (int)result, this_call->symbol);
     checkpoint_leave_call();
     driver_unlock();

@@ -37,11 +37,14 @@ bool context_is_usable(CUcontext handle)
     return context && !context->ending;
 }
 
-/* The first mark of a context gives up its last event to be the base. */
+/* The first mark of a context gives up its last event to be the base. Only a query may say "not
+ * ready": compute-sanitizer reports that answer of any other call as the program's error. */
 CUresult context_since_base_ns(const struct context *context, CUevent event, int64_t *ns)
 {
     *ns = 0;
-    return context->base ? events_apart_ns(context->base, event, ns) : driver.cuEventQuery(event);
+    CUresult result = driver.cuEventQuery(event);
+    return result == CUDA_SUCCESS && context->base ? events_apart_ns(context->base, event, ns)
+                                                   : result;
 }
 
 void context_release(struct context *context)

@@ -35,6 +35,7 @@ struct context {
 /* The living, under meter_lock. */
 extern struct context *contexts;
 
+/* Both must have been reached. */
 static inline CUresult events_apart_ns(CUevent from, CUevent to, int64_t *ns)
 {
     float ms = 0;

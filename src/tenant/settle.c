@@ -86,7 +86,7 @@ static void watch_unfinished(struct lane *lane, const struct mark *mark, int64_t
     int64_t offset_ns = 0;
     if (mark->kind == MARK_TIMED && context->base &&
         now_ns - max_i64(progress->cursor_ns, mark->closed_ns) > BILL_EARLY_NS &&
-        events_apart_ns(context->base, mark->start, &offset_ns) == CUDA_SUCCESS) {
+        context_since_base_ns(context, mark->start, &offset_ns) == CUDA_SUCCESS) {
         gpu_clock_bound(&context->clock, offset_ns, mark->made_ns, clock_now_ns());
         probe_read(context);
         bill_running(lane, mark, gpu_clock_read(&context->clock, offset_ns), now_ns);

@@ -212,6 +212,14 @@ def test_nvidias_bindings_are_held_to_both_limits(machine, per_thread):
     assert_near_cap(float(percent), 30)
 
 
+@pytest.mark.no_sanitizer(reason="the interpreter is not built with the sanitizer")
+def test_no_call_of_ours_fails_in_a_healthy_program(machine):
+    """compute-sanitizer would report it as the program's error."""
+    env = {"LD_PRELOAD": machine.library, "TRANCHE_MEMORY": "2G", "TRANCHE_COMPUTE": "30%"}
+    result = machine.run(sys.executable, Path(__file__).with_name("healthy_client.py"), env=env)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
 @pytest.mark.scenario
 def test_a_quota_beyond_the_card_is_not_taken_in_silence(machine):
     puppet = preloaded(machine, TRANCHE_MEMORY="999T").open()
