@@ -11,6 +11,7 @@ from ctypes import byref, c_int, c_size_t, c_uint, c_uint64, c_void_p
 HEAD = ".version 7.8\n.target sm_{}\n.address_size 64\n"
 DYNAMIC_SHARED, LARGE_CLUSTERS = 8, 14
 COOPERATIVE, CLUSTER = 2, 4
+BINARY_IS_PRESERVED = 1
 
 
 def entry(name, tuning="", declarations="", body=""):
@@ -153,6 +154,15 @@ class Client:
             result = result or cu.cuModuleGetFunction(byref(handle), home, name.encode())
         self.handles[name] = handle
         return result
+
+    def look_up_embedded(self, file, *names):
+        """As the runtime does for the images in a shared object. Returns the last one's result."""
+        cu, home, library = self.cu, c_void_p(), ctypes.CDLL(file)
+        preserved = ((c_int * 1)(BINARY_IS_PRESERVED), (c_void_p * 1)(1), 1)
+        for name in names:
+            image = byref(ctypes.c_char.in_dll(library, name))
+            ok(cu.cuLibraryLoadData(byref(home), image, None, None, 0, *preserved))
+        return cu.cuLibraryGetKernel(byref(c_void_p()), home, b"plain")
 
     def handle(self, name):
         if name not in self.handles:

@@ -1,6 +1,7 @@
 """Each cause is named, the largest size that it gives launches, and one step more fails."""
 
 import re
+import shutil
 
 import pytest
 from cli_support import changed
@@ -191,3 +192,22 @@ def test_code_for_another_gpu(machine, handles):
     names = ["plain", "few"] if handles == "kernels" else ["GPU code", path]
     for name, line in zip(names, program.said(), strict=True):
         assert line.startswith(f"tranche: {name} failed to load: {advice}")
+
+
+def test_a_library_with_code_for_this_gpu_may_try_code_for_others(machine):
+    mixed, foreign = machine.scratch / "mixed.so", machine.scratch / "foreign.so"
+    for copy in (mixed, foreign):
+        shutil.copy(machine.build / "tests" / "launches" / "images.so", copy)
+    program = Program(machine, "--report", TRANCHE_LOG="warn")
+    if program.do("card", 75) >= 12:
+        pytest.skip("this GPU runs that code")
+    assert program.do("look_up_embedded", str(mixed), "for_all", "for_newer") != 0
+    assert program.said() == []
+    assert program.do("look_up_embedded", str(foreign), "for_newer") != 0
+    (line,) = program.said()
+    assert line.startswith("tranche: plain failed to load: it was built for compute_120")
+    assert program.finish()[0].startswith("tranche: job: 1 launch failed")
+
+    curious = Program(machine, "--name=curious", TRANCHE_LOG="info")
+    assert curious.do("look_up_embedded", str(mixed), "for_all", "for_newer") != 0
+    assert curious.said()[-1] == line

@@ -1,5 +1,7 @@
 #include "tenant/diagnosis/loads.h"
 
+#include "base/log.h"
+#include "base/symbol.h"
 #include "tenant/diagnosis/notes.h"
 #include "tenant/diagnosis/suspect.h"
 #include "tenant/memory/variables.h"
@@ -88,16 +90,24 @@ __attribute__((cold, noinline)) static void diagnose(const struct intake *intake
     struct finding finding;
     finding_begin(&finding, result, "failed to load: ");
     struct targets targets;
+    CUlibrary library = NULL;
     if (intake->kind == INTAKE_LOOKUP) {
-        targets = notes_targets(intake->library ? intake->library : library_of(intake->kernel));
+        library = intake->library ? intake->library : library_of(intake->kernel);
+        targets = notes_targets(library);
         finding_name(&finding, intake->name);
         notes_name(&finding, intake->kernel);
     } else {
         targets = image_targets((struct image_source){intake->image, intake->path, false});
         finding_name(&finding, intake->path);
     }
-    if (!is_mere_offer(intake) && explain(&finding, &targets))
-        finding_announce(&finding, "GPU code");
+    if (!is_mere_offer(intake) && explain(&finding, &targets)) {
+        /* NCCL looks up its kernels for every GPU, to learn which it can use. */
+        if (notes_has_sibling_for(library, architecture()))
+            log_line(LOG_INFO, "%s %s", symbol_show(finding.text.kernel, NULL).text,
+                     finding.text.reason);
+        else
+            finding_announce(&finding, "GPU code");
+    }
     errno = saved_errno;
 }
 

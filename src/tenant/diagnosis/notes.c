@@ -4,6 +4,7 @@
 #include "tenant/memory/code.h"
 
 #include <errno.h>
+#include <link.h>
 #include <stdlib.h>
 
 enum {
@@ -16,7 +17,8 @@ struct legacy {
 };
 
 struct origin {
-    const void *image; /* which the program has promised to keep; else the next two say all */
+    const void *image; /* which the program has promised to keep; else `path`, or none */
+    bool is_read;      /* into `targets` */
     struct targets targets;
     char path[];
 };
@@ -146,6 +148,7 @@ void notes_add_library(CUlibrary library, struct image_source source)
     struct origin *origin = new_note(&origins, library, sizeof *origin + strlen(path) + 1);
     if (origin) {
         origin->image = can_wait ? source.image : NULL;
+        origin->is_read = !can_wait;
         origin->targets = targets;
         memcpy(origin->path, path, strlen(path) + 1);
     }
@@ -159,17 +162,65 @@ void notes_remove_library(CUlibrary library)
     pthread_mutex_unlock(&lock);
 }
 
+static const struct targets *targets_of(struct origin *origin)
+{
+    if (!origin->is_read)
+        origin->targets = image_targets((struct image_source){
+            .image = origin->image, .path = origin->image ? NULL : origin->path});
+    origin->is_read = true;
+    return &origin->targets;
+}
+
 struct targets notes_targets(CUlibrary library)
 {
     pthread_mutex_lock(&lock);
     struct origin *origin = note_of(&origins, library);
-    if (origin && (origin->image || origin->path[0])) {
-        origin->targets = image_targets((struct image_source){
-            .image = origin->image, .path = origin->image ? NULL : origin->path});
-        origin->image = NULL;
-        origin->path[0] = '\0';
-    }
-    struct targets targets = origin ? origin->targets : (struct targets){0};
+    struct targets targets = origin ? *targets_of(origin) : (struct targets){0};
     pthread_mutex_unlock(&lock);
     return targets;
+}
+
+struct extent {
+    uintptr_t inside, begin, end;
+};
+
+/* The program itself has no name, and is passed over. */
+static int find_shared_object(struct dl_phdr_info *object, size_t size, void *data)
+{
+    (void)size;
+    struct extent *extent = data;
+    uintptr_t end = 0;
+    bool holds = false;
+    for (size_t i = 0; object->dlpi_name[0] && i < object->dlpi_phnum; i++) {
+        const Elf64_Phdr *segment = &object->dlpi_phdr[i];
+        uintptr_t begin = object->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD) {
+            holds |= extent->inside - begin < segment->p_memsz;
+            end = begin + segment->p_memsz;
+        }
+    }
+    if (holds)
+        *extent = (struct extent){extent->inside, object->dlpi_addr, end};
+    return holds;
+}
+
+bool notes_has_sibling_for(CUlibrary library, unsigned architecture)
+{
+    pthread_mutex_lock(&lock);
+    const struct origin *own = note_of(&origins, library);
+    struct extent extent = {.inside = own ? (uintptr_t)own->image : 0};
+    pthread_mutex_unlock(&lock);
+    if (!extent.inside || !dl_iterate_phdr(find_shared_object, &extent))
+        return false;
+
+    bool found = false;
+    size_t position = 0;
+    pthread_mutex_lock(&lock);
+    for (const struct map_entry *entry; !found && (entry = map_next(&origins, &position));) {
+        struct origin *origin = entry->pointer;
+        found = (uintptr_t)origin->image - extent.begin < extent.end - extent.begin &&
+                targets_run_on(targets_of(origin), architecture);
+    }
+    pthread_mutex_unlock(&lock);
+    return found;
 }

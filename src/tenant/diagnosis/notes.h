@@ -24,4 +24,7 @@ void notes_add_library(CUlibrary library, struct image_source source);
 void notes_remove_library(CUlibrary library);
 struct targets notes_targets(CUlibrary library);
 
+/* Whether its image is part of a shared object that holds code for this architecture too. */
+bool notes_has_sibling_for(CUlibrary library, unsigned architecture);
+
 #endif
