@@ -92,6 +92,14 @@ def test_every_flag_that_stands_alone_exists(flags):
     assert [found for found in mentions(r"^--[a-z][a-z-]*") if found[1] not in known] == []
 
 
+def test_every_flag_of_a_benchmark_exists():
+    known = {"--help", *re.findall(r'"(--[a-z-]+)"', text_of("bench/**/*.py"))}
+    given = mentions(r"bench/\S+\.py( [^#']*)")
+    assert {
+        flag for _, rest in given for flag in re.findall(r" (--[a-z-]+)", rest)
+    } - known == set()
+
+
 def test_every_variable_exists():
     sources = text_of(
         "src/**/*.[ch]", "sim/**/*.[ch]", "tests/*/*.[ch]", "CMakeLists.txt", "packaging/*.txt"

@@ -4,9 +4,11 @@ import json
 import re
 import shutil
 
+import pytest
 from cli_support import assert_refused, limits, status
 from containers_support import succeeds
 from formats_support import Sample, each, having, load_json
+from record_support import LATEST, record
 from tenant_support import GIB, OUT_OF_MEMORY, eventually, only_tenant, preloaded
 
 
@@ -68,6 +70,22 @@ def test_a_key_of_a_later_release_is_refused_with_its_line(machine):
         assert_refused(
             machine.run(machine.tranche, "limits", *flags, path), f"{path}:1", "bandwidth"
         )
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.jsonl"])
+def test_a_log_with_a_later_column_is_drawn_and_not_continued(machine, name):
+    lines = (LATEST / name).read_text().splitlines()
+    if name == "log.csv":
+        later = [f"{lines[0]},later", *(f"{line},7" for line in lines[1:])]
+    else:
+        later = [line[:-1] + ',"later":7}' for line in lines]
+    path, pages = machine.scratch / name, []
+    for text in ("\n".join(lines) + "\n", "\n".join(later) + "\n"):
+        path.write_text(text)
+        pages.append(machine.run(machine.tranche, "plot", path, "-o", "-").stdout)
+    assert pages[0] == pages[1] and "notebook" in pages[0]
+    assert_refused(record(machine, "-o", path, "--append", "--duration=1"), "record to a new file")
+    assert path.read_text() == text
 
 
 @each("cdi.json")
