@@ -58,9 +58,18 @@
     ONE(X, cuDeviceGetAttribute, , 2000, INIT, (int *value, int attribute, CUdevice dev), \
         device_attribute(value, attribute, dev))
 
-#define EXPORTS_CONTEXT(X) \
-    ONE(X, cuCtxCreate, _v2, 3020, INIT, (CUcontext *ctx, unsigned flags, CUdevice dev), \
+/* Each makes an ordinary context, whatever its age or its tie to another API. */
+#define EXPORTS_CREATE(X, suffix, since, vdpau_since) \
+    ONE(X, cuCtxCreate, suffix, since, INIT, (CUcontext *ctx, unsigned flags, CUdevice dev), \
         context_create(ctx, flags, dev)) \
+    ONE(X, cuGLCtxCreate, suffix, since, INIT, (CUcontext *ctx, unsigned flags, CUdevice dev), \
+        context_create(ctx, flags, dev)) \
+    ONE(X, cuVDPAUCtxCreate, suffix, vdpau_since, INIT, \
+        (CUcontext *ctx, unsigned flags, CUdevice dev, unsigned video, void *video_lookup), \
+        context_create(ctx, flags, dev))
+
+#define EXPORTS_CONTEXT(X) \
+    EXPORTS_CREATE(X, , 2000, 3010) EXPORTS_CREATE(X, _v2, 3020, 3020) \
     ONE(X, cuCtxCreate, _v3, 11040, INIT, \
         (CUcontext *ctx, CUexecAffinityParam *affinity, int count, unsigned flags, CUdevice dev), \
         count ? UNMODELLED : context_create(ctx, flags, dev)) \

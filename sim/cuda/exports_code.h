@@ -44,6 +44,9 @@
     ONE(X, cuLibraryGetManaged, , 12000, CONTEXT, \
         (CUdeviceptr *address, size_t *bytes, CUlibrary library, const char *name), \
         library_variable(address, bytes, library, name, true)) \
+    ONE(X, cuLibraryGetUnifiedFunction, , 12000, CONTEXT, \
+        (void **function, CUlibrary library, const char *name), \
+        (found = library_module(&(CUmodule){NULL}, library)) ? found : CUDA_ERROR_NOT_FOUND) \
     ONE(X, cuKernelGetLibrary, , 12050, INIT, (CUlibrary *library, CUkernel kernel), \
         library_of_kernel(library, kernel)) \
     ONE(X, cuKernelGetFunction, , 12000, CONTEXT, (CUfunction *f, CUkernel kernel), \

@@ -143,7 +143,7 @@
         (CUmemLocation *location, CUmemAllocationType type, CUmemoryPool pool), \
         pool_set_current(location, type, pool))
 
-/* From before CUDA 3.2. They refuse a context made through the later interface. */
+/* From before CUDA 3.2. They refuse a context made through the later interface, as all here are. */
 #define EXPORTS_32_BIT(X) \
     ONE(X, cuMemAlloc, , 2000, INIT, (unsigned *address, unsigned bytes), \
         CUDA_ERROR_INVALID_CONTEXT) \
@@ -154,8 +154,7 @@
     ONE(X, cuMemGetInfo, , 2000, INIT, (unsigned *free_bytes, unsigned *total_bytes), \
         CUDA_ERROR_INVALID_CONTEXT) \
     ONE(X, cuDeviceTotalMem, , 2000, INIT, (unsigned *bytes, CUdevice dev), \
-        ANSWER(bytes, UINT32_MAX)) \
-    ONE(X, cuCtxCreate, , 2000, INIT, (CUcontext *ctx, unsigned flags, CUdevice dev), UNMODELLED)
+        ANSWER(bytes, UINT32_MAX))
 
 #define EXPORTS_FILL(X, bits, type) \
     PTDS(X, cuMemsetD##bits, _v2, 3020, INIT, (CUdeviceptr to, type value, size_t count), \

@@ -23,7 +23,7 @@
  *     PASS   nothing; the row is there for its `via`, and `how` is empty
  *   via      what happens first in a tenant with a limit on SMs: see preload/confine.h
  *
- * The 32-bit ABIs from before CUDA 3.2 are absent: the driver refuses them in 64-bit programs.
+ * driver/hooks_exempt.h says why each other function that allocates, launches or copies is absent.
  * This file includes no types, so that a test can expand it against NVIDIA's own headers. */
 #ifndef TRANCHE_DRIVER_HOOKS_H
 #define TRANCHE_DRIVER_HOOKS_H
@@ -58,10 +58,18 @@
          CUdriverProcAddressQueryResult *status), \
         (name, address, version, flags, status), proc_address_v2)
 
+/* A partition's context cannot stand in for one that is tied to a VDPAU device. */
+#define HOOKS_CREATE(X, suffix, since, vdpau_since, abi) \
+    HOOK_ONE_VIA(X, CREATES, CALL, cuCtxCreate, suffix, since, \
+        (CUcontext *ctx, unsigned flags, CUdevice dev), (ctx, flags, dev), birth_create_##abi) \
+    HOOK_ONE_VIA(X, CREATES, CALL, cuGLCtxCreate, suffix, since, \
+        (CUcontext *ctx, unsigned flags, CUdevice dev), (ctx, flags, dev), birth_create_##abi) \
+    HOOK_ONE(X, CALL, cuVDPAUCtxCreate, suffix, vdpau_since, \
+        (CUcontext *ctx, unsigned flags, CUdevice dev, unsigned video, void *video_lookup), \
+        (ctx, flags, dev, video, video_lookup), birth_create_vdpau_##abi)
+
 #define HOOKS_LIFETIME(X) \
-    HOOK_ONE_VIA(X, CREATES, CALL, cuCtxCreate, _v2, 3020, \
-        (CUcontext *ctx, unsigned flags, CUdevice dev), \
-        (ctx, flags, dev), birth_create_v2) \
+    HOOKS_CREATE(X, , 2000, 3010, v1) HOOKS_CREATE(X, _v2, 3020, 3020, v2) \
     HOOK_ONE_VIA(X, CREATES, CALL, cuCtxCreate, _v3, 11040, \
         (CUcontext *ctx, CUexecAffinityParam *affinity, int count, unsigned flags, CUdevice dev), \
         (ctx, affinity, count, flags, dev), birth_create_v3) \
@@ -262,6 +270,8 @@
         (CUstream stream, CUevent event, unsigned flags), (stream, event, flags), work_stall()) \
     HOOK_ONE(X, WORK, cuCtxWaitEvent, , 12050, (CUcontext ctx, CUevent event), (ctx, event), \
         work_stall()) \
+    HOOK_ONE(X, WORK, cuGreenCtxWaitEvent, , 12040, (CUgreenCtx green, CUevent event), \
+        (green, event), work_stall()) \
     HOOK_PTSZ(X, WORK, cuStreamWaitValue32, _v2, 11070, \
         (CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags), \
         (stream, address, value, flags), work_stall()) \

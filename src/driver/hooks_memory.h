@@ -204,6 +204,9 @@
     HOOK_ONE(X, INTAKE, cuLibraryGetManaged, , 12000, \
         (CUdeviceptr *address, size_t *bytes, CUlibrary library, const char *name), \
         (address, bytes, library, name), intake_in_library(library, name)) \
+    HOOK_ONE(X, INTAKE, cuLibraryGetUnifiedFunction, , 12000, \
+        (void **function, CUlibrary library, const char *name), (function, library, name), \
+        intake_in_library(library, name)) \
     HOOK_ONE(X, INTAKE, cuKernelGetFunction, , 12000, (CUfunction *f, CUkernel kernel), \
         (f, kernel), intake_kernel(f, kernel))
 

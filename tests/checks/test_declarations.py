@@ -1,30 +1,29 @@
 """Our declarations of CUDA and NVML, held against NVIDIA's headers."""
 
-import importlib.metadata
 import re
 import subprocess
 
 import pytest
-from source_tools import SOURCE, hooks, nvml_hooks, output_of, table_rows
+from source_tools import (
+    CORE_CUDA,
+    CUDA,
+    CUDA_TYPEDEFS,
+    SOURCE,
+    cuda_headers,
+    header_folder,
+    hooks,
+    nvml_hooks,
+    output_of,
+    table_rows,
+)
 
-# With these macros the headers declare every exported variant under its own name.
-CUDA = "#define __CUDA_API_VERSION_INTERNAL\n#include <cuda.h>\n"
-CUDA_TYPEDEFS = "#define __CUDA_API_VERSION_INTERNAL\n#include <cudaTypedefs.h>\n"
 NVML = "#define NVML_NO_UNVERSIONED_FUNC_DEFS\n#include <nvml.h>\n"
 FIRST_WITH_PER_THREAD_STREAMS = 7000
 
 
-def header_folder(package, header):
-    try:
-        files = importlib.metadata.files(package)
-    except importlib.metadata.PackageNotFoundError:
-        pytest.skip(f"{package} is not installed; `make test` installs it")
-    return next(file.locate().parent for file in files if file.name == header)
-
-
 @pytest.fixture(scope="module")
-def cuda():
-    return header_folder("nvidia-cuda-runtime", "cuda.h")
+def cuda(tmp_path_factory):
+    return cuda_headers(tmp_path_factory.mktemp("cuda"))
 
 
 @pytest.fixture(scope="module")
@@ -120,7 +119,7 @@ def version_problems(table, folder):
 
     listed = {typedef_name(hook) for hook in table}
     pattern = r"\*\s*(PFN_(\w+?)_v(\d+)(?:_pt..)?)\)"
-    declared = re.findall(pattern, (folder / "cudaTypedefs.h").read_text())
+    declared = re.findall(pattern, "".join(path.read_text() for path in folder.glob("*Typedefs.h")))
     assert len(declared) > len(table)
     return compile_errors(folder, text) + [
         f"{name} has no row"
@@ -186,7 +185,7 @@ def test_every_nvml_function_that_reports_memory_is_hooked(nvml):
 
 
 def test_every_function_that_could_miss_a_partitions_default_stream_is_hooked(cuda):
-    text = output_of("cc", "-E", "-P", f"-I{cuda}", "-x", "c", "-", text=CUDA)
+    text = output_of("cc", "-E", "-P", f"-I{cuda}", "-x", "c", "-", text=CORE_CUDA)
     declared = re.findall(r"CUresult\s+(cu\w+)\s*\(([^;]*)\);", text)
     takers = {
         name

@@ -1,6 +1,7 @@
 #include "tenant/memory/birth.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "tenant/context.h"
 #include "tenant/memory/eviction.h"
 #include "tenant/memory/measure.h"
@@ -111,6 +112,39 @@ CUresult birth_create_v4(cuCtxCreate_v4_fn real, CUcontext *context, CUctxCreate
     if (result != CUDA_SUCCESS)
         return result;
     return finish_creating(&birth, context, real(context, params, flags, ordinal));
+}
+
+CUresult birth_create_vdpau_v2(cuVDPAUCtxCreate_v2_fn real, CUcontext *context, unsigned flags,
+                               CUdevice ordinal, unsigned video, void *video_lookup)
+{
+    struct birth birth;
+    CUresult result = begin_creating(&birth, context, flags, ordinal);
+    if (result != CUDA_SUCCESS)
+        return result;
+    return finish_creating(&birth, context, real(context, flags, ordinal, video, video_lookup));
+}
+
+/* Only in such a context do the 32-bit allocations and copies work, and they are not hooked. */
+static CUresult warn_of_old_context(CUresult result)
+{
+    static atomic_flag said = ATOMIC_FLAG_INIT;
+    if (result == CUDA_SUCCESS && !atomic_flag_test_and_set(&said))
+        log_line(LOG_WARN,
+                 "this program made a context as before CUDA 3.2, and limits do not cover "
+                 "the 32-bit allocations and copies in it; call cuCtxCreate_v2 instead");
+    return result;
+}
+
+CUresult birth_create_v1(cuCtxCreate_fn real, CUcontext *context, unsigned flags, CUdevice ordinal)
+{
+    return warn_of_old_context(birth_create_v2(real, context, flags, ordinal));
+}
+
+CUresult birth_create_vdpau_v1(cuVDPAUCtxCreate_fn real, CUcontext *context, unsigned flags,
+                               CUdevice ordinal, unsigned video, void *video_lookup)
+{
+    return warn_of_old_context(
+        birth_create_vdpau_v2(real, context, flags, ordinal, video, video_lookup));
 }
 
 static CUresult make_primary(cuDevicePrimaryCtxRetain_fn real, CUcontext *context,
