@@ -80,6 +80,8 @@ function(tranche_link_static target package header)
 endfunction()
 
 tranche_layer(base)
+# A sanitizer's start-up calls dlsym before instrumented code can run.
+set_source_files_properties(src/base/object.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 tranche_layer(config base)
 tranche_layer(policy base)
 tranche_layer(driver base)

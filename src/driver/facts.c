@@ -1,7 +1,9 @@
 #include "driver/facts.h"
 
 #include "base/clock.h"
+#include "base/object.h"
 #include "driver/bare.h"
+#include "driver/coverage.h"
 #include "driver/cuda_checkpoint_types.h"
 #include "driver/split.h"
 
@@ -54,6 +56,21 @@ static bool has_checkpoints(void *library, int cuda_version)
     for (size_t i = 0; has_all && i < COUNT_OF(symbols); i++)
         has_all = bare_symbol(library, symbols[i]) != NULL;
     return has_all;
+}
+
+static void examine_export(const char *name, void *data)
+{
+    struct gap_facts *gaps = data;
+    gaps->examined++;
+    if (!coverage_gap(name))
+        return;
+    size_t at = min_u64(gaps->count++, FACTS_MOST_GAPS);
+    for (; at > 0 && strcmp(name, gaps->names[at - 1]) < 0; at--) {
+        if (at < FACTS_MOST_GAPS)
+            memcpy(gaps->names[at], gaps->names[at - 1], sizeof gaps->names[at]);
+    }
+    if (at < FACTS_MOST_GAPS)
+        (void)snprintf(gaps->names[at], sizeof gaps->names[at], "%s", name);
 }
 
 /* 0 for one that the driver does not know. */
@@ -115,6 +132,7 @@ static bool ask_driver(struct driver_facts *facts, struct error *error)
     if (extras.cuDriverGetVersion)
         extras.cuDriverGetVersion(&facts->cuda_version);
     facts->has_checkpoints = has_checkpoints(library, facts->cuda_version);
+    object_each_export(library, examine_export, &facts->gaps); /* glibc's handle is the link map */
 
     const char *missing = driver_missing();
     if (missing || !driver.cuInit || !driver.cuDeviceTotalMem_v2 || !driver.cuDeviceGetAttribute)

@@ -11,6 +11,7 @@
 
 enum {
     FACTS_MOST_CARDS = 64,
+    FACTS_MOST_GAPS = 64,
     GREEN_CONTEXTS_SINCE = 12040
 };
 
@@ -23,10 +24,18 @@ struct card_facts {
     bool under_mps; /* the driver says that its contexts would be an MPS server's */
 };
 
+/* The driver's functions that limits should cover and that this release does not know. */
+struct gap_facts {
+    size_t examined; /* all that it exports; 0 where they cannot be listed */
+    size_t count;
+    char names[FACTS_MOST_GAPS][96]; /* the first in the order of strcmp */
+};
+
 struct driver_facts {
     int cuda_version; /* 13000 for 13.0; 0 where the driver cannot be loaded */
     int init_result;  /* cuInit's */
     bool has_checkpoints;
+    struct gap_facts gaps;
     size_t count;
     struct card_facts cards[FACTS_MOST_CARDS]; /* in CUDA's order */
 };

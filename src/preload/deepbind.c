@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "preload/binding.h"
+#include "preload/imports.h"
 #include "preload/route.h"
 
 #include <dlfcn.h>
@@ -11,45 +12,9 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-/* A place that the loader fills with the address of a function from another object. */
-struct import {
-    const char *name;
-    void **slot;
-    bool is_call; /* used only by calls, and perhaps not bound yet */
-};
-
-typedef bool (*import_visitor)(const struct import *import, void *data);
-
-static bool each_import_in(const struct link_map *map, int64_t table_tag, int64_t size_tag,
-                           import_visitor visit, void *data)
+static bool is_exported(const char *name)
 {
-    const Elf64_Rela *table = object_pointer(map, table_tag);
-    const Elf64_Sym *symbols = object_pointer(map, DT_SYMTAB);
-    const char *strings = object_pointer(map, DT_STRTAB);
-    size_t count = table && symbols && strings ? object_number(map, size_tag) / sizeof *table : 0;
-
-    bool any = false;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t type = ELF64_R_TYPE(table[i].r_info);
-        if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_X86_64_64)
-            continue;
-        const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
-        struct import import = {strings + symbol->st_name,
-                                pointer_to(map->l_addr + table[i].r_offset),
-                                type == R_X86_64_JUMP_SLOT};
-        if (symbol->st_shndx == SHN_UNDEF && (hook_named(import.name).library ||
-                                              loader_call_named(import.name) != LOADER_CALL_COUNT))
-            any |= visit(&import, data);
-    }
-    return any;
-}
-
-/* Visits the imports of names that we export. Returns whether any visit returned true. */
-static bool each_import(const struct link_map *map, import_visitor visit, void *data)
-{
-    bool in_data = each_import_in(map, DT_RELA, DT_RELASZ, visit, data);
-    bool in_calls = each_import_in(map, DT_JMPREL, DT_PLTRELSZ, visit, data);
-    return in_data || in_calls;
+    return hook_named(name).library || loader_call_named(name) != LOADER_CALL_COUNT;
 }
 
 /* The protection that the loader left on the page at `page`. */
@@ -149,7 +114,7 @@ static bool collect_target(const struct loaded *object, void *data)
     struct targets *targets = data;
     targets->reached_root |= object->map == targets->root;
     if (!targets->reached_root || library_of(object->map) ||
-        !each_import(object->map, any_import, NULL))
+        !imports_each(object->map, is_exported, any_import, NULL))
         return false;
 
     struct target *list = realloc(targets->list, (targets->count + 1) * sizeof *list);
@@ -172,7 +137,7 @@ static bool redirect_target(struct target *target)
     if (!target->handle)
         return false;
     bool redirected = loaded_at(target->handle->l_ld, &target->object) &&
-                      each_import(target->handle, redirect_import, target);
+                      imports_each(target->handle, is_exported, redirect_import, target);
     if (redirected)
         deepbind_replace_cached(&target->object);
     dlclose(target->handle);

@@ -1,7 +1,8 @@
 #include "preload/library.h"
 
 #include "base/log.h"
-#include "preload/object.h"
+#include "base/object.h"
+#include "preload/gaps.h"
 #include "preload/preload.h"
 #include "tenant/view/subject.h"
 
@@ -25,6 +26,12 @@ static void *cuda_wrapper(size_t row)
 static void *cuda_function(size_t row)
 {
     return driver_address((enum hook_id)row);
+}
+
+static void cuda_bind(void *handle, void *(*lookup)(void *handle, const char *name))
+{
+    driver_bind(handle, lookup);
+    gaps_watch(handle);
 }
 
 static bool cuda_is_stub(const struct link_map *object)
@@ -98,7 +105,7 @@ const struct library libraries[LIBRARY_COUNT] = {
                       .wrapper = cuda_wrapper,
                       .real = cuda_function,
                       .is_bound = driver_is_bound,
-                      .bind = driver_bind,
+                      .bind = cuda_bind,
                       .is_stub = cuda_is_stub,
                       .of_second_copy = cuda_of_second_copy},
     [LIBRARY_NVML] = {.soname = NVML_SONAME,

@@ -2,7 +2,7 @@
 #ifndef TRANCHE_PRELOAD_LOADED_H
 #define TRANCHE_PRELOAD_LOADED_H
 
-#include "preload/object.h"
+#include "base/object.h"
 
 #include <stddef.h>
 

@@ -4,6 +4,7 @@
  * lookup gives exactly what it gives the bare program, failures and their messages included. */
 #include "preload/binding.h"
 #include "preload/caller.h"
+#include "preload/gaps.h"
 #include "preload/loaded.h"
 #include "preload/route.h"
 
@@ -17,7 +18,13 @@ static void *substitute(const char *name, void *real)
     if (hook.library)
         return hook_substitute(hook, real);
     enum loader_call call = loader_call_named(name);
-    return real == loader_real(call) ? loader_export(call) : real;
+    if (call != LOADER_CALL_COUNT)
+        return real == loader_real(call) ? loader_export(call) : real;
+
+    struct loaded owner;
+    if (loaded_at(real, &owner) && library_of(owner.map))
+        gaps_warn(name);
+    return real;
 }
 
 static bool is_ours(const void *address)

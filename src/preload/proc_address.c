@@ -1,15 +1,13 @@
 /* cuGetProcAddress. The driver chooses the ABI; we only swap its answer for the matching wrapper.
  */
 #include "base/log.h"
+#include "driver/coverage.h"
+#include "preload/gaps.h"
 #include "preload/preload.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
-
-enum {
-    NEWEST_KNOWN_VERSION = 13000 /* hooks.h lists every ABI up to this one */
-};
 
 struct request {
     const char *name;
@@ -43,7 +41,8 @@ static bool is_named_export(const void *address)
 static void warn_unknown_abi(enum hook_id nearest, const struct request *request)
 {
     static atomic_bool said[HOOK_COUNT];
-    if (!atomic_exchange(&said[nearest], true))
+    /* The variant for the per-thread stream has the next row, and shares its twin's warning. */
+    if (!atomic_exchange(&said[nearest - hook_infos[nearest].per_thread], true))
         log_line(LOG_WARN,
                  "%s for CUDA version %d is newer than this Tranche, so limits do not cover its "
                  "calls; upgrade Tranche",
@@ -67,9 +66,12 @@ static void *substitute(void *real, const struct request *request)
 
     if (by_address != HOOK_COUNT)
         return wrapper_address(by_address);
-    if (by_version == HOOK_COUNT)
+    if (by_version == HOOK_COUNT) {
+        if (coverage_gap(request->name))
+            gaps_warn(request->name);
         return real;
-    if (request->version > NEWEST_KNOWN_VERSION || !driver_address(by_version) ||
+    }
+    if (request->version > COVERAGE_NEWEST_VERSION || !driver_address(by_version) ||
         is_named_export(real)) {
         warn_unknown_abi(by_version, request);
         return real;

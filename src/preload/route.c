@@ -1,9 +1,11 @@
-/* Like object.c, this runs before libc and the sanitizers are ready, so it calls neither until a
- * name looks like the driver's. */
+/* Like base/object.c, this runs before libc and the sanitizers are ready, so it calls neither until
+ * a name looks like the driver's. */
 #include "preload/route.h"
 
+#include "base/object.h"
+#include "driver/coverage.h"
+#include "preload/gaps.h"
 #include "preload/library.h"
-#include "preload/object.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -90,13 +92,20 @@ static bool looks_like_the_drivers(const char *name)
 static bool concerns_us(const void *handle, const char *name)
 {
     if (looks_like_the_drivers(name))
-        return hook_named(name).library != NULL;
+        return hook_named(name).library || coverage_gap(name);
     return handle != RTLD_DEFAULT && handle != RTLD_NEXT &&
            loader_call_named(name) != LOADER_CALL_COUNT;
 }
 
+static void look_for_gaps(void)
+{
+    if (atomic_load_explicit(&gaps_watched, memory_order_relaxed))
+        gaps_look();
+}
+
 void *route_dlsym(void *handle, const char *name)
 {
+    look_for_gaps();
     return concerns_us(handle, name) ? (void *)intercept_dlsym : loader_real(LOADER_DLSYM);
 }
 
@@ -107,6 +116,7 @@ void *route_dlvsym(void *handle, const char *name)
 
 void *route_dlopen(const char *file, int mode)
 {
+    look_for_gaps();
     return file && (mode & RTLD_DEEPBIND) ? (void *)intercept_dlopen : loader_real(LOADER_DLOPEN);
 }
 

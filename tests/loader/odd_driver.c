@@ -15,16 +15,25 @@
     }
 
 FUNCTION(cuInit)
-FUNCTION(cuDriverGetVersion)
 FUNCTION(cuDeviceTotalMem_v2)
 FUNCTION(cuMemFree_v2)
 FUNCTION(cuMemFree_v9)
+FUNCTION(cuMemcpySideways)
+FUNCTION(cuMemHostAlloc_v9)
+FUNCTION(cuDeviceGetColour)
 FUNCTION(cuCtxDestroy)
 FUNCTION(cuCtxDestroy_v2)
 FUNCTION(cuStreamQuery)
 FUNCTION(cuStreamQuery_ptsz)
 VISIBLE CUresult cuStreamSynchronize(void) __attribute__((alias("cuStreamQuery")));
 VISIBLE CUresult cuStreamSynchronize_ptsz(void) __attribute__((alias("cuStreamQuery")));
+
+VISIBLE CUresult cuDriverGetVersion(int *version);
+CUresult cuDriverGetVersion(int *version)
+{
+    *version = 99000;
+    return (CUresult)RESULT;
+}
 
 static CUresult unexported(void)
 {

@@ -261,9 +261,14 @@ def test_an_unexported_or_shared_address_is_matched_by_name(loader, request_, wr
     assert loader.wrapper(loader.run(f"open:{loader.odd}", f"proc:1:{request_}")[-1]) == wrapper
 
 
-@pytest.mark.parametrize(("name", "version"), [("cuMemFree", 13000), ("cuCtxDestroy", 13010)])
+@pytest.mark.parametrize(
+    ("name", "version"), [("cuMemFree", 13000), ("cuCtxDestroy", 13010), ("cuStreamQuery", 13010)]
+)
 def test_an_unknown_abi_passes_through_with_one_warning(loader, name, version):
-    steps = [f"open:{loader.odd}", *[f"proc:1:{name}:{version}:0"] * 2]
+    steps = [
+        f"open:{loader.odd}",
+        *(f"proc:1:{name}:{version}:{flags}" for flags in (0, 0, PER_THREAD)),
+    ]
     ours = loader.run(*steps, warns=f"{name} for CUDA version {version}")
     assert ours == loader.run(*steps, preload=[])
 

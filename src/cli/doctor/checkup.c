@@ -8,6 +8,7 @@
 
 const struct title part_titles[PART_COUNT] = {
     [PART_DRIVER] = {"driver", "driver"},
+    [PART_COVERAGE] = {"coverage", "coverage"},
     [PART_NVML] = {"nvml", "NVML"},
     [PART_FILES] = {"limits_files", "limits files"},
     [PART_STATE] = {"state_directory", "state directory"},

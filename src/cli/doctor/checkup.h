@@ -42,6 +42,7 @@ struct finding {
 
 enum part {
     PART_DRIVER,
+    PART_COVERAGE,
     PART_NVML,
     PART_FILES,
     PART_STATE,

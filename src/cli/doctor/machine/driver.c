@@ -11,7 +11,8 @@
     "have nvidia-persistenced keep the GPUs started"
 
 enum {
-    OLDEST_CUDA_VERSION = 11030
+    OLDEST_CUDA_VERSION = 11030,
+    GAP_NAMES_BYTES = 600
 };
 
 /* By cuInit's result. */
@@ -88,6 +89,34 @@ void driver_judge(struct checkup *checkup, const struct error *failure, bool han
     } else {
         finding->health = HEALTH_OK;
     }
+}
+
+void coverage_judge(struct checkup *checkup)
+{
+    const struct gap_facts *gaps = &checkup->driver.gaps;
+    struct finding *finding = &checkup->parts[PART_COVERAGE];
+    struct error *detail = &finding->advice.detail;
+    if (!gaps->examined) {
+        sentence_add(detail, "the driver's functions could not be listed");
+        return;
+    }
+    if (!gaps->count) {
+        finding->health = HEALTH_OK;
+        sentence_add(detail, "Tranche knows the driver's ways to allocate, launch and copy");
+        return;
+    }
+
+    finding->health = HEALTH_WARNING;
+    sentence_add(detail, "the driver has functions that this Tranche does not know, and that may "
+                         "allocate, launch or copy: ");
+    struct listing listing = {.line = detail, .most_bytes = GAP_NAMES_BYTES};
+    for (size_t i = 0; i < min_u64(gaps->count, FACTS_MOST_GAPS); i++)
+        listing_add(&listing, "%s", gaps->names[i]);
+    size_t named = listing.count - listing.left_out;
+    if (named < gaps->count)
+        sentence_add(detail, " and %zu more", gaps->count - named);
+    sentence_add(&finding->advice.fix,
+                 "upgrade Tranche. Until then, limits do not cover calls of these functions");
 }
 
 void nvml_judge(struct checkup *checkup)

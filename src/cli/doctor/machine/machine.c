@@ -30,6 +30,7 @@ static void hear_driver(struct checkup *checkup, struct worker *worker, int64_t 
     worker_stop(worker);
     checkup->driver = reply.facts;
     driver_judge(checkup, &reply.failure, hearing == HEARD_NOTHING);
+    coverage_judge(checkup);
 }
 
 static void list_gpus(struct checkup *checkup)

@@ -22,6 +22,7 @@ void preload_finish(struct checkup *checkup, struct trial *trial, int64_t deadli
 
 /* `failure` is empty if CUDA described its GPUs. */
 void driver_judge(struct checkup *checkup, const struct error *failure, bool hangs);
+void coverage_judge(struct checkup *checkup);
 void nvml_judge(struct checkup *checkup);
 
 void features_examine(struct checkup *checkup);

@@ -58,6 +58,16 @@ static json_t *part_object(const struct finding *finding, const struct field *ow
     return object_of(fields, used);
 }
 
+static json_t *gap_names(const struct gap_facts *gaps)
+{
+    if (!gaps->examined)
+        return json_null();
+    json_t *names = json_array();
+    for (size_t i = 0; i < min_u64(gaps->count, FACTS_MOST_GAPS); i++)
+        names = append(names, text(gaps->names[i]));
+    return names;
+}
+
 static json_t *features_object(const struct checkup *checkup)
 {
     struct field features[FEATURE_COUNT];
@@ -95,6 +105,10 @@ bool show_json(const struct checkup *checkup, struct error *error)
     const struct field driver[] = {
         {"version", text(checkup->sighting.driver_version)},
         {"cuda_version", text(cuda_version_text(checkup->driver.cuda_version).text)}};
+    const struct gap_facts *gaps = &checkup->driver.gaps;
+    const struct field coverage[] = {
+        {"unknown_count", integer(known_if(gaps->examined > 0, gaps->count))},
+        {"unknown_functions", gap_names(gaps)}};
     const struct field state[] = {{"path", text(checkup->state.path)},
                                   {"shared", truth(checkup->state.shared)},
                                   {"free_bytes", integer(checkup->state.free_bytes)},
@@ -117,6 +131,8 @@ bool show_json(const struct checkup *checkup, struct error *error)
         {"ok", json_boolean(code == 0)},
         {"summary", text(summary.text)},
         {part_titles[PART_DRIVER].key, part_object(&parts[PART_DRIVER], driver, COUNT_OF(driver))},
+        {part_titles[PART_COVERAGE].key,
+         part_object(&parts[PART_COVERAGE], coverage, COUNT_OF(coverage))},
         {part_titles[PART_NVML].key, part_object(&parts[PART_NVML], NULL, 0)},
         {part_titles[PART_FILES].key, part_object(&parts[PART_FILES], files, COUNT_OF(files))},
         {part_titles[PART_STATE].key, part_object(&parts[PART_STATE], state, COUNT_OF(state))},

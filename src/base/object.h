@@ -1,8 +1,8 @@
 /* Reads the dynamic sections of the objects that the loader has mapped. Nothing here calls libc or
  * is instrumented, because the first dlsym may come from inside malloc or a sanitizer's start-up.
  */
-#ifndef TRANCHE_PRELOAD_OBJECT_H
-#define TRANCHE_PRELOAD_OBJECT_H
+#ifndef TRANCHE_BASE_OBJECT_H
+#define TRANCHE_BASE_OBJECT_H
 
 #include <link.h>
 #include <stdbool.h>
@@ -26,5 +26,9 @@ bool object_has_soname(const struct link_map *object, const char *soname);
 
 /* The default version of a function that the object itself defines, or NULL. */
 void *object_function(const struct link_map *object, const char *name);
+
+/* Visits the name of each function that the object defines. */
+void object_each_export(const struct link_map *object, void (*visit)(const char *name, void *data),
+                        void *data);
 
 #endif

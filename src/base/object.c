@@ -1,4 +1,4 @@
-#include "preload/object.h"
+#include "base/object.h"
 
 #include <stddef.h>
 
@@ -113,4 +113,40 @@ void *object_function(const struct link_map *object, const char *name)
         return search_gnu_hash(object, table, name);
     table = object_pointer(object, DT_HASH);
     return table ? search_sysv_hash(object, table, name) : NULL;
+}
+
+/* The symbol table states no length. It ends with the hash table's last chain. */
+static uint32_t count_symbols(const struct link_map *object)
+{
+    const uint32_t *table = object_pointer(object, DT_HASH);
+    if (table)
+        return table[1];
+    table = object_pointer(object, DT_GNU_HASH);
+    if (!table)
+        return 0;
+    uint32_t bucket_count = table[0];
+    uint32_t first_hashed = table[1];
+    const uint32_t *buckets = table + 4 + 2 * (size_t)table[2];
+    const uint32_t *chain = buckets + bucket_count;
+
+    uint32_t last = 0;
+    for (uint32_t i = 0; i < bucket_count; i++)
+        last = buckets[i] > last ? buckets[i] : last;
+    if (last < first_hashed)
+        return first_hashed;
+    while (!(chain[last - first_hashed] & 1))
+        last++;
+    return last + 1;
+}
+
+void object_each_export(const struct link_map *object, void (*visit)(const char *name, void *data),
+                        void *data)
+{
+    const Elf64_Sym *symbols = object_pointer(object, DT_SYMTAB);
+    const char *strings = object_pointer(object, DT_STRTAB);
+    uint32_t count = symbols && strings ? count_symbols(object) : 0;
+    for (uint32_t i = 0; i < count; i++) {
+        if (symbols[i].st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC)
+            visit(strings + symbols[i].st_name, data);
+    }
 }
