@@ -12,7 +12,7 @@ PER_THREAD = 2
 
 def declared_versions():
     files = importlib.metadata.files("nvidia-cuda-runtime")
-    text = next(file for file in files if file.name == "cudaTypedefs.h").read_text()
+    text = "".join(file.read_text() for file in files if file.name.endswith("Typedefs.h"))
     versions = {}
     for base, version in re.findall(r"\*\s*PFN_(\w+?)_v(\d+)(?:_pt..)?\)", text):
         versions.setdefault(base, set()).add(int(version))
