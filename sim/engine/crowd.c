@@ -19,7 +19,7 @@ void crowd_look(struct crowd *crowd)
 {
     bool is_client = clients_server_of(own_slot) != NOBODY;
     crowd->count = 0;
-    for (int slot = 1; is_client && slot < SLOT_COUNT; slot++) {
+    for (int slot = 1; is_client && slot <= machine_last_slot(); slot++) {
         if (!clients_runs_beside(slot))
             continue;
         const struct sm_claim *claim = &machine->cards[crowd->card].sm_claims[slot];

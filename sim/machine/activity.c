@@ -66,7 +66,7 @@ static void add_up(int card, struct activity *sums)
         int64_t demand_ns = process->demand_ns;
         int64_t since_ns = sums->time_ns - process->reported_ns;
         bool is_queued = demand_ns > LINGER_NS && machine_is_alive(slot);
-        int64_t given_ns = demand_ns - max_i64(schedule.demand_ns[slot], LINGER_NS);
+        int64_t given_ns = demand_ns - max_i64(schedule.bids[slot].demand_ns, LINGER_NS);
         given_ns = is_queued ? clamp_i64(given_ns, 0, since_ns) : 0;
         bool is_recent = (is_queued && given_ns + LINGER_NS < demand_ns) ||
                          since_ns - given_ns < 2 * UTILIZATION_WINDOW_NS;
@@ -88,7 +88,7 @@ static void add_up(int card, struct activity *sums)
 static uint64_t turns(int card)
 {
     uint64_t sum = 1;
-    for (int slot = 1; slot < SLOT_COUNT; slot++) {
+    for (int slot = 1; slot <= machine_last_slot(); slot++) {
         uint64_t turn = machine->cards[card].activity.of[slot].turn;
         if (turn % 2 && machine_is_alive(slot))
             return 0;

@@ -20,7 +20,7 @@ static uint64_t server_identity(int slot)
 
 int clients_server_of(int slot)
 {
-    return (int)(machine->clients[slot].membership % SLOT_COUNT);
+    return (int)(machine->clients[slot].membership & SLOT_MASK);
 }
 
 bool clients_has(int server, int client)

@@ -107,6 +107,7 @@ bool machine_join(struct error *error)
             continue;
         for (int card = 0; card < MAX_CARDS; card++)
             machine->cards[card].used_bytes[slot] = machine->cards[card].contexts[slot] = 0;
+        raise_to(&machine->last_slot, (uint64_t)slot);
         shares_forget(slot);
         clients_take_over(slot);
         pids_announce(slot);
@@ -170,7 +171,7 @@ static struct claims claims_on(int card)
     const struct shared_card *shared = &machine->cards[card];
     uint64_t held_bytes = shares_inherited_bytes(card, NOBODY, HOLD_DESCRIPTOR);
     uint64_t unlisted_bytes = 0;
-    for (int slot = 1; slot < SLOT_COUNT; slot++) {
+    for (int slot = 1; slot <= machine_last_slot(); slot++) {
         uint64_t bytes = shared->used_bytes[slot];
         if (bytes && machine_is_alive(slot)) {
             held_bytes += bytes;

@@ -35,6 +35,7 @@ struct shared_card {
 };
 
 struct machine {
+    _Atomic uint64_t last_slot; /* no later one was ever taken */
     atomic_int pids[SLOT_COUNT]; /* each in its own namespace: see machine/pids.h */
     atomic_uint pid_namespaces[SLOT_COUNT];
     struct mailbox mailboxes[SLOT_COUNT];
@@ -88,6 +89,11 @@ struct holding {
 struct holding machine_holding(int card);
 bool machine_take_holding(int card, struct holding holding);
 void machine_return_holding(int card, struct holding holding);
+
+static inline int machine_last_slot(void)
+{
+    return (int)min_u64(machine->last_slot, SLOT_COUNT - 1);
+}
 
 static inline void raise_to(_Atomic uint64_t *highest, uint64_t value)
 {

@@ -6,11 +6,20 @@
 #define PREEMPTION_NS (198 * MICROSECOND_NS)  /* 9% of a slice and its switch */
 #define IDLE_SWITCH_NS (130 * MICROSECOND_NS) /* no running kernel to save */
 #define WINDOW_NS UTILIZATION_WINDOW_NS
+#define LONGEST_DEMAND_NS ((INT64_C(1) << (62 - SLOT_BITS)) - 1) /* a hundred days */
+
+static struct bid bid_of(int64_t demand_ns, int seat)
+{
+    return (struct bid){clamp_i64(demand_ns, 0, LONGEST_DEMAND_NS) & LONGEST_DEMAND_NS,
+                        seat & SLOT_MASK};
+}
 
 static void note_change(struct schedule *schedule, int64_t slot)
 {
+    if (schedule->change_count == 0)
+        schedule->first_change_ns = schedule->time_ns;
     schedule->recent[schedule->change_count++ % RECENT_CHANGES] =
-        ((uint64_t)schedule->time_ns << SLOT_BITS) | (uint64_t)slot;
+        ((uint64_t)(schedule->time_ns - schedule->first_change_ns) << SLOT_BITS) | (uint64_t)slot;
 }
 
 static void pass_time(struct schedule *schedule, int64_t until_ns, bool busy)
@@ -31,8 +40,8 @@ static int64_t next_rival(const struct schedule *schedule)
 {
     int64_t nearest = SLOT_COUNT;
     for (int64_t slot = 1; slot <= schedule->last_slot; slot++) {
-        int64_t distance = (schedule->seats[slot] + SLOT_COUNT - schedule->holder) % SLOT_COUNT;
-        if (distance > 0 && schedule->demand_ns[slot] > 0)
+        int64_t distance = (schedule->bids[slot].seat + SLOT_COUNT - schedule->holder) % SLOT_COUNT;
+        if (distance > 0 && schedule->bids[slot].demand_ns > 0)
             nearest = min_i64(nearest, distance);
     }
     return nearest == SLOT_COUNT ? NOBODY : (schedule->holder + nearest) % SLOT_COUNT;
@@ -42,8 +51,8 @@ static int64_t holder_demand_ns(const struct schedule *schedule)
 {
     int64_t longest_ns = 0;
     for (int64_t slot = 1; slot <= schedule->last_slot; slot++) {
-        if (schedule->seats[slot] == schedule->holder)
-            longest_ns = max_i64(longest_ns, schedule->demand_ns[slot]);
+        if (schedule->bids[slot].seat == schedule->holder)
+            longest_ns = max_i64(longest_ns, schedule->bids[slot].demand_ns);
     }
     return longest_ns;
 }
@@ -51,8 +60,9 @@ static int64_t holder_demand_ns(const struct schedule *schedule)
 static void serve_holder(struct schedule *schedule, int64_t span_ns)
 {
     for (int64_t slot = 1; slot <= schedule->last_slot; slot++) {
-        if (schedule->seats[slot] == schedule->holder)
-            schedule->demand_ns[slot] = max_i64(schedule->demand_ns[slot] - span_ns, 0);
+        struct bid *bid = &schedule->bids[slot];
+        if (bid->seat == schedule->holder)
+            *bid = bid_of(bid->demand_ns - span_ns, bid->seat);
     }
 }
 
@@ -100,9 +110,8 @@ void schedule_step(struct schedule *schedule, int64_t until_ns)
 void schedule_set_demand(struct schedule *schedule, int slot, int seat, int64_t demand_ns)
 {
     while (schedule->last_slot < slot)
-        schedule->demand_ns[++schedule->last_slot] = 0;
-    schedule->seats[slot] = (uint8_t)seat;
-    schedule->demand_ns[slot] = demand_ns;
+        schedule->bids[++schedule->last_slot] = (struct bid){0};
+    schedule->bids[slot] = bid_of(demand_ns, seat);
 }
 
 int64_t schedule_soonest_ns(const struct schedule *schedule, int seat)

@@ -16,9 +16,15 @@
 
 enum {
     NOBODY = 0, /* processes have the slots from 1 */
-    SLOT_BITS = 7,
-    SLOT_COUNT = 1 << SLOT_BITS,
+    SLOT_COUNT = 320,
+    SLOT_BITS = 9,
+    SLOT_MASK = (1 << SLOT_BITS) - 1,
     RECENT_CHANGES = 4
+};
+
+struct bid {
+    int64_t demand_ns : 63 - SLOT_BITS;
+    int64_t seat : SLOT_BITS + 1; /* as whom it is resident */
 };
 
 /* It is whole 64-bit words, so that it can be copied to and from shared memory by atomics. */
@@ -27,22 +33,23 @@ struct schedule {
     int64_t holder;
     int64_t held_from_ns; /* ahead of time_ns during a switch */
     int64_t window_busy_ns, last_window_busy_ns;
+    int64_t first_change_ns;
     uint64_t change_count;
     uint64_t recent[RECENT_CHANGES]; /* change n is at n % RECENT_CHANGES */
-    uint8_t seats[SLOT_COUNT];       /* as whom each is resident */
-    int64_t last_slot;               /* demands beyond it are 0, and are not copied */
-    int64_t demand_ns[SLOT_COUNT];
+    int64_t last_slot;               /* bids beyond it are 0, and are not copied */
+    struct bid bids[SLOT_COUNT];
 };
 
-/* A change of the resident process, as one word that grows with time. */
-static inline int64_t change_time_ns(uint64_t change)
+/* A change of the resident process, as one word that grows with time. It has room for a year, so
+ * it counts from the card's first change and not from the host's start. */
+static inline int64_t change_time_ns(uint64_t change, int64_t first_change_ns)
 {
-    return (int64_t)(change >> SLOT_BITS);
+    return first_change_ns + (int64_t)(change >> SLOT_BITS);
 }
 
 static inline int change_slot(uint64_t change)
 {
-    return (int)(change % SLOT_COUNT);
+    return (int)(change & SLOT_MASK);
 }
 
 /* Moves towards `until_ns`, making at most one change. */

@@ -7,6 +7,8 @@
 #define SAME_DEMAND INT64_C(-1)
 #define DRAFT_COUNT (UINT64_C(2) * SLOT_COUNT)
 
+_Static_assert(sizeof(struct bid) == sizeof(uint64_t), "each slot has one word of a copy");
+
 union copy {
     struct schedule schedule;
     uint64_t words[SCHEDULE_WORDS];
@@ -63,9 +65,9 @@ static void save_history(struct shared_card *card, const struct schedule *schedu
 static void bury_the_dead(struct schedule *schedule)
 {
     for (int slot = 1; slot <= schedule->last_slot; slot++) {
-        if (schedule->demand_ns[slot] > 0 &&
+        if (schedule->bids[slot].demand_ns > 0 &&
             (machine->clients[slot].fate != CUDA_SUCCESS || !machine_is_alive(slot)))
-            schedule->demand_ns[slot] = 0;
+            schedule->bids[slot].demand_ns = 0;
     }
 }
 
@@ -100,6 +102,7 @@ static bool update(struct slices *slices, int64_t now_ns, int64_t demand_ns)
     if (slices->known != schedule->change_count)
         save_history(card, schedule);
     slices->known = schedule->change_count;
+    slices->first_change_ns = schedule->first_change_ns;
     slices->soonest_ns = schedule_soonest_ns(schedule, own_seat());
     return schedule->holder == own_seat() && schedule->time_ns >= schedule->held_from_ns;
 }
@@ -129,8 +132,9 @@ int64_t slices_take_until(struct slices *slices, int64_t time_ns)
 {
     for (; slices->taken < slices->known; slices->taken++) {
         uint64_t change = machine->cards[slices->card].history[slices->taken % HISTORY_CHANGES];
-        if (change_time_ns(change) > time_ns)
-            return change_time_ns(change);
+        int64_t change_ns = change_time_ns(change, slices->first_change_ns);
+        if (change_ns > time_ns)
+            return change_ns;
         slices->resident = change_slot(change) == own_seat();
     }
     return NEVER_NS;

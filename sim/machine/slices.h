@@ -11,6 +11,7 @@ struct slices {
     int card;
     bool resident; /* after the changes taken so far */
     uint64_t taken, known;
+    int64_t first_change_ns;
     int64_t soonest_ns; /* when it can next be resident */
     int64_t next_burial_ns;
 };
