@@ -5,6 +5,10 @@
 #include "cuda/memory/pool.h"
 #include "engine/waiting.h"
 
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #define STREAM_BYTES (UINT64_C(562) << 10)
 
 enum {
@@ -56,14 +60,32 @@ bool stream_is_in(const struct stream *stream, const struct context *context)
     return stream->home == context || stream->object.owner == context;
 }
 
+/* A thread's stream ends with it. */
+static void abandon_orphans(const struct context *context)
+{
+    struct stream *orphan = NULL;
+    for (struct stream *stream = context->streams; stream; stream = stream->next) {
+        if (stream->tid && !stream->capture && syscall(SYS_tgkill, getpid(), stream->tid, 0) != 0) {
+            stream->destroyed = true;
+            orphan = stream;
+        }
+    }
+    if (orphan)
+        stream_abandon(orphan);
+}
+
 static struct stream *per_thread_stream(struct context *context)
 {
     struct stream *stream = context->streams;
     while (stream && stream->thread != thread_id())
         stream = stream->next;
     if (!stream) {
+        int saved_errno = errno;
+        abandon_orphans(context);
+        errno = saved_errno;
         stream = stream_new(context, CU_STREAM_DEFAULT);
         stream->thread = thread_id();
+        stream->tid = syscall(SYS_gettid);
     }
     return stream;
 }

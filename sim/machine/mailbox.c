@@ -16,7 +16,8 @@ static const struct answer NOBODY_THERE = {.result = CUDA_ERROR_NOT_INITIALIZED}
 
 static bool is_at(int slot, int pid)
 {
-    return pids_of_slot(slot) == pid && pid > 0 && machine_is_alive(slot);
+    return pid > 0 && machine->pids[slot] && pids_of_slot(slot, pids_own_namespace()) == pid &&
+           machine_is_alive(slot);
 }
 
 static int slot_of(int pid)

@@ -28,7 +28,7 @@ static struct flock ask(int command, short type, int slot)
     return lock;
 }
 
-static uint32_t own_namespace(void)
+uint32_t pids_own_namespace(void)
 {
     uint32_t number = namespace_of_pids();
     return number == NAMESPACE_HOSTS ? NAMESPACE_HOSTS_INODE : number;
@@ -36,14 +36,14 @@ static uint32_t own_namespace(void)
 
 void pids_announce(int slot)
 {
-    machine->pid_namespaces[slot] = own_namespace();
+    machine->pid_namespaces[slot] = pids_own_namespace();
     if (namespace_of_pids() != NAMESPACE_HOSTS)
         ask(F_SETLK, F_RDLCK, slot);
 }
 
-int pids_of_slot(int slot)
+int pids_of_slot(int slot, uint32_t own_namespace)
 {
-    if (!machine->pids[slot] || machine->pid_namespaces[slot] == own_namespace())
+    if (!machine->pids[slot] || machine->pid_namespaces[slot] == own_namespace)
         return machine->pids[slot];
     struct flock lock = ask(F_GETLK, F_WRLCK, slot);
     return lock.l_type == F_RDLCK ? lock.l_pid : 0;

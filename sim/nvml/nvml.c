@@ -140,11 +140,12 @@ static void add_processes(int card, enum mode mode, unsigned *count, unsigned ro
                           size_t entry_bytes)
 {
     const struct mig_instance *instance = mig_instance(card);
-    for (int slot = 1; slot < SLOT_COUNT; slot++) {
+    uint32_t own_namespace = pids_own_namespace();
+    for (int slot = 1; slot <= machine_last_slot(); slot++) {
         struct process process = {0, listed_bytes(card, slot, mode),
                                   instance ? instance->gpu_instance_id : NO_INSTANCE,
                                   instance ? instance->compute_instance_id : NO_INSTANCE, 0};
-        process.pid = process.used_bytes ? (unsigned)pids_of_slot(slot) : 0;
+        process.pid = process.used_bytes ? (unsigned)pids_of_slot(slot, own_namespace) : 0;
         if (process.pid == 0)
             continue;
         if (settings.nvml_pids == PIDS_FOREIGN)
