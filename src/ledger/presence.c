@@ -1,5 +1,7 @@
 #include "ledger/presence.h"
 
+#include "base/clock.h"
+#include "base/hash.h"
 #include "ledger/beacon.h"
 #include "ledger/file.h"
 #include "ledger/record.h"
@@ -8,6 +10,10 @@
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
+
+enum {
+    RANDOM_TRIES = 16
+};
 
 static int lock_fd(struct presence *presence)
 {
@@ -45,25 +51,54 @@ static void fill_slot(struct record *record, int index, int gpu, int process)
     atomic_store(&slot->generation, vacant + 1);
 }
 
+/* Returns false if the search should go on. Otherwise *index is ours, or -1 after an error. */
+static bool try_slot(const struct presence *presence, int fd, int slot, int *index)
+{
+    if (presence->owned[slot])
+        return false;
+    *index = file_lock(fd, RECORD_FIRST_SLOT_BYTE + slot, F_WRLCK) ? slot : -1;
+    return *index >= 0 || (errno != EAGAIN && errno != EACCES);
+}
+
+/* Only its lock shows whether a slot's owner has died, and each try walks all the file's locks. So
+ * in a crowd, a few slots are tried at random, then the vacant ones, and the rest only if need be.
+ */
+static bool search_slots(const struct presence *presence, int fd, int *index)
+{
+    const struct record *record = presence->ledger.record;
+    uint32_t used = record_slots_used(record);
+    bool is_crowd = used > RANDOM_TRIES;
+    uint64_t seed = (uint64_t)clock_now_ns();
+    for (unsigned tries = 0; is_crowd && tries < RANDOM_TRIES; tries++) {
+        if (try_slot(presence, fd, (int)(hash_u64(seed + tries) % used), index))
+            return true;
+    }
+    for (int slot = 0; is_crowd && slot < LEDGER_MOST_SLOTS; slot++) {
+        if (atomic_load(&record->slots[slot].generation) % 2 == 0 &&
+            try_slot(presence, fd, slot, index))
+            return true;
+    }
+    for (int slot = 0; slot < LEDGER_MOST_SLOTS; slot++) {
+        if (try_slot(presence, fd, slot, index))
+            return true;
+    }
+    return false;
+}
+
 int presence_add_slot(struct presence *presence, int gpu, struct error *error)
 {
     int fd = lock_fd(presence);
-    for (int index = 0; index < LEDGER_MOST_SLOTS; index++) {
-        if (presence->owned[index])
-            continue;
-        if (fd >= 0 && file_lock(fd, RECORD_FIRST_SLOT_BYTE + index, F_WRLCK)) {
-            presence->owned[index] = true;
-            fill_slot(presence->ledger.record, index, gpu, gpu < 0 ? index : presence->first_slot);
-            return index;
-        }
-        if (fd < 0 || (errno != EAGAIN && errno != EACCES)) {
-            fail(error, "cannot lock %s: %m", presence->ledger.path);
-            return -1;
-        }
+    int index = -1;
+    if (fd >= 0 && !search_slots(presence, fd, &index)) {
+        fail(error, "%s is full: a tenant has room for %d processes on one GPU",
+             presence->ledger.path, LEDGER_MOST_SLOTS / 2);
+    } else if (index < 0) {
+        fail(error, "cannot lock %s: %m", presence->ledger.path);
+    } else {
+        presence->owned[index] = true;
+        fill_slot(presence->ledger.record, index, gpu, gpu < 0 ? index : presence->first_slot);
     }
-    fail(error, "%s is full: a tenant has room for %d processes on one GPU", presence->ledger.path,
-         LEDGER_MOST_SLOTS / 2);
-    return -1;
+    return index;
 }
 
 bool presence_enter(struct presence *presence, struct error *error)
