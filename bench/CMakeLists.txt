@@ -16,3 +16,6 @@ target_link_libraries(sms PRIVATE bench_client)
 
 add_executable(attributes attributes/cases.c attributes/main.c)
 target_link_libraries(attributes PRIVATE base bench_probe)
+
+add_executable(scale scale/churn.c scale/launches.c scale/main.c scale/visits.c)
+target_link_libraries(scale PRIVATE bench_probe)

@@ -44,6 +44,7 @@ class Exporter:
     first_page: Page
     # From just before its process was started.
     first_page_s: float
+    pid: int
 
     def scrape(self) -> Page:
         return Page(fetch(self.url))
@@ -62,4 +63,4 @@ def exporting(program: Sequence[str], env: Mapping[str, str], *flags: str) -> It
                 if time.monotonic() > job.started_s + _PATIENCE_S:
                     raise LoadError(f"the exporter does not answer: {job.last_words()}") from error
                 time.sleep(0.002)
-        yield Exporter(url, page, time.monotonic() - job.started_s)
+        yield Exporter(url, page, time.monotonic() - job.started_s, job.pid)

@@ -47,6 +47,10 @@ class Job:
             raise LoadError(f"cannot start {command[0]}: {error.strerror}") from error
         threading.Thread(target=self._read, daemon=True).start()
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def _read(self) -> None:
         assert self._process.stdout
         with self._process.stdout as lines:
