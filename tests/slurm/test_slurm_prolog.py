@@ -116,6 +116,9 @@ def test_gpus_with_no_type_may_be_given_equal_counts(slurm, index, percent):
         ("gres.conf", "Include gone.conf", "gone.conf: No such file"),
         ("gres.conf", "Name=shard Count=many File=/dev/nvidia0", "Count=many"),
         ("gres.conf", "Name=shard Count=8 File=/dev/nvidia[0-999999999]", "cannot read the shards"),
+        ("gres.conf", "Name=shard Count=8 File=a[0-999999999][0-999999999][]", "cannot read the"),
+        ("gres.conf", "Include /dev/zero", "/dev/zero is larger than 16 MiB"),
+        ("node", "Gres=gpu:1" + 2 * ",shard:2097153K", "more GPUs or shards than"),
         ("node", "Gres=(null)", "no shards on this node"),
         ("node", "Gres=gpu:2,shard:4", "3 shards of a GPU that has 2"),
         ("job", JOB.format("shard(CNT:3)"), "which GPU"),
@@ -126,6 +129,23 @@ def test_no_share_is_guessed(slurm, name, text, cause):
     slurm.node("gpu:2,shard:16")
     slurm.write(name, text)
     assert_refused(slurm.launch(), cause)
+
+
+def test_a_list_of_nodes_is_not_spelt_out(slurm):
+    slurm.write("job", JOB.format("shard:3(IDX:0)").replace("[1-3]", "[1-999999999]x[1-999999999]"))
+    assert share_of(slurm.launch(SLURMD_NODENAME="node999999999x7"))["memory"] == "37.5%"
+    assert_refused(slurm.launch(SLURMD_NODENAME="node07x7"), "does not list the node")
+
+
+def test_the_largest_answer_and_gres_conf(slurm):
+    most = 16 << 20
+    slurm.write("job", JOB.format("shard:3(IDX:0)").ljust(most, "x"))
+    slurm.write("gres.conf", "#" * most)
+    assert share_of(slurm.launch())["memory"] == "37.5%"
+    slurm.write("gres.conf", "#" * (most + 1))
+    assert_refused(slurm.launch(), "gres.conf is larger than 16 MiB")
+    slurm.write("scontrol", "#!/bin/sh\nexec /usr/bin/yes\n")
+    assert_refused(slurm.launch(), "scontrol's answer is larger than 16 MiB")
 
 
 def test_without_scontrol_the_task_fails(slurm):

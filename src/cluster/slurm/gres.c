@@ -60,7 +60,8 @@ static bool add_resource(struct shard_holding *holding, const struct resource *r
     struct span detail = resource->detail;
     struct held_gpu gpu = {.shards = resource->count};
     size_t before = holding->gpu_count;
-    holding->shards += resource->count;
+    if (__builtin_add_overflow(holding->shards, resource->count, &holding->shards))
+        return false;
     if (span_take_prefix(&detail, "IDX:"))
         return words_count(detail, &gpu.index) && add_gpu(holding, gpu);
     return add_fractions(holding, detail) && holding->gpu_count > before;
@@ -106,9 +107,12 @@ bool gres_read_node(const char *answer, struct node_gres *gres, struct error *er
     for (struct span line; !list.at && words_next_line(&rest, &line);)
         list = words_field(line, "Gres=");
     for (struct resource resource; next_resource(&list, &resource);) {
-        gres->gpus += span_is(resource.name, "gpu") ? resource.count : 0;
-        gres->has_types |= span_is(resource.name, "shard") && resource.has_type;
-        gres->shards += span_is(resource.name, "shard") ? resource.count : 0;
+        bool is_shard = span_is(resource.name, "shard");
+        uint32_t *sum = is_shard ? &gres->shards : &gres->gpus;
+        gres->has_types |= is_shard && resource.has_type;
+        if ((is_shard || span_is(resource.name, "gpu")) &&
+            __builtin_add_overflow(*sum, resource.count, sum))
+            return fail(error, "scontrol lists more GPUs or shards than a node can have");
     }
     return (gres->gpus && gres->shards) || fail(error, "scontrol lists no shards on this node");
 }

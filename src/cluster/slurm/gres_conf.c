@@ -3,10 +3,12 @@
 #include "cluster/slurm/words.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     MOST_INCLUDES = 32
@@ -90,23 +92,20 @@ static void tidy(char *text)
 
 static bool read_file(struct layout *layout, const char *path, struct error *error)
 {
-    FILE *file = fopen(path, "re");
-    if (!file)
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0)
         return (errno == ENOENT && path == layout->paths[0]) ||
                fail(error, "cannot read %s: %m", path);
-    char *text = NULL;
-    size_t room = 0;
+    char *text = words_read(fd, path, error);
+    close(fd);
+    if (!text)
+        return false;
+    tidy(text);
     bool read = true;
-    if (getdelim(&text, &room, '\0', file) > 0) {
-        tidy(text);
-        struct span rest = span_of(text);
-        for (struct span line; read && words_next_line(&rest, &line);)
-            read = take_line(layout, line, error);
-    } else if (ferror(file)) {
-        read = fail(error, "cannot read %s: %m", path);
-    }
+    struct span rest = span_of(text);
+    for (struct span line; read && words_next_line(&rest, &line);)
+        read = take_line(layout, line, error);
     free(text);
-    (void)fclose(file);
     return read;
 }
 

@@ -1,6 +1,6 @@
 #include "cluster/slurm/scontrol.h"
 
-#include "config/text.h"
+#include "cluster/slurm/words.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -36,24 +36,6 @@ static _Noreturn void become_scontrol(const char *program, const char *entity, c
     _exit(EXIT_NOT_STARTED);
 }
 
-/* Closes the descriptor. NULL if nothing came. */
-static char *read_to_end(int fd)
-{
-    FILE *stream = fdopen(fd, "r");
-    char *text = NULL;
-    size_t room = 0;
-    if (!stream) {
-        close(fd);
-        return NULL;
-    }
-    if (getdelim(&text, &room, '\0', stream) <= 0) {
-        free(text);
-        text = NULL;
-    }
-    (void)fclose(stream);
-    return text;
-}
-
 char *scontrol_show(const char *program, const char *entity, const char *name, struct error *error)
 {
     int ends[2];
@@ -71,15 +53,17 @@ char *scontrol_show(const char *program, const char *entity, const char *name, s
     if (child < 0)
         fail(error, "cannot run scontrol: %m");
     close(ends[1]);
-    char *text = read_to_end(ends[0]);
+    char *text = child > 0 ? words_read(ends[0], "scontrol's answer", error) : NULL;
+    close(ends[0]);
+    if (child > 0 && !text)
+        kill(child, SIGKILL);
     int status = 0;
-    if (child > 0 && waitpid(child, &status, 0) == child && status == 0 && text)
+    bool succeeded = child > 0 && waitpid(child, &status, 0) == child && status == 0;
+    if (!text || (succeeded && text[0]))
         return text;
-    if (text)
-        text[strcspn(text, "\n")] = '\0';
-    if (child > 0)
-        fail(error, "'scontrol show %s %s' failed: %s", entity, name,
-             text ? text : "it gave no answer");
+    text[strcspn(text, "\n")] = '\0';
+    fail(error, "'scontrol show %s %s' failed: %s", entity, name,
+         text[0] ? text : "it gave no answer");
     free(text);
     return NULL;
 }
