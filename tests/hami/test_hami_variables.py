@@ -111,7 +111,7 @@ def test_log_levels(machine, variables, talks):
         *((COMPUTE, text) for text in ("0.3", "-5", "3O")),
         (POLICY, "off"),
         (PRIORITY, "-1"),
-        ("GPU_PORTION", "50"),
+        *(("GPU_PORTION", text) for text in ("50", "0.0000001")),
         ("CUDA_OVERSUBSCRIBE", "perhaps"),
         ("LIBCUDA_LOG_LEVEL", "loud"),
     ],

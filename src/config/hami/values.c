@@ -82,8 +82,10 @@ static bool read_fraction(struct span word, uint64_t *ppm)
 
 bool value_of_fraction(const char *text, uint64_t *ppm, struct error *error)
 {
-    return read_fraction(span_trim(span_of(text)), ppm) ||
-           fail(error, "is not a fraction of a card; write one from 0 to 1, such as 0.25");
+    if (!read_fraction(span_trim(span_of(text)), ppm))
+        return fail(error, "is not a fraction of a card; write one from 0 to 1, such as 0.25");
+    return *ppm || !text[strcspn(text, "123456789")] ||
+           fail(error, "rounds to nothing; the least is 0.000001");
 }
 
 bool value_of_policy(const char *text, uint64_t *uncapped, struct error *error)
