@@ -1,5 +1,6 @@
 #include "report/log/sequel.h"
 
+#include "report/sheet/lines.h"
 #include "report/sheet/row.h"
 
 #include <ctype.h>
@@ -52,16 +53,18 @@ static bool read_at(int fd, char *bytes, off_t start, off_t end, struct error *e
 static bool skip_back(int fd, off_t *end, struct error *error)
 {
     char bytes[MOST_LINE_BYTES + 1];
-    while (*end > 0) {
-        off_t start = max_i64(0, *end - MOST_LINE_BYTES);
+    for (off_t floor = *end - LINES_MOST_NULS; *end > 0 && *end >= floor;) {
+        off_t start = max_i64(max_i64(0, floor - 1), *end - MOST_LINE_BYTES);
         if (!read_at(fd, bytes, start, *end, error))
             return false;
         for (; *end > start; --*end) {
-            if (!strchr(" \t\r\n", bytes[*end - start - 1]))
+            char last = bytes[*end - start - 1];
+            if (last && !strchr(" \t\r\n", last))
                 return true;
         }
     }
-    return true;
+    return *end == 0 ||
+           fail(error, "it ends in over %d MiB of NUL bytes or blanks", LINES_MOST_NULS >> 20);
 }
 
 static bool read_first_line(int fd, off_t size, struct piece *line, bool *crlf, struct error *error)

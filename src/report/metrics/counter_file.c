@@ -11,6 +11,8 @@
 #include <strings.h>
 
 enum {
+    MOST_FILE_MIB = 4,
+    MOST_ROWS = 4096, /* several times as many as DCGM has fields */
     MOST_CELLS = 64,
     MOST_QUOTED_BYTES = 16 << 10,
     ROW_CELLS = 3
@@ -23,6 +25,7 @@ struct reader {
     struct counter_list *list;
     struct lines *lines;
     struct line line;
+    size_t row_count;
     void (*warn)(const char *text);
 };
 
@@ -239,6 +242,9 @@ static bool take_line(struct reader *reader, struct error *error)
     bool is_title = !reader->list->count && !strchr(text, '_') && strchr(text, '"');
     if (row_is_blank(text) || is_comment(text) || is_title)
         return true;
+    if (++reader->row_count > MOST_ROWS)
+        return lines_fail(reader->lines, reader->line.number, error,
+                          "a counter file has at most %d rows besides comments", MOST_ROWS);
     if (!split(reader, &cells, error))
         return false;
     if (is_heading(reader, &cells))
@@ -280,6 +286,7 @@ bool counters_read(struct counter_list *list, const char *path, void (*warn)(con
     struct reader reader = {.list = list, .lines = lines_open(path, error), .warn = warn};
     if (!reader.lines)
         return false;
+    lines_limit(reader.lines, MOST_FILE_MIB);
     enum lines_step step;
     do
         step = lines_next(reader.lines, &reader.line, error);

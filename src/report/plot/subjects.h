@@ -2,6 +2,7 @@
 #ifndef TRANCHE_REPORT_PLOT_SUBJECTS_H
 #define TRANCHE_REPORT_PLOT_SUBJECTS_H
 
+#include "base/error.h"
 #include "base/map.h"
 #include "report/plot/reading.h"
 
@@ -39,6 +40,8 @@ struct subjects {
     struct subject **all; /* by id */
     size_t count;
     size_t room;
+    size_t gpu_count;
+    size_t text_bytes;
     struct map by_hash;
 };
 
@@ -50,11 +53,12 @@ struct gpu_names {
     const char *instance;
 };
 
-/* Each finds a subject or adds it, and returns NULL when memory is out. A tenant that is on no GPU
+/* Each finds a subject or adds it, and fails when there are too many. A tenant that is on no GPU
  * belongs to one whose names are all empty. */
-struct subject *subjects_gpu(struct subjects *subjects, const struct gpu_names *names);
+struct subject *subjects_gpu(struct subjects *subjects, const struct gpu_names *names,
+                             struct error *error);
 struct subject *subjects_user(struct subjects *subjects, enum subject_kind kind, uint32_t gpu,
-                              const char *const key[KEY_TEXTS]);
+                              const char *const key[KEY_TEXTS], struct error *error);
 
 void subjects_free(struct subjects *subjects);
 

@@ -15,6 +15,8 @@
 struct lines {
     char *path;
     struct decoder decoder;
+    unsigned most_mib; /* 0 for no limit */
+    size_t read_bytes;
     size_t number;  /* of the last line begun */
     bool after_cr;  /* an LF that comes next belongs to it */
     const char *at; /* in `chunk`, which has a NUL at `end` */
@@ -50,6 +52,11 @@ struct lines *lines_open(const char *path, struct error *error)
     return lines;
 }
 
+void lines_limit(struct lines *lines, unsigned most_mib)
+{
+    lines->most_mib = most_mib;
+}
+
 void lines_close(struct lines *lines)
 {
     if (!lines)
@@ -80,6 +87,12 @@ static enum lines_step fill(struct lines *lines, struct error *error)
         fail(error, "cannot read %s: %m", lines->path);
         return LINES_FAILED;
     }
+    lines->read_bytes += (size_t)got;
+    if (lines->most_mib && lines->read_bytes > (size_t)lines->most_mib << 20) {
+        fail(error, "%s is larger than %u MiB, the most that Tranche reads; shorten it",
+             lines->path, lines->most_mib);
+        return LINES_FAILED;
+    }
     lines->chunk[got] = '\0';
     lines->at = lines->chunk;
     lines->end = lines->chunk + got;
@@ -89,8 +102,13 @@ static enum lines_step fill(struct lines *lines, struct error *error)
 static enum lines_step pass_nuls(struct lines *lines, size_t number, struct error *error)
 {
     enum lines_step step;
-    while ((step = fill(lines, error)) == LINES_READ && !*lines->at)
-        lines->at++;
+    for (size_t count = 0; (step = fill(lines, error)) == LINES_READ; lines->at = lines->end) {
+        size_t bytes = (size_t)(lines->end - lines->at);
+        count += bytes;
+        /* Each byte is compared with the next, and the last with the terminator. */
+        if (count > LINES_MOST_NULS || memcmp(lines->at, lines->at + 1, bytes) != 0)
+            break;
+    }
     if (step != LINES_READ)
         return step;
     lines_fail(lines, number, error,
@@ -151,10 +169,12 @@ enum lines_step lines_next(struct lines *lines, struct line *line, struct error 
     step = take_text(lines, line, error);
     /* Files that were joined have one on later lines too. */
     size_t mark_bytes = strlen(BYTE_ORDER_MARK);
-    while (step == LINES_READ && strncmp(line->text, BYTE_ORDER_MARK, mark_bytes) == 0) {
-        line->length -= mark_bytes;
-        memmove(line->text, line->text + mark_bytes, line->length + 1);
-    }
+    size_t skipped = 0;
+    while (step == LINES_READ && strncmp(line->text + skipped, BYTE_ORDER_MARK, mark_bytes) == 0)
+        skipped += mark_bytes;
+    line->length -= skipped;
+    if (skipped)
+        memmove(line->text, line->text + skipped, line->length + 1);
     return step;
 }
 

@@ -10,7 +10,8 @@
 #define LINES_STANDARD_INPUT "/dev/stdin"
 
 enum {
-    LINES_MOST_BYTES = 1 << 20 /* in one line */
+    LINES_MOST_BYTES = 1 << 20, /* in one line */
+    LINES_MOST_NULS = 64 << 20  /* at the end of a file */
 };
 
 struct line {
@@ -30,6 +31,9 @@ struct lines;
 
 /* On failure, errno is that of opening the file. */
 struct lines *lines_open(const char *path, struct error *error);
+
+/* From now on, a text that is longer than this many MiB in all is an error. */
+void lines_limit(struct lines *lines, unsigned most_mib);
 
 /* Errors start with "PATH:LINE: ". A NUL is an error, unless only NULs follow it, as after a crash.
  */

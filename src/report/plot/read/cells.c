@@ -183,11 +183,12 @@ static bool read_subject(struct cells *cells, enum subject_kind kind, struct rea
                               kind == SUBJECT_GPU ? of[COLUMN_NAME] : "", ""};
     const char *key[KEY_TEXTS] = {of[COLUMN_NAME], of[COLUMN_USER],
                                   kind == SUBJECT_TENANT ? of[COLUMN_PARENT] : pid.text};
-    struct subject *subject = subjects_gpu(subjects, &names);
+    struct error cause;
+    struct subject *subject = subjects_gpu(subjects, &names, &cause);
     if (subject && kind != SUBJECT_GPU)
-        subject = subjects_user(subjects, kind, subject->id, key);
+        subject = subjects_user(subjects, kind, subject->id, key, &cause);
     if (!subject)
-        return fail(cells->source->error, "out of memory");
+        return source_fail(cells->source, "%s", cause.text);
     reading->subject = subject->id;
     return true;
 }
@@ -202,6 +203,7 @@ bool cells_add_row(struct cells *cells)
         kind++;
     if (kind == COUNT_OF(kinds))
         return refuse(cells, COLUMN_KIND, "but must be gpu, tenant or process");
+    source_use_line(cells->source);
     struct reading reading = reading_unknown();
     reading.line = (uint32_t)cells->source->line.number;
     reading.ended = spells(cells->of[COLUMN_STATE], LOG_STATE_ENDED);

@@ -2,6 +2,11 @@
 
 #include <string.h>
 
+enum {
+    MOST_IDLE_LINES = 4000000, /* a spreadsheet may save a million empty rows */
+    MOST_IDLE_BYTES = 256 << 20
+};
+
 char *source_text(const struct source *source)
 {
     char *text = source->line.text;
@@ -14,6 +19,15 @@ enum lines_step source_next(struct source *source)
 {
     enum lines_step step;
     while ((step = lines_next(source->lines, &source->line, source->error)) == LINES_READ) {
+        if (source->idle_lines > MOST_IDLE_LINES || source->idle_bytes > MOST_IDLE_BYTES) {
+            source_fail(source,
+                        "over %d lines or %d MiB before this line have no row or scrape; this is "
+                        "not a log that plot reads",
+                        MOST_IDLE_LINES, MOST_IDLE_BYTES >> 20);
+            return LINES_FAILED;
+        }
+        source->idle_lines++;
+        source->idle_bytes += source->line.length;
         const char *text = source_text(source);
         if (text[strspn(text, " \t\x1a")])
             break;
@@ -34,6 +48,8 @@ static bool read_any(struct source *source)
         if (csv_is_header(text))
             return csv_read(source);
         const char *rest = scrapes_take_heading(text, source->line.number, &heading);
+        if (rest)
+            source_use_line(source);
         if (scrapes_is_page(rest ? rest : text))
             return scrapes_read(source, &heading);
         if (text[0] == '{' && strstr(text, "\"kind\""))

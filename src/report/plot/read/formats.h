@@ -12,10 +12,19 @@ struct source {
     struct lines *lines;
     struct line line;
     struct error *error;
+    size_t idle_lines; /* since the last line that was of use */
+    size_t idle_bytes;
 };
 
-/* Steps to the next line that is not blank. */
+/* Steps to the next line that is not blank. A log may be of any length, but so that an endless
+ * stream of something else ends, a long stretch with nothing of use is an error. */
 enum lines_step source_next(struct source *source);
+
+/* Says that the line is a row, a series or a scrape's time. */
+static inline void source_use_line(struct source *source)
+{
+    source->idle_lines = source->idle_bytes = 0;
+}
 
 /* The line from its first character that is no space. */
 char *source_text(const struct source *source);

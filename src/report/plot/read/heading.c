@@ -5,6 +5,10 @@
 #include <string.h>
 #include <strings.h>
 
+enum {
+    LONGEST_HEADING_BYTES = 256 /* with the ornaments after it */
+};
+
 bool scrapes_is_page(const char *text)
 {
     static const char *const starts[] = {"# HELP ", "# TYPE ", "DCGM_FI_", "DCGM_EXP_",
@@ -20,8 +24,10 @@ bool scrapes_is_page(const char *text)
 static char *end_of_time(char *text)
 {
     char *end = text;
-    while (*end && !scrapes_is_page(end) && strncmp(end, "curl:", 5) != 0 && *end != '%')
-        end++;
+    for (; *end && end < text + LONGEST_HEADING_BYTES; end++) {
+        if (scrapes_is_page(end) || strncmp(end, "curl:", 5) == 0 || *end == '%')
+            break;
+    }
     return end;
 }
 

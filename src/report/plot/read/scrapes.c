@@ -82,6 +82,7 @@ static bool start_scrape(struct scrapes *scrapes, const struct heading *heading)
 {
     if (heading->line == scrapes->heading.line)
         return true;
+    source_use_line(scrapes->source);
     if (!finish_scrape(scrapes))
         return false;
     bool repeated = scrapes->heading.line && strcmp(heading->text, scrapes->heading.text) == 0;
@@ -92,14 +93,8 @@ static bool start_scrape(struct scrapes *scrapes, const struct heading *heading)
 }
 
 /* NULL when memory is out. */
-static struct draft *draft_for(struct scrapes *scrapes, const struct series *series)
+static struct draft *draft_for(struct scrapes *scrapes, const struct subject *subject)
 {
-    struct subjects *subjects = &scrapes->source->log->subjects;
-    struct subject *subject = subjects_gpu(subjects, &series->gpu);
-    if (subject && series->kind == SUBJECT_TENANT)
-        subject = subjects_user(subjects, SUBJECT_TENANT, subject->id, series->tenant);
-    if (!subject)
-        return NULL;
     struct map_entry place = {.key = subject->id + UINT64_C(1), .number = scrapes->draft_count};
     const struct map_entry *known = map_get(&scrapes->draft_places, place.key);
     if (known)
@@ -121,7 +116,14 @@ static struct draft *draft_for(struct scrapes *scrapes, const struct series *ser
 /* A device's series is repeated for each pod or job on it, with the whole card's value. */
 static bool keep_series(struct scrapes *scrapes, const struct series *series)
 {
-    struct draft *draft = draft_for(scrapes, series);
+    struct subjects *subjects = &scrapes->source->log->subjects;
+    struct error cause;
+    struct subject *subject = subjects_gpu(subjects, &series->gpu, &cause);
+    if (subject && series->kind == SUBJECT_TENANT)
+        subject = subjects_user(subjects, SUBJECT_TENANT, subject->id, series->tenant, &cause);
+    if (!subject)
+        return source_fail(scrapes->source, "%s", cause.text);
+    struct draft *draft = draft_for(scrapes, subject);
     if (!draft)
         return fail(scrapes->source->error, "out of memory");
     size_t family = draft->families[series->field];
@@ -159,6 +161,7 @@ static bool read_series(struct scrapes *scrapes, char *text)
     enum series_result result = series_parse(text, &series);
     if (result == SERIES_UNUSED)
         return true;
+    source_use_line(source);
     if (scrapes->cut_line)
         return lines_fail(source->lines, scrapes->cut_line, source->error,
                           "this series is cut short, but its page goes on");
