@@ -5,6 +5,8 @@ BUILD = build
 JOBS = $(shell nproc)
 CMAKE_FLAGS =
 PYTEST_FLAGS =
+FUZZ_SECONDS = 0
+FUZZ_TARGETS =
 VENV = $(BUILD)/venv
 DIST = $(BUILD)/dist
 
@@ -17,7 +19,7 @@ PYTHON ?= python3
 export PYTHON
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all test-programs test test-cluster demo test-gpu bench lint clean
+.PHONY: all test-programs test test-cluster demo test-gpu bench fuzz lint clean
 .PHONY: install uninstall packages tarball deb wheel test-package
 
 all:
@@ -91,6 +93,10 @@ test-gpu:
 
 bench: all
 	$(PYTHON) bench/run.py --build-dir $(BUILD)
+
+fuzz:
+	@bash scripts/dependencies.sh install build fuzz
+	@bash scripts/fuzz.sh $(BUILD)/fuzz $(JOBS) $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 lint:
 	@bash scripts/dependencies.sh install build test lint

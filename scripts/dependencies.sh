@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Usage: dependencies.sh check|install GROUP...
 #
-# Finds what the groups (build, python, venv, test, login, cluster, package, lint) need and this
-# machine lacks. `check` says how to install it, and `install` does so with apt. It looks for the
-# tools themselves, not for packages, so any system that already has them passes.
+# Finds what the groups (build, python, venv, test, login, cluster, package, lint, fuzz) need and
+# this machine lacks. `check` says how to install it, and `install` does so with apt. It looks for
+# the tools themselves, not for packages, so any system that already has them passes.
 set -euo pipefail
 
 python=${PYTHON:-python3}
@@ -12,6 +12,7 @@ missing=()
 has() { PATH=$PATH:/usr/sbin:/sbin command -v "$1"; }
 has_header() { "${CC:-cc}" -E -x c -include "$1" /dev/null; }
 has_archive() { [[ $("${CC:-cc}" -print-file-name="$1") == /* ]]; }
+has_libfuzzer() { clang -fsanitize=fuzzer,address -x c -o /dev/null - <<<'int LLVMFuzzerTestOneInput;'; }
 
 # need PACKAGE PROBE...
 need() {
@@ -86,6 +87,11 @@ find_missing() {
         need clang-format has clang-format
         need clang-tidy has clang-tidy
         need shellcheck has shellcheck
+        ;;
+    fuzz)
+        need clang has clang
+        need libclang-rt-dev has_libfuzzer
+        need llvm has llvm-symbolizer
         ;;
     *)
         echo "dependencies.sh: no group is named '$1'" >&2
