@@ -11,8 +11,8 @@ from harness.gauge import MIB, Gauge
 from harness.job import LoadError
 from harness.memory_cases import COSTS, PATHS, judge_path
 from harness.memory_costs import cost_rows
-from source_tools import SOURCE
-from test_declarations import CUDA, facts, header_folder, signature_problems, values
+from source_tools import CORE_CUDA, SOURCE, header_folder
+from test_declarations import facts, signature_problems, values
 
 DRIVER_PATHS = [path.name for path in PATHS.values() if not path.torch_allocator]
 GOOD = {"peak_mib": 2064, "held_mib": 1920, "code": 2, "losses": ["2.3", "2.4", "1.9"]}
@@ -118,7 +118,7 @@ def test_the_calls_that_take_memory_have_nvidias_signatures():
     ]
     assert len(functions) == len(used)
     folder = header_folder("nvidia-cuda-runtime", "cuda.h")
-    assert signature_problems(functions, CUDA, folder) == []
+    assert signature_problems(functions, CORE_CUDA, folder) == []
 
 
 @pytest.mark.parametrize(
