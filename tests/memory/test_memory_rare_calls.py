@@ -1,10 +1,10 @@
 """Contexts and code that come by calls which few programs make."""
 
 import pytest
-from memory_support import OUT, Program, RefusedError, with_table
+from memory_support import OUT, Program, RefusedError, with_table, word
 from tenant_support import GIB, MIB, OUT_OF_MEMORY, assert_one_line
 
-NOT_FOUND = 500
+NOT_FOUND, NOT_SUPPORTED = 500, 801
 MAKERS = {
     "cuCtxCreate": (0, 0),
     "cuGLCtxCreate": (0, 0),
@@ -45,3 +45,16 @@ def test_asking_for_a_unified_function_is_a_first_use_of_its_library(machine):
     charged, library = program.charged(), program.library(with_table(GIB))
     assert program.result("cuLibraryGetUnifiedFunction", OUT, library, b"f") == NOT_FOUND
     assert program.charged() - charged == GIB
+
+
+@pytest.mark.parametrize("maker", MAKERS)
+def test_no_such_context_escapes_a_limit_on_sms(machine, maker):
+    program = Program(machine, limits=("--sms", 32))
+    program.make(maker, *MAKERS[maker])
+    program.said()
+    result, stream = program.call("cuStreamCreate", OUT, 1)
+    if "VDPAU" in maker:
+        assert result == NOT_SUPPORTED
+        assert_one_line(program.said(), "cannot keep the limit on SMs")
+    else:
+        assert word(program.must("cuStreamGetGreenCtx", word(stream), OUT)[0]) != 0
