@@ -177,7 +177,7 @@ def wait_in_capture() -> str:
 def failed_assertion() -> str:
     """It ends the context, so it goes last. A later call must fail too, and not hang."""
     ones, outside = torch.ones(8, device="cuda"), torch.full((1,), 9, device="cuda")
-    return f"{error_of(lambda: ones[outside].item())}, then {error_of(lambda: ones.sum().item())}"
+    return f"{error_of(lambda: float(ones[outside]))}, then {error_of(lambda: ones.sum().item())}"
 
 
 CHECKS = (

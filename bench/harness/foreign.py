@@ -6,7 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 PROGRAMS = Path(__file__).resolve().parents[1] / "foreign"
-_PYTEST = (sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "suite_plugin")
+_PYTEST: tuple[str, ...] = (
+    sys.executable,
+    "-m",
+    "pytest",
+    "-q",
+    "--tb=short",
+    "-p",
+    "suite_plugin",
+)
 _PYTEST += ("-p", "no:cacheprovider", "--continue-on-collection-errors")
 
 Outcomes = dict[str, tuple[str, str]]
