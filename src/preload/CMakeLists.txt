@@ -37,4 +37,4 @@ else()
 endif()
 
 # A sanitizer's start-up calls dlsym before instrumented code can run.
-set_source_files_properties(route.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+set_source_files_properties(route.c shim.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)

@@ -3,6 +3,7 @@
 #include "preload/loaded.h"
 #include "preload/preload.h"
 #include "preload/route.h"
+#include "preload/shim.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -38,7 +39,7 @@ static struct link_map *open_loaded_copy(const struct library *library, int nth)
     struct copy_search search = {.soname = library->soname, .skip = nth};
     if (!loaded_each(note_path, &search))
         return NULL;
-    return real_dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
+    return reopen(search.path);
 }
 
 struct link_map *open_working_copy(const struct library *library)
@@ -101,14 +102,16 @@ void *hook_substitute(struct hook hook, void *real)
             if (handle)
                 bind_handle(library, handle);
         }
-        return is_bound_to(hook, real) ? library->wrapper(hook.row) : real;
+        bool stands_in = library->is_bound() && library->real(hook.row) &&
+                         loaded_at(real, &owner) && shim_is(owner.map);
+        return stands_in || is_bound_to(hook, real) ? library->wrapper(hook.row) : real;
     }
 
     /* A stub runs nothing, and the program may yet close it and open the real library. */
     if (library->is_stub(owner.map))
         return real;
     if (!library->is_bound())
-        bind_handle(library, real_dlopen(owner.map->l_name, RTLD_LAZY | RTLD_NOLOAD));
+        bind_handle(library, reopen(owner.map->l_name));
 
     /* The bound copy, reached past an interposer, is no second copy. */
     struct loaded bound;

@@ -4,6 +4,7 @@
 #include "preload/binding.h"
 #include "preload/imports.h"
 #include "preload/route.h"
+#include "preload/shim.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -133,7 +134,7 @@ static bool collect_target(const struct loaded *object, void *data)
  */
 static bool redirect_target(struct target *target)
 {
-    target->handle = real_dlopen(target->path, RTLD_LAZY | RTLD_NOLOAD);
+    target->handle = reopen(target->path);
     if (!target->handle)
         return false;
     bool redirected = loaded_at(target->handle->l_ld, &target->object) &&

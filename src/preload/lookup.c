@@ -7,6 +7,7 @@
 #include "preload/gaps.h"
 #include "preload/loaded.h"
 #include "preload/route.h"
+#include "preload/shim.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -73,10 +74,10 @@ static void *look_up(const void *caller, enum loader_call call, void *handle, co
 
 void *intercept_dlsym(void *handle, const char *name)
 {
-    return look_up(__builtin_return_address(0), LOADER_DLSYM, handle, name, NULL);
+    return look_up(__builtin_return_address(0), LOADER_DLSYM, shim_mend(handle), name, NULL);
 }
 
 void *intercept_dlvsym(void *handle, const char *name, const char *version)
 {
-    return look_up(__builtin_return_address(0), LOADER_DLVSYM, handle, name, version);
+    return look_up(__builtin_return_address(0), LOADER_DLVSYM, shim_mend(handle), name, version);
 }

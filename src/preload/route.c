@@ -6,6 +6,7 @@
 #include "driver/coverage.h"
 #include "preload/gaps.h"
 #include "preload/library.h"
+#include "preload/shim.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -77,11 +78,6 @@ void *real_dlsym(void *handle, const char *name)
     return ((dlsym_fn)loader_real(LOADER_DLSYM))(handle, name);
 }
 
-void *real_dlopen(const char *file, int mode)
-{
-    return ((dlopen_fn)loader_real(LOADER_DLOPEN))(file, mode);
-}
-
 static bool looks_like_the_drivers(const char *name)
 {
     return (name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z') ||
@@ -91,6 +87,8 @@ static bool looks_like_the_drivers(const char *name)
 /* Foreign-function interfaces reach dlsym itself through a handle on libc or libdl. */
 static bool concerns_us(const void *handle, const char *name)
 {
+    if (shim_is_meant(handle))
+        return true;
     if (looks_like_the_drivers(name))
         return hook_named(name).library || coverage_gap(name);
     return handle != RTLD_DEFAULT && handle != RTLD_NEXT &&

@@ -31,7 +31,6 @@ void *loader_real(enum loader_call call);
 void *loader_export(enum loader_call call);
 
 void *real_dlsym(void *handle, const char *name);
-void *real_dlopen(const char *file, int mode);
 
 void *route_dlsym(void *handle, const char *name);
 void *route_dlvsym(void *handle, const char *name);
