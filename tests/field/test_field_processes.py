@@ -71,6 +71,9 @@ def test_sixteen_go_on_whenever_a_sibling_is_struck(machine, blow):
     assert max(longest_ns) < SECOND_NS
     # A step is a millisecond of work.
     assert sum(steps) / 1000 < 1.2 * cap / 100 * max(walls_ns) / SECOND_NS + MOST_SAVED_S
+    newcomer = under(machine, *flags).open()
+    newcomer.work(1, 1000)
+    newcomer.finish()
     for puppet in others:
         assert puppet.ask_for(before.free + MIB) == OUT_OF_MEMORY
         assert puppet.do("free", puppet.take(GIB)) == SUCCESS
