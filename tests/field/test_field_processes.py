@@ -83,9 +83,9 @@ def test_sixteen_go_on_whenever_a_sibling_is_struck(machine, blow):
 
 
 def test_a_crowd_that_starts_together_is_all_listed_and_limited(machine):
-    """Each tenant's four processes race to make it."""
+    """256 processes on four cards, where each tenant's four race to make it."""
     machine.env["TRANCHE_SIM_GPUS"] = "4"
-    crowd = {(f"team{team}", team % 4): [] for team in range(8 if machine.sanitizer else 24)}
+    crowd = {(f"team{team}", team % 4): [] for team in range(8 if machine.sanitizer else 64)}
     for (name, card), members in crowd.items():
         members += [under(machine, f"--name={name}", f"--gpu={card}", QUOTA) for _ in range(4)]
     everyone = [puppet for members in crowd.values() for puppet in members]
