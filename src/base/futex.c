@@ -27,6 +27,11 @@ void futex_wait(atomic_uint *word, unsigned expected, int64_t timeout_ns)
     call(word, FUTEX_WAIT_PRIVATE, expected, timeout_ns);
 }
 
+void futex_wake_one(atomic_uint *word)
+{
+    call(word, FUTEX_WAKE_PRIVATE, 1, FUTEX_FOREVER);
+}
+
 void futex_wake_all(atomic_uint *word)
 {
     call(word, FUTEX_WAKE_PRIVATE, INT_MAX, FUTEX_FOREVER);

@@ -9,6 +9,7 @@
 
 /* Sleeps while *word is `expected`. It may return early, so callers check again. */
 void futex_wait(atomic_uint *word, unsigned expected, int64_t timeout_ns);
+void futex_wake_one(atomic_uint *word);
 void futex_wake_all(atomic_uint *word);
 
 /* The same between processes, on a word of a mapped file. Only the kernel touches the word, so the

@@ -1,5 +1,7 @@
 #include "base/map.h"
 
+#include "base/inline.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
@@ -21,7 +23,7 @@ static size_t place_of(const struct map *map, uint64_t key)
     return at;
 }
 
-static bool grow(struct map *map)
+RARE static bool grow(struct map *map)
 {
     int saved_errno = errno;
     struct map grown = {.capacity = map->capacity ? map->capacity * 2 : FIRST_CAPACITY,
@@ -39,14 +41,24 @@ static bool grow(struct map *map)
     return true;
 }
 
+struct map_entry *map_claim(struct map *map, uint64_t key)
+{
+    if (map->count * 2 >= map->capacity && !map_get(map, key) && !grow(map))
+        return NULL;
+    struct map_entry *entry = &map->entries[place_of(map, key)];
+    if (entry->key == 0) {
+        *entry = (struct map_entry){.key = key};
+        map->count++;
+    }
+    return entry;
+}
+
 bool map_put(struct map *map, struct map_entry entry)
 {
-    if (map->count * 2 >= map->capacity && !grow(map))
-        return false;
-    struct map_entry *place = &map->entries[place_of(map, entry.key)];
-    map->count += place->key == 0;
-    *place = entry;
-    return true;
+    struct map_entry *place = map_claim(map, entry.key);
+    if (place)
+        *place = entry;
+    return place != NULL;
 }
 
 const struct map_entry *map_get(const struct map *map, uint64_t key)

@@ -37,6 +37,10 @@ __attribute__((always_inline)) static inline void map_prefetch(uintptr_t entries
 /* Adds the entry, or replaces the one with its key. False when the host is out of memory. */
 bool map_put(struct map *map, struct map_entry entry);
 
+/* The key's entry, to be filled in before the map changes again. A new one is zero but for its key.
+ * NULL when the host is out of memory. */
+struct map_entry *map_claim(struct map *map, uint64_t key);
+
 /* The entry, valid until the map changes, or NULL. */
 const struct map_entry *map_get(const struct map *map, uint64_t key);
 

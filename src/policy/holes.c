@@ -46,7 +46,7 @@ bool holes_fit(const struct holes *holes, uint64_t bytes, uint64_t stream)
 bool holes_fill(struct holes *holes, struct span taken)
 {
     bool foreseen = false;
-    for (int i = 0; i < holes->count; i++) {
+    for (int i = holes->count - 1; i >= 0; i--) {
         struct span *span = &holes->items[i].span;
         if (taken.start >= span->end || taken.end <= span->start)
             continue;
@@ -54,15 +54,13 @@ bool holes_fill(struct holes *holes, struct span taken)
         struct span before = {span->start, taken.start};
         struct span after = {taken.end, span->end};
         *span = length(before) > length(after) ? before : after;
+        if (length(*span) == 0)
+            holes->items[i] = holes->items[--holes->count];
     }
     /* To back a new place, the driver takes chunks that have no live allocation, and a hole of any
      * size may lie in one. */
     if (!foreseen)
         holes->count = 0;
-    for (int i = holes->count - 1; i >= 0; i--) {
-        if (length(holes->items[i].span) == 0)
-            holes->items[i] = holes->items[--holes->count];
-    }
     return foreseen;
 }
 

@@ -30,17 +30,38 @@
 #define STREAM0_PER_THREAD CU_STREAM_PER_THREAD
 #define SPREAD(...) __VA_ARGS__
 
-/* Reachable only by a linked reference in a program that has no driver, or too old a one. */
-#define NEED_DRIVER(symbol)                                              \
-    if ((!driver_is_bound() && !bind_loaded_driver()) || !driver.symbol) \
+/* False only for a linked reference in a program that has no driver, or too old a one. */
+static bool driver_has(enum hook_id id)
+{
+    return (driver_is_bound() || bind_loaded_driver()) && driver_address(id);
+}
+
+/* For a call that may not be ours to handle. With success, it is the driver's alone unless
+ * is_ours_to_handle() by now. */
+OUT_OF_LINE static CUresult catch_up(enum hook_id id)
+{
+    if (!driver_has(id))
+        return CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND;
+    CUresult refusal = book_is_ours ? CUDA_SUCCESS : session_catch_up();
+    return session_attached() ? CUDA_SUCCESS : refusal;
+}
+
+static inline bool is_ours_to_handle(void)
+{
+    return USUALLY(session_attached()) && USUALLY(!book_is_ours);
+}
+
+#define NEED_DRIVER(symbol)         \
+    if (!driver_has(HOOK_##symbol)) \
     return CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND
 
-#define NEED_SESSION(symbol, args)                                                    \
-    if (__builtin_expect(!session_attached() || !driver.symbol || book_is_ours, 0)) { \
-        NEED_DRIVER(symbol);                                                          \
-        CUresult refusal = book_is_ours ? CUDA_SUCCESS : session_catch_up();          \
-        if (!session_attached() || book_is_ours)                                      \
-            return refusal != CUDA_SUCCESS ? refusal : driver.symbol args;            \
+#define NEED_SESSION(symbol, args)                        \
+    if (!is_ours_to_handle() || RARELY(!driver.symbol)) { \
+        CUresult refusal = catch_up(HOOK_##symbol);       \
+        if (refusal != CUDA_SUCCESS)                      \
+            return refusal;                               \
+        if (!is_ours_to_handle())                         \
+            return driver.symbol args;                    \
     }
 
 #define BODY_OWN(symbol, real, stream0, args, how) \
@@ -127,6 +148,15 @@
 #define BODY_PASS(symbol, real, stream0, args, how) \
     NEED_SESSION(symbol, args)                      \
     return real args;
+
+#define FREQUENT_WRAPPERS(symbol) \
+    FREQUENT static __typeof__(*driver.symbol) wrap_##symbol, wrap_##symbol##_ptsz
+
+FREQUENT_WRAPPERS(cuLaunchKernel);
+FREQUENT_WRAPPERS(cuLaunchKernelEx);
+FREQUENT_WRAPPERS(cuMemAllocAsync);
+FREQUENT_WRAPPERS(cuMemAllocFromPoolAsync);
+FREQUENT_WRAPPERS(cuMemFreeAsync);
 
 /* Each has a local name too, since the program may define the exported one itself. */
 // clang-format off

@@ -3,11 +3,13 @@
 #ifndef TRANCHE_TENANT_COSTS_H
 #define TRANCHE_TENANT_COSTS_H
 
-#include "base/map.h"
+#include "base/hash.h"
+#include "base/inline.h"
 #include "driver/cuda_types.h"
 #include "policy/cost.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
 
 enum {
     COSTS_SETS = 1 << 14,
@@ -45,7 +47,7 @@ static inline struct cost_entry *costs_find(uint64_t hash)
 {
     struct cost_entry *set = cost_entries[hash % COSTS_SETS];
     for (int way = 0; way < COSTS_WAYS; way++) {
-        if (atomic_load_explicit(&set[way].tag, memory_order_acquire) == costs_tag(hash))
+        if (USUALLY(atomic_load_explicit(&set[way].tag, memory_order_acquire) == costs_tag(hash)))
             return &set[way];
     }
     return NULL;

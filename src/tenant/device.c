@@ -104,7 +104,7 @@ static bool open_device(CUdevice ordinal, struct error *error)
         return fail(error, "the driver does not say how many threads it runs");
 
     bool ok = true;
-    pthread_mutex_lock(&session.lock);
+    lock_take(&session.lock);
     if (!device_peek(ordinal)) {
         if (!drafts[ordinal])
             drafts[ordinal] = calloc(1, sizeof(struct device));
@@ -119,7 +119,7 @@ static bool open_device(CUdevice ordinal, struct error *error)
             atomic_store(&devices[ordinal], device);
         }
     }
-    pthread_mutex_unlock(&session.lock);
+    lock_release(&session.lock);
     return ok;
 }
 

@@ -163,9 +163,10 @@ static inline bool lane_serves(const struct lane *lane, CUstream stream)
 {
     if (lane->stream != stream)
         return false;
+    if (!stream_is_default(stream))
+        return true;
     CUcontext current = NULL;
-    return !stream_is_default(stream) ||
-           (driver.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current == lane->handle);
+    return driver.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current == lane->handle;
 }
 
 static inline int64_t lane_issued_ns(const struct lane *lane)

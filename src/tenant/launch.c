@@ -94,7 +94,15 @@ static void start_timing(struct launch *launch, enum work_kind kind, uint64_t ha
 CUresult launch_begin_slowly(struct launch *launch, struct work work, struct provision provision)
 {
     CUstream stream = work.stream;
-    launch_plan(launch, NULL, 0);
+    launch->lane = NULL;
+    launch->is_usual = false;
+    launch->mark = NULL;
+    launch->mishap = LAUNCH_AS_PLANNED;
+    launch->debut.key = 0;
+    if (work.kind == WORK_STALL) {
+        atomic_fetch_add_explicit(&stalls_ns, work.key, memory_order_relaxed);
+        return CUDA_SUCCESS;
+    }
     if (capture_possible() && capture_involves(stream))
         return code_capture_launch(stream, work.function);
     CUresult refusal = CUDA_SUCCESS;

@@ -10,8 +10,10 @@
 /* What a wrapper keeps across the driver's call. */
 struct launch {
     struct lane *lane; /* NULL: nothing to bill */
-    struct mark *mark; /* NULL: not timed */
     int64_t predicted_ns;
+    bool is_usual; /* its prediction is all there is to do, and the rest is not set */
+
+    struct mark *mark; /* NULL: not timed */
     enum {
         LAUNCH_AS_PLANNED,
         LAUNCH_NO_ROOM, /* it should have been timed, and the lane has enough pairs in flight */
@@ -19,15 +21,6 @@ struct launch {
     } mishap;
     struct debut debut; /* only its key is set unless this is a first launch */
 };
-
-static inline void launch_plan(struct launch *launch, struct lane *lane, int64_t predicted_ns)
-{
-    launch->lane = lane;
-    launch->mark = NULL;
-    launch->predicted_ns = predicted_ns;
-    launch->mishap = LAUNCH_AS_PLANNED;
-    launch->debut.key = 0;
-}
 
 /* What finds the memory for a launch. It runs after the gate, so that no room is held, and nothing
  * measured, while the launch waits. */
@@ -37,8 +30,9 @@ struct provision {
 };
 
 /* The work's stream is not NULL. */
-CUresult launch_begin_slowly(struct launch *launch, struct work work, struct provision provision);
-void launch_end_slowly(struct launch *launch, CUresult result);
+OUT_OF_LINE CUresult launch_begin_slowly(struct launch *launch, struct work work,
+                                         struct provision provision);
+OUT_OF_LINE void launch_end_slowly(struct launch *launch, CUresult result);
 
 static inline void lane_issue(struct lane *lane, int64_t predicted_ns)
 {
@@ -54,36 +48,39 @@ static inline struct prediction launch_predict(uint64_t hash)
     return prediction;
 }
 
+/* Whether the thread's last lane can take the work as it stands. */
+static inline bool launch_carries_on(const struct lane *lane, struct work work)
+{
+    return USUALLY(lane) && USUALLY(lane_is_running(lane)) && USUALLY(!lane_is_at_gate(lane)) &&
+           USUALLY(!capture_possible()) && USUALLY(lane_serves(lane, work.stream)) &&
+           (RARELY(!work.function) ||
+            USUALLY(code_is_recent(code_key(lane->handle, work.function))));
+}
+
 /* May sleep. On an error the call is refused, and launch_end is not called. */
 static inline CUresult launch_begin(struct launch *launch, struct work work, CUstream stream0)
 {
-    if (work.kind == WORK_STALL) {
-        launch_plan(launch, NULL, 0);
-        atomic_fetch_add_explicit(&stalls_ns, work.key, memory_order_relaxed);
-        return CUDA_SUCCESS;
-    }
-    CUstream stream = work.stream ? work.stream : stream0;
+    work.stream = work.stream ? work.stream : stream0;
     struct lane *lane = recent_lane;
-    if (lane && lane_is_running(lane) && !lane_is_at_gate(lane) && !capture_possible() &&
-        lane_serves(lane, stream) &&
-        (!work.function || code_is_recent(code_key(lane->handle, work.function)))) {
+    if (work.kind != WORK_STALL && launch_carries_on(lane, work)) {
         struct prediction prediction = launch_predict(costs_hash(work.key, lane->ordinal));
         int32_t stride = atomic_load_explicit(&lane->stride, memory_order_relaxed);
-        if (prediction.chance < stride && prediction.chance < CHANCE_ALWAYS) {
+        if (USUALLY(prediction.chance < stride) && USUALLY(prediction.chance < CHANCE_ALWAYS)) {
             atomic_store_explicit(&lane->stride, stride - prediction.chance, memory_order_relaxed);
-            launch_plan(launch, lane, prediction.cost_ns);
+            launch->lane = lane;
+            launch->predicted_ns = prediction.cost_ns;
+            launch->is_usual = true;
             return CUDA_SUCCESS;
         }
     }
-    work.stream = stream;
     return launch_begin_slowly(launch, work, (struct provision){0});
 }
 
 static inline void launch_end(struct launch *launch, CUresult result)
 {
-    if (launch->mark || launch->mishap || launch->debut.key)
+    if (RARELY(!launch->is_usual))
         launch_end_slowly(launch, result);
-    else if (launch->lane && result == CUDA_SUCCESS)
+    else if (USUALLY(result == CUDA_SUCCESS))
         lane_issue(launch->lane, launch->predicted_ns);
 }
 

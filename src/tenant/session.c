@@ -21,7 +21,7 @@
 
 #define ERRANDS_PATIENCE_NS (300 * MILLISECOND_NS)
 
-struct session session = {.lock = PTHREAD_MUTEX_INITIALIZER};
+struct session session;
 
 static CUresult refusal; /* set before the state becomes SESSION_REFUSED */
 
@@ -90,7 +90,7 @@ static void give_up(const struct error *error, CUresult result, bool limited)
 static void after_fork_in_child(void)
 {
     int saved_errno = errno;
-    pthread_mutex_init(&session.lock, NULL);
+    session.lock = (struct lock){0};
     if (session_attached()) {
         for (int level = 0; level < session.levels; level++)
             presence_abandon(&session.presences[level]);
@@ -195,10 +195,10 @@ static CUresult advance(enum session_state from, void (*step)(void))
     int cancel_state = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_once(&once, watch_forks);
-    pthread_mutex_lock(&session.lock);
+    lock_take(&session.lock);
     if (atomic_load(&session.state) == (int)from)
         step();
-    pthread_mutex_unlock(&session.lock);
+    lock_release(&session.lock);
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
     return atomic_load(&session.state) == SESSION_REFUSED ? refusal : CUDA_SUCCESS;

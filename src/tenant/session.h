@@ -3,6 +3,7 @@
 #define TRANCHE_TENANT_SESSION_H
 
 #include "base/format.h"
+#include "base/lock.h"
 #include "driver/driver.h"
 #include "ledger/control.h"
 #include "ledger/presence.h"
@@ -24,7 +25,7 @@ enum session_state {
 
 struct session {
     atomic_int state;
-    pthread_mutex_t lock; /* guards changes of state, the presences and the memory book */
+    struct lock lock; /* guards changes of state, the presences and the memory book */
 
     /* Some GPU has such a limit of its own. Never cleared. */
     atomic_bool card_has_quota;

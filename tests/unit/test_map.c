@@ -79,6 +79,10 @@ static void change_at_random(struct map *map, size_t i)
     } else if (one_in(3)) {
         expect_same(map_take(map, keys[i], &taken) ? &taken : NULL, &model[i]);
         model[i].key = 0;
+    } else if (one_in(4)) {
+        if (model[i].key == 0)
+            model[i] = (struct map_entry){.key = keys[i]};
+        expect_same(map_claim(map, keys[i]), &model[i]);
     } else {
         model[i] = (struct map_entry){keys[i], (uint64_t)any_magnitude(0, INT64_MAX), owner,
                                       (int)any_between(-1, 64)};

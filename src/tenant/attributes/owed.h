@@ -5,6 +5,7 @@
 #ifndef TRANCHE_TENANT_ATTRIBUTES_OWED_H
 #define TRANCHE_TENANT_ATTRIBUTES_OWED_H
 
+#include "base/inline.h"
 #include "tenant/attempt.h"
 
 #include <stdatomic.h>
@@ -26,8 +27,8 @@ struct size_use {
 };
 
 /* The fields come apart, so that a launch which does not get here builds no struct. */
-__attribute__((cold)) void owed_before_use_slowly(void *handle, size_t shared_bytes,
-                                                  CUstream stream, CUcontext context);
+RARE void owed_before_use_slowly(void *handle, size_t shared_bytes, CUstream stream,
+                                 CUcontext context);
 
 /* Always succeeds. */
 static inline CUresult owed_before_use(struct size_use use)

@@ -6,21 +6,20 @@
 #ifndef TRANCHE_TENANT_DIAGNOSIS_DIAGNOSIS_H
 #define TRANCHE_TENANT_DIAGNOSIS_DIAGNOSIS_H
 
+#include "base/inline.h"
 #include "driver/driver.h"
 #include "tenant/attempt.h"
 
 /* A launch is counted whatever its cause. */
-__attribute__((cold)) CUresult diagnose_launch(struct attempt attempt, CUresult result);
-__attribute__((cold)) CUresult diagnose_launches(const CUDA_LAUNCH_PARAMS *list, unsigned count,
-                                                 CUresult result);
-__attribute__((cold)) CUresult diagnose_graph_launch(CUresult result);
+RARE CUresult diagnose_launch(struct attempt attempt, CUresult result);
+RARE CUresult diagnose_launches(const CUDA_LAUNCH_PARAMS *list, unsigned count, CUresult result);
+RARE CUresult diagnose_graph_launch(CUresult result);
 
 /* Calls that build or change a graph also fail for reasons that concern no kernel, some as a matter
  * of routine. So these speak only of a cause that they find. */
-__attribute__((cold)) CUresult diagnose_node(struct attempt attempt, CUresult result);
-__attribute__((cold)) CUresult diagnose_graph(CUgraph graph, CUresult result);
-__attribute__((cold)) CUresult diagnose_node_attribute(CUgraphNode node, CUlaunchAttributeID which,
-                                                       const CUlaunchAttributeValue *value,
-                                                       CUresult result);
+RARE CUresult diagnose_node(struct attempt attempt, CUresult result);
+RARE CUresult diagnose_graph(CUgraph graph, CUresult result);
+RARE CUresult diagnose_node_attribute(CUgraphNode node, CUlaunchAttributeID which,
+                                      const CUlaunchAttributeValue *value, CUresult result);
 
 #endif

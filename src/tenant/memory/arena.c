@@ -26,7 +26,7 @@ static void note_pool_use(const struct arena *arena, uint64_t plus, uint64_t min
 /* Of an arena's memory, only the managed kind is left out of the driver's figure. */
 static void note_managed(const struct arena *arena, int change)
 {
-    if (arena->backing.unseen)
+    if (RARELY(arena->backing.unseen))
         immovable_count(IMMOVABLE_MANAGED, change);
 }
 
@@ -43,7 +43,7 @@ void arena_close(struct arena *arena)
 
 /* Returns whether the unit had no user before, or has none now. Without host memory to count its
  * users, a unit stays charged. */
-static bool share_unit(struct arena *arena, uint64_t unit, bool entering)
+OUT_OF_LINE static bool share_unit(struct arena *arena, uint64_t unit, bool entering)
 {
     struct map_entry entry = {.key = unit + 1};
     const struct map_entry *found = map_get(&arena->shared_units, entry.key);
@@ -75,22 +75,33 @@ static struct span span_of(const struct map_entry *entry)
     return (struct span){entry->key, entry->key + align_up_u64(entry->number, ALIGNMENT_BYTES)};
 }
 
+/* What a change of its backing means for the book. */
+static struct charge charge_of(const struct arena *arena, uint64_t bytes)
+{
+    struct charge charge = arena->backing;
+    charge.bytes = arena->charged ? bytes : 0;
+    return charge;
+}
+
+/* Takes an allocation out of its arena. The caller sees to the table. */
+static struct block leave(const struct map_entry *entry)
+{
+    struct arena *arena = entry->pointer;
+    struct span span = span_of(entry);
+    uint64_t unbacked_bytes = units_of(arena, span, false);
+    arena->backing.bytes -= unbacked_bytes;
+    arena->live_bytes -= entry->number;
+    arena->live_count--;
+    note_managed(arena, -1);
+    immovable_forget(entry->key);
+    note_pool_use(arena, 0, entry->number);
+    return (struct block){arena, span, charge_of(arena, unbacked_bytes)};
+}
+
 struct block arena_take(CUdeviceptr address)
 {
     struct map_entry entry;
-    if (!map_take(&blocks, address, &entry))
-        return (struct block){0};
-    struct arena *arena = entry.pointer;
-    struct block block = {arena, span_of(&entry), arena->backing};
-    uint64_t unbacked_bytes = units_of(arena, block.span, false);
-    arena->backing.bytes -= unbacked_bytes;
-    arena->live_bytes -= entry.number;
-    arena->live_count--;
-    note_managed(arena, -1);
-    immovable_forget(address);
-    note_pool_use(arena, 0, entry.number);
-    block.freed.bytes = arena->charged ? unbacked_bytes : 0;
-    return block;
+    return map_take(&blocks, address, &entry) ? leave(&entry) : (struct block){0};
 }
 
 uint32_t arena_pass_time(void)
@@ -100,16 +111,21 @@ uint32_t arena_pass_time(void)
     return time;
 }
 
+/* The driver gave its address out again, so it was freed by a route that we do not see. */
+RARE static void refund_stale(const struct map_entry *entry)
+{
+    book_remove(leave(entry).freed);
+}
+
 struct charge arena_enter(struct arena *arena, CUdeviceptr address, uint64_t bytes)
 {
-    /* The driver gave this address out again, so it was freed by a route that we do not see. */
-    struct block stale = arena_take(address);
-    if (stale.arena)
-        book_remove(stale.freed);
-
-    /* If the host is out of memory, the allocation stays charged for as long as its arena. */
     struct map_entry entry = {address, bytes, arena, (int)arena_pass_time()};
-    if (map_put(&blocks, entry)) {
+    /* If the host is out of memory, the allocation stays charged for as long as its arena. */
+    struct map_entry *place = map_claim(&blocks, address);
+    if (place) {
+        if (place->pointer)
+            refund_stale(place);
+        *place = entry;
         atomic_store_explicit(&table_address, (uintptr_t)blocks.entries, memory_order_relaxed);
         atomic_store_explicit(&table_capacity, blocks.capacity, memory_order_relaxed);
         arena->live_bytes += bytes;
@@ -117,12 +133,9 @@ struct charge arena_enter(struct arena *arena, CUdeviceptr address, uint64_t byt
         note_managed(arena, 1);
         note_pool_use(arena, bytes, 0);
     }
-    struct charge added = arena->backing;
-    added.bytes = units_of(arena, span_of(&entry), true);
-    arena->backing.bytes += added.bytes;
-    if (!arena->charged)
-        added.bytes = 0;
-    return added;
+    uint64_t backed_bytes = units_of(arena, span_of(&entry), true);
+    arena->backing.bytes += backed_bytes;
+    return charge_of(arena, backed_bytes);
 }
 
 uint32_t arena_expect_free(CUdeviceptr address)

@@ -3,26 +3,33 @@
 struct book books[MOST_DEVICES];
 STATIC_TLS bool book_is_ours;
 
-static void cancel(struct device *device, int levels, uint64_t bytes)
+OUT_OF_LINE static void cancel(struct device *device, int levels, uint64_t bytes)
 {
     for (int level = 0; level < levels; level++)
         account_cancel(&device->accounts[level], bytes);
 }
 
-bool book_reserve(struct device *device, uint64_t bytes)
+OUT_OF_LINE static bool reserve(struct device *device, uint64_t bytes)
 {
-    for (int level = 0; bytes && level < device->levels; level++) {
+    for (int level = 0; level < device->levels; level++) {
         if (!account_reserve(&device->accounts[level], bytes)) {
             cancel(device, level, bytes);
             return false;
         }
     }
+    return true;
+}
+
+bool book_reserve(struct device *device, uint64_t bytes)
+{
+    if (bytes && !reserve(device, bytes))
+        return false;
     /* Without a quota the size can be anything, and the sum wraps harmlessly for the call. */
     book_of(device)->reserved_bytes += bytes;
     return true;
 }
 
-void book_keep_reserved(struct device *device, uint64_t bytes)
+OUT_OF_LINE void book_keep_reserved(struct device *device, uint64_t bytes)
 {
     for (int level = 0; level < device->levels; level++)
         account_keep(&device->accounts[level], bytes);
@@ -37,13 +44,13 @@ void book_unreserve(struct device *device, uint64_t bytes)
     book_of(device)->reserved_bytes -= bytes;
 }
 
-static void use(struct device *device, enum memory_kind kind, uint64_t bytes)
+OUT_OF_LINE static void use(struct device *device, enum memory_kind kind, uint64_t bytes)
 {
     for (int level = 0; bytes && level < device->levels; level++)
         account_use(&device->accounts[level], kind, bytes);
 }
 
-static void refund(struct device *device, enum memory_kind kind, uint64_t bytes)
+OUT_OF_LINE static void refund(struct device *device, enum memory_kind kind, uint64_t bytes)
 {
     for (int level = 0; bytes && level < device->levels; level++)
         account_refund(&device->accounts[level], kind, bytes);
@@ -51,6 +58,8 @@ static void refund(struct device *device, enum memory_kind kind, uint64_t bytes)
 
 void book_add(struct charge charge)
 {
+    if (charge.bytes == 0)
+        return;
     use(charge.device, charge.kind, charge.bytes);
     if (!charge.unseen) {
         book_of(charge.device)->known_bytes += charge.bytes;
@@ -60,6 +69,8 @@ void book_add(struct charge charge)
 
 void book_remove(struct charge charge)
 {
+    if (charge.bytes == 0)
+        return;
     refund(charge.device, charge.kind, charge.bytes);
     if (!charge.unseen) {
         book_of(charge.device)->known_bytes -= charge.bytes;
@@ -95,7 +106,7 @@ void book_set_pool_use(struct device *device, uint64_t in_use_bytes)
         account_set_pool_use(&device->accounts[level], in_use_bytes);
 }
 
-struct tightest book_tightest(struct device *device)
+OUT_OF_LINE struct tightest book_tightest(struct device *device)
 {
     struct tightest tightest = {.room_bytes = INT64_MAX};
     for (int level = 0; level < device->levels; level++) {

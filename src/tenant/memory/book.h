@@ -57,14 +57,14 @@ static inline struct book *book_of(const struct device *device)
 
 static inline void book_lock(void)
 {
-    pthread_mutex_lock(&session.lock);
+    lock_take(&session.lock);
     book_is_ours = true;
 }
 
 static inline void book_unlock(void)
 {
     book_is_ours = false;
-    pthread_mutex_unlock(&session.lock);
+    lock_release(&session.lock);
 }
 
 /* False when a quota has no room. Zero bytes always fit. */

@@ -48,11 +48,24 @@ CUresult frees_now(cuMemFree_v2_fn real, CUdeviceptr address)
     return result;
 }
 
+static void refund_later(const struct block *block, struct stream_id id)
+{
+    if (RARELY(block->freed.kind == MEMORY_GRAPHS))
+        graph_memory_note_user(block->freed.device, id.key);
+    struct pending *queued = pending_note(block->freed.device, id);
+    if (block->freed.bytes == 0)
+        return;
+    if (was_shared(block))
+        pending_defer(block->freed);
+    else
+        pending_defer_behind(queued, block->freed);
+}
+
 CUresult frees_in_stream(cuMemFreeAsync_fn real, CUstream stream0, CUdeviceptr address,
                          CUstream stream)
 {
     /* A captured free happens when its graph runs. */
-    if (capture_possible() && capture_involves(stream ? stream : stream0))
+    if (RARELY(capture_possible()) && capture_involves(stream ? stream : stream0))
         return real(address, stream);
     atomic_fetch_add(&pending_calls_begun, 1);
     uint32_t since = arena_expect_free(address);
@@ -62,16 +75,8 @@ CUresult frees_in_stream(cuMemFreeAsync_fn real, CUstream stream0, CUdeviceptr a
     book_lock();
     pending_calls_ended++;
     struct block block = result == CUDA_SUCCESS ? take(address, since, id.key) : (struct block){0};
-    if (block.arena && block.freed.kind == MEMORY_GRAPHS)
-        graph_memory_note_user(block.freed.device, id.key);
-    struct charge shared = block.freed;
-    if (!shared.bytes || !was_shared(&block))
-        shared.bytes = 0;
-    block.freed.bytes -= shared.bytes;
-    if (block.arena)
-        pending_add(id, block.freed);
-    if (shared.bytes)
-        pending_defer(shared);
+    if (USUALLY(block.arena))
+        refund_later(&block, id);
     book_unlock();
     return result;
 }

@@ -149,7 +149,7 @@ CUresult graph_memory_begin(struct graph_run *run)
 static void note_use(struct device *device, struct stream_id id)
 {
     graph_memory_note_user(device, id.key);
-    pending_add(id, (struct charge){.device = device, .kind = MEMORY_GRAPHS});
+    pending_note(device, id);
 }
 
 static void follow_launch(const struct graph_run *run)

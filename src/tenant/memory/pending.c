@@ -101,7 +101,7 @@ static void orphan(struct pending *entry)
     take(entry);
 }
 
-static struct pending *add(struct device *device, struct stream_id id, uint64_t serial)
+OUT_OF_LINE static struct pending *add(struct device *device, struct stream_id id, uint64_t serial)
 {
     for (int i = 0; i < MOST_PENDING && count() == MOST_PENDING; i++) {
         if (entries[i].id.stream)
@@ -118,14 +118,19 @@ static struct pending *add(struct device *device, struct stream_id id, uint64_t 
     return entry;
 }
 
-void pending_add(struct stream_id id, struct charge deferred)
+struct pending *pending_note(struct device *device, struct stream_id id)
 {
     uint64_t serial = atomic_load_explicit(&pending_serial, memory_order_relaxed) + 1;
     atomic_store_explicit(&pending_serial, serial, memory_order_relaxed);
-    struct pending *entry = find(deferred.device, id.key);
+    struct pending *entry = find(device, id.key);
     if (!entry)
-        entry = add(deferred.device, id, serial);
+        entry = add(device, id, serial);
     entry->last_serial = serial;
+    return entry;
+}
+
+OUT_OF_LINE void pending_defer_behind(struct pending *entry, struct charge deferred)
+{
     if (deferred.unseen) {
         book_remove(deferred);
     } else {
@@ -134,7 +139,7 @@ void pending_add(struct stream_id id, struct charge deferred)
     }
 }
 
-void pending_defer(struct charge deferred)
+OUT_OF_LINE void pending_defer(struct charge deferred)
 {
     struct pending *entry = find_since(deferred.device, UINT64_MAX);
     if (!entry || deferred.unseen) {

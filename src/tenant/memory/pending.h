@@ -24,8 +24,11 @@ extern uint64_t pending_calls_ended; /* under session.lock */
 
 /* These need session.lock. */
 
-/* Notes a free that the driver has queued. The charge is refunded once that has finished. */
-void pending_add(struct stream_id id, struct charge deferred);
+/* Notes a free that the driver has queued, and returns its stream's entry. */
+struct pending *pending_note(struct device *device, struct stream_id id);
+
+/* Refunds the charge once the entry's frees have finished. */
+void pending_defer_behind(struct pending *entry, struct charge deferred);
 
 /* Refunds the charge once every free that is queued on its device has finished. */
 void pending_defer(struct charge deferred);

@@ -96,6 +96,16 @@ bool pools_meet(CUmemoryPool handle, struct device *device)
     return result != CUDA_SUCCESS || add(handle, device, false);
 }
 
+bool pool_reserve(struct pool_call *call, uint64_t bytes)
+{
+    struct stock *stock = &call->pool->stock;
+    if (!book_reserve(stock->charge.device, bytes))
+        return false;
+    call->draw = (struct draw){bytes, excess_u64(align_up_u64(call->bytes, CHUNK_BYTES), bytes)};
+    stock_begin(stock, call->draw);
+    return true;
+}
+
 static void set_reserve(struct pool *pool, uint64_t bytes)
 {
     if (bytes < pool->stock.charge.bytes) {
@@ -107,7 +117,7 @@ static void set_reserve(struct pool *pool, uint64_t bytes)
 }
 
 /* Asked under the lock, so that two threads' answers are entered in the order they were given. */
-uint64_t pool_refresh(struct pool *pool)
+OUT_OF_LINE uint64_t pool_refresh(struct pool *pool)
 {
     uint64_t before_bytes = pool->stock.charge.bytes;
     uint64_t bytes = before_bytes;

@@ -24,6 +24,13 @@ struct pool {
     struct pool *next;
 };
 
+/* An allocation from a pool, until it is entered. */
+struct pool_call {
+    struct pool *pool;
+    uint64_t bytes;
+    struct draw draw;
+};
+
 /* Pools with a reserve, which a synchronise may lower. */
 extern atomic_int pools_reserving;
 
@@ -43,6 +50,10 @@ void pools_trim(struct device *device);
 /* The rest need session.lock. */
 
 struct pool *pool_find(CUmemoryPool handle);
+
+/* Reserves this much for the call. For the rest of what it could take, it relies on what the pool
+ * has. False when the quota has no room. */
+bool pool_reserve(struct pool_call *call, uint64_t bytes);
 
 /* Charges what the pool reserves now, and returns how much that has grown. */
 uint64_t pool_refresh(struct pool *pool);
