@@ -174,5 +174,15 @@ def test_a_kubelet_that_hangs_or_garbles_holds_up_no_scrape(machine, start, kube
     assert list(exporter.page_with(UP, 0).by("pod", POWER)) == ["whole"]
 
 
+def test_the_largest_answer(start, kubelet):
+    largest = b"\x7a\xfb\xff\xff\x01".ljust(4 << 20, b"x")  # one field that it does not know
+    kubelet.instead = lambda _: largest
+    exporter = start(*kubelet.flags)
+    exporter.page_with(UP, 1)
+    kubelet.instead = lambda _: largest + b"x"
+    exporter.await_line("has 4194305 bytes, and the limit is 4194304")
+    exporter.page_with(UP, 0)
+
+
 def test_without_the_flag_the_kubelet_has_no_series(start):
     assert start().ready_page().value(UP) is None

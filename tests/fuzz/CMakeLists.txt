@@ -15,4 +15,5 @@ foreach(source IN LISTS sources)
   add_dependencies(fuzzers fuzz_${name})
 endforeach()
 
+target_link_options(fuzz_counters PRIVATE -Wl,--wrap=catalogue_nearest)
 target_link_options(fuzz_ledger PRIVATE -Wl,--wrap=nvml_list_cards_in_use)

@@ -92,6 +92,16 @@ def test_the_longest_line(machine):
     assert_refused(plot(machine, write(machine, f"{HEADER}{longest}x\n")), ":2: ", "1 MiB")
 
 
+def test_the_largest_header(machine):
+    def log(columns, length):
+        header = (HEADER.strip() + (columns - 6) * ",x").ljust(length, "x")
+        return write(machine, f"{header}\n{ROW.strip()}{(columns - 6) * ','}\n")
+
+    assert gpus_plotted(machine, plot(machine, log(256, 8191)))
+    for larger in ((257, 8191), (256, 8192)):
+        assert_refused(plot(machine, log(*larger)), ":1: ", "more than 256 columns or 8 KiB")
+
+
 def test_lines_of_byte_order_marks_take_no_longer_than_others(machine):
     marks = "\ufeff" * (MIB // 3) + "\n"
     log = write(machine, HEADER + 8 * marks + ROW)
@@ -176,6 +186,33 @@ def test_the_largest_counter_file(machine):
 def test_an_endless_counter_file(machine, line, cause):
     with endless("", line) as stream:
         assert_refused(refusal(machine, "-f", "/dev/stdin", stdin=stream, **capped()), cause)
+
+
+@pytest.mark.parametrize(
+    ("count", "length", "cause"),
+    [(128, 65_536, None), (129, 65_536, "at most 128 jobs"), (128, 65_537, "at most 64 KiB")],
+)
+def test_the_largest_file_of_jobs(machine, count, length, cause):
+    jobs = machine.scratch / "jobs"
+    jobs.mkdir()
+    (jobs / "0").write_text("\n".join(map(str, range(count))).ljust(length, "\n"))
+    exporter = Exporter(machine, "--hpc-job-mapping-dir", jobs)
+    page = exporter.ready_page()
+    if cause:
+        exporter.await_line(f"{jobs}/0.*{cause}")
+    else:
+        assert len(page.by("hpc_job", "DCGM_FI_DEV_GPU_TEMP")) == count
+
+
+def test_the_largest_cdi_spec(machine):
+    def listing(length):
+        spec = machine.scratch / "spec.json"
+        spec.write_text('{"kind": "tranche.dev/share", "devices": []}'.ljust(length))
+        return machine.run(machine.tranche, "cdi", "--list", "-o", spec, **capped())
+
+    result = listing(MIB)
+    assert result.returncode == 0, result.stderr
+    assert_refused(listing(MIB + 1), "spec.json is larger than 1 MiB")
 
 
 def test_the_largest_limits_file(machine):

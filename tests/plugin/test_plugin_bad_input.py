@@ -97,6 +97,15 @@ def test_bad_calls_get_their_status(node):
     assert_it_serves(node)
 
 
+def test_the_largest_request(node):
+    node.start()
+    options = node.endpoint.channel.unary_unary(SERVICE + "GetDevicePluginOptions")
+    largest = b"\x7a\xfc\xff\x3f".ljust(1 << 20, b"x")  # one field that it does not know
+    assert options(largest, timeout=PATIENCE_S) == node.endpoint.options.SerializeToString()
+    code, text = refusal(options, largest + b"x", timeout=PATIENCE_S)
+    assert code == "RESOURCE_EXHAUSTED" and "has 1048577 bytes" in text
+
+
 def test_fields_of_a_later_kubelet_are_passed_over(node):
     node.start()
     options = node.endpoint.channel.unary_unary(SERVICE + "GetDevicePluginOptions")

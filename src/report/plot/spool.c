@@ -1,6 +1,7 @@
 #include "report/plot/spool.h"
 
 #include "base/units.h"
+#include "report/plot/grow.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,6 +19,7 @@ enum {
 
 struct spool {
     struct reading *run;
+    size_t room;   /* a whole run, once any is stored */
     size_t held;   /* in `run`, and not in the file */
     size_t stored; /* in the file */
     int fd;
@@ -47,13 +49,8 @@ static int compare(const void *left, const void *right)
 struct spool *spool_new(void)
 {
     struct spool *spool = malloc(sizeof *spool);
-    struct reading *run = calloc(RUN_READINGS, sizeof *run);
-    if (!spool || !run) {
-        free(spool);
-        free(run);
-        return NULL;
-    }
-    *spool = (struct spool){.run = run, .fd = -1};
+    if (spool)
+        *spool = (struct spool){.fd = -1};
     return spool;
 }
 
@@ -131,7 +128,11 @@ bool spool_add(struct spool *spool, const struct reading *reading, struct error 
 {
     if (spool->held == RUN_READINGS && !store_held(spool, error))
         return false;
-    spool->run[spool->held++] = *reading;
+    struct reading *run = grown(spool->run, &spool->room, spool->held, sizeof *run);
+    if (!run)
+        return fail(error, "out of memory");
+    spool->run = run;
+    run[spool->held++] = *reading;
     return true;
 }
 

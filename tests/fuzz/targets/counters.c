@@ -1,11 +1,23 @@
 /* A counter list: what is accepted makes a valid page. */
 #include "report/metrics/counters.h"
+#include "base/hash.h"
 #include "fuzz.h"
+#include "report/metrics/catalogue.h"
 #include "report/metrics/exposition.h"
 
 #include <strings.h>
 
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
+
+struct field_name __real_catalogue_nearest(const char *name);
+struct field_name __wrap_catalogue_nearest(const char *name);
+
+/* Guessing what each misspelt name meant would take nearly all of the time. */
+struct field_name __wrap_catalogue_nearest(const char *name)
+{
+    return hash_text(0, name, SIZE_MAX) % 64 ? (struct field_name){""}
+                                             : __real_catalogue_nearest(name);
+}
 
 static void on_warning(const char *text)
 {

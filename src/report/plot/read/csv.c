@@ -63,6 +63,20 @@ bool csv_is_header(const char *text)
     return parse_header(text, &header);
 }
 
+bool csv_check_size(struct source *source)
+{
+    const char *text = source_text(source);
+    char separator = row_first_separator(text);
+    size_t cells = 1;
+    for (const char *at = text; separator && (at = strchr(at, separator)); at++)
+        cells++;
+    bool is_large = cells > MOST_CELLS || strlen(text) >= LONGEST_HEADER_BYTES;
+    return !is_large || !separator || !strcasestr(text, log_column_name(COLUMN_TIME)) ||
+           !strcasestr(text, log_column_name(COLUMN_KIND)) ||
+           source_fail(source, "this header has more than %d columns or %d KiB; remove some",
+                       MOST_CELLS, LONGEST_HEADER_BYTES >> 10);
+}
+
 static void forgive_short_row(struct csv *csv)
 {
     if (csv->short_line)

@@ -40,6 +40,7 @@ static bool read_any(struct source *source)
 {
     struct heading heading = {0};
     size_t first_line = 0;
+    bool has_large_header = false; /* an error only if nothing else is found */
     enum lines_step step;
     while ((step = source_next(source)) == LINES_READ) {
         char *text = source_text(source);
@@ -54,9 +55,10 @@ static bool read_any(struct source *source)
             return scrapes_read(source, &heading);
         if (text[0] == '{' && strstr(text, "\"kind\""))
             return jsonl_read(source);
+        has_large_header = has_large_header || !csv_check_size(source);
         first_line = first_line ? first_line : source->line.number;
     }
-    if (step == LINES_FAILED)
+    if (step == LINES_FAILED || (has_large_header && !heading.line))
         return false;
     if (!first_line)
         return fail(source->error, "%s is empty", source->log->path);

@@ -34,6 +34,9 @@ char *source_text(const struct source *source);
     lines_fail((source)->lines, (source)->line.number, (source)->error, __VA_ARGS__)
 
 bool csv_is_header(const char *text);
+
+/* Fails for a line that may be a header but for its size. */
+bool csv_check_size(struct source *source);
 bool csv_read(struct source *source);
 
 bool jsonl_read(struct source *source);
