@@ -32,7 +32,7 @@ def test_an_example_of_run_starts_a_cuda_program_in_a_tenant(machine, line):
 
 
 def test_the_readmes_load_runs_on_the_simulator(machine):
-    ((_, words),) = mentions(r"^build/bench/load (.*) 10$")
+    ((_, words),) = mentions(r"^build/bench/load (.*) 10 >")
     result = machine.run(machine.build / "bench" / "load", *words.split(), 0.1)
     assert result.returncode == 0, result.stderr
 
