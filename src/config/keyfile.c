@@ -1,5 +1,6 @@
 #include "config/keyfile.h"
 
+#include "base/utf8.h"
 #include "config/text.h"
 #include "config/trust.h"
 
@@ -10,8 +11,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static bool check_encoding(const struct keyfile *file, size_t length, struct error *error)
 {

@@ -1,5 +1,6 @@
 #include "report/log/sequel.h"
 
+#include "base/utf8.h"
 #include "report/sheet/lines.h"
 #include "report/sheet/row.h"
 
@@ -11,7 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define CSV_HEADER_PART(id, name) name ","
 
 enum {

@@ -1,5 +1,6 @@
 #include "report/sheet/lines.h"
 
+#include "base/utf8.h"
 #include "report/sheet/decoder.h"
 
 #include <errno.h>
@@ -9,8 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct lines {
     char *path;
