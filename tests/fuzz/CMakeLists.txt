@@ -16,4 +16,4 @@ foreach(source IN LISTS sources)
 endforeach()
 
 target_link_options(fuzz_counters PRIVATE -Wl,--wrap=catalogue_nearest)
-target_link_options(fuzz_ledger PRIVATE -Wl,--wrap=nvml_list_cards_in_use)
+target_link_options(fuzz_ledger PRIVATE -Wl,--wrap=nvml_list_cards_in_use,--wrap=ledger_visit_removed)

@@ -39,6 +39,15 @@ bool __wrap_nvml_list_cards_in_use(struct card_list *list, struct process_list *
     return true;
 }
 
+/* It would search all of the machine's processes in each run. */
+void __wrap_ledger_visit_removed(const char *directory, bool warns, ledger_visitor visit,
+                                 void *data);
+void __wrap_ledger_visit_removed(const char *directory, bool warns, ledger_visitor visit,
+                                 void *data)
+{
+    (void)directory, (void)warns, (void)visit, (void)data;
+}
+
 static void start_tenant(struct ledger *ledger, const struct tenant_spec *spec, struct region *own)
 {
     struct error error;
