@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -29,14 +30,62 @@ static off_t offset_of(size_t index)
     return (off_t)((1 + index) * sizeof(struct seat));
 }
 
-void board_init(struct board *board, const struct ledger *ledger, const struct gpu_uuid *uuid)
+static void name_board(char path[PATH_MAX], const char *directory, size_t directory_bytes,
+                       const struct gpu_uuid *uuid)
 {
-    *board = (struct board){.fd = -1};
     char hex[(2 * sizeof uuid->bytes) + 1];
     for (size_t i = 0; i < sizeof uuid->bytes; i++)
         (void)snprintf(hex + (2 * i), sizeof hex - (2 * i), "%02x", uuid->bytes[i]);
-    (void)snprintf(board->path, sizeof board->path, "%.*s/" BOARD_PREFIX "%s" BOARD_SUFFIX,
-                   (int)(strrchr(ledger->path, '/') - ledger->path), ledger->path, hex);
+    (void)snprintf(path, PATH_MAX, "%.*s/" BOARD_PREFIX "%s" BOARD_SUFFIX, (int)directory_bytes,
+                   directory, hex);
+}
+
+void board_init(struct board *board, const struct ledger *ledger, const struct gpu_uuid *uuid)
+{
+    *board = (struct board){.fd = -1};
+    name_board(board->path, ledger->path, (size_t)(strrchr(ledger->path, '/') - ledger->path),
+               uuid);
+}
+
+/* Anybody may have put the file there, so only one that anybody can write is written. */
+static bool check_kind(const struct stat *status, const char *path, struct error *error)
+{
+    return (S_ISREG(status->st_mode) && (status->st_mode & EVERYONE_WRITES) == EVERYONE_WRITES) ||
+           fail(error,
+                "%s is not a file that every user can write; its owner or root can remove it",
+                path);
+}
+
+static bool refuse_full(const char *path, struct error *error)
+{
+    return fail(error, "%s is full: it has room for %d processes", path, BOARD_MOST_SEATS);
+}
+
+static bool has_free_seat(int fd)
+{
+    for (int index = 0; index < BOARD_MOST_SEATS; index++) {
+        int byte = RECORD_FIRST_SLOT_BYTE + index;
+        if (!file_is_locked(fd, byte, F_WRLCK) && !file_is_locked(fd, byte, F_RDLCK))
+            return true;
+    }
+    return false;
+}
+
+bool board_check(const char *directory, const struct gpu_uuid *uuid, struct error *error)
+{
+    char path[PATH_MAX];
+    struct stat status = {0};
+    name_board(path, directory, strlen(directory), uuid);
+    if (syscall(SYS_newfstatat, AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return true;
+    if (!check_kind(&status, path, error))
+        return false;
+    int fd = file_open(path, O_RDONLY);
+    if (fd < 0)
+        return errno == ENOENT || fail(error, "cannot open %s: %m", path);
+    bool has_seat = has_free_seat(fd);
+    close(fd);
+    return has_seat || refuse_full(path, error);
 }
 
 static bool is_the_board(const struct board *board, int fd, struct stat *status)
@@ -82,7 +131,7 @@ static bool create(const char *path, struct error *error)
     (void)snprintf(draft + length, sizeof draft - length, "/%u.%d-%llx" DRAFT_SUFFIX, geteuid(),
                    getpid(), (unsigned long long)clock_now_ns());
     int fd = file_open(draft, O_RDWR | O_CREAT | O_EXCL);
-    bool made = fd >= 0 && fchmod(fd, EVERYONE_WRITES) == 0 &&
+    bool made = fd >= 0 && fchmod(fd, FILE_SPARED | EVERYONE_WRITES) == 0 &&
                 (link(draft, path) == 0 || errno == EEXIST || errno == ENOENT);
     if (!made)
         fail(error, "cannot make %s: %m", path);
@@ -101,7 +150,7 @@ static bool take_seat(struct board *board, struct error *error)
         if (errno != EAGAIN && errno != EACCES)
             return fail(error, "cannot lock %s: %m", board->path);
     }
-    return fail(error, "%s is full: it has room for %d processes", board->path, BOARD_MOST_SEATS);
+    return refuse_full(board->path, error);
 }
 
 /* A mapping keeps its descriptor's locks, and the driver keeps a dead process's mappings for as
@@ -131,7 +180,14 @@ static bool map(struct board *board, struct error *error)
     return true;
 }
 
-/* Anybody may have put the file there, so only one that anybody can write is written. */
+/* Found out now, a full disk refuses a promise that could not be kept. */
+static bool reserve_seat(struct board *board, struct error *error)
+{
+    static const struct seat empty;
+    return pwrite(board->fd, &empty, sizeof empty, offset_of((size_t)board->index)) > 0 ||
+           fail(error, "cannot write %s: %m", board->path);
+}
+
 static bool adopt(struct board *board, int fd, struct error *error)
 {
     struct stat status = {0};
@@ -140,13 +196,11 @@ static bool adopt(struct board *board, int fd, struct error *error)
         return fail(error, "cannot use %s: %m", board->path);
     board->device = status.st_dev;
     board->inode = status.st_ino;
-    if (!S_ISREG(status.st_mode) || (status.st_mode & EVERYONE_WRITES) != EVERYONE_WRITES)
-        return fail(error,
-                    "%s is not a file that every user can write; its owner or root can remove it",
-                    board->path);
+    if (!check_kind(&status, board->path, error))
+        return false;
     /* This fails only while a sweep removes the file, and the next visit then finds it gone. */
     file_lock(board->fd, RECORD_LEASE_BYTE, F_RDLCK);
-    return map(board, error) && take_seat(board, error);
+    return map(board, error) && take_seat(board, error) && reserve_seat(board, error);
 }
 
 bool board_open(struct board *board, struct error *error)

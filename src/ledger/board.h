@@ -32,6 +32,10 @@ struct board {
 /* Names the board that is beside this ledger. It opens nothing. */
 void board_init(struct board *board, const struct ledger *ledger, const struct gpu_uuid *uuid);
 
+/* Fails if what has the board's name would keep a process from taking a seat. It changes nothing.
+ */
+bool board_check(const char *directory, const struct gpu_uuid *uuid, struct error *error);
+
 /* Takes a seat, on a new file if the last is gone. */
 bool board_open(struct board *board, struct error *error);
 

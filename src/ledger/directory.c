@@ -14,6 +14,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -90,6 +91,20 @@ bool directory_make(const char *directory, struct error *error)
     return fail(error,
                 "cannot make the state directory %s: %m; set TRANCHE_STATE_DIR to a writable one",
                 directory);
+}
+
+/* A file system that sets no limit gives a total of zero. */
+bool directory_check_room(const char *directory, struct error *error)
+{
+    struct statfs room = {0};
+    if (syscall(SYS_statfs, directory, &room) != 0)
+        return true;
+    bool lacks_bytes = room.f_blocks && room.f_bavail * (uint64_t)room.f_bsize < RECORD_FILE_BYTES;
+    /* A new file has two names for a moment, and tmpfs counts each. */
+    bool lacks_files = room.f_files && room.f_ffree < 2;
+    return (!lacks_bytes && !lacks_files) ||
+           fail(error, "the disk of %s has run out of %s, so no new tenant can start; free some",
+                directory, lacks_bytes ? "space" : "inodes");
 }
 
 static bool ends_with(const char *text, const char *suffix)

@@ -17,6 +17,9 @@
 /* Makes the directory and its parents where they are missing. */
 bool directory_make(const char *directory, struct error *error);
 
+/* Fails if its disk is known to have no room for another record. */
+bool directory_check_room(const char *directory, struct error *error);
+
 /* Gets a record's path and a descriptor on it, or -1 and errno. */
 typedef void (*record_visitor)(const char *path, int fd, void *data);
 

@@ -14,6 +14,9 @@ enum {
     FILE_LAST_FD = 63
 };
 
+/* In a file's mode, it makes systemd-tmpfiles spare the file however old it is. */
+#define FILE_SPARED S_ISVTX
+
 /* Close-on-exec. It follows no link and does not block on a FIFO. */
 int file_open(const char *path, int flags);
 

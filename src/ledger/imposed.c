@@ -48,7 +48,7 @@ bool imposed_open_ceiling(struct ledger *ledger, const char *directory, const st
 
 void imposed_lift_ceiling(const char *directory)
 {
-    struct tenant_spec spec = {.name = CEILING_NAME, .role = ROLE_CEILING};
+    struct tenant_spec spec = {.name = CEILING_NAME, .role = ROLE_CEILING, .by_file_only = true};
     struct ledger ledger;
     struct error ignored;
     if (ledger_open(&ledger, directory, &spec, LEDGER_JOIN, NULL, &ignored))

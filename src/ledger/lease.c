@@ -6,6 +6,7 @@
 #include "ledger/filing.h"
 #include "ledger/glance.h"
 #include "ledger/record.h"
+#include "ledger/removed.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -64,26 +65,6 @@ static enum outcome adopt(struct ledger *ledger, int fd, struct error *error)
     return FAILED;
 }
 
-/* logind's RemoveIPC deletes a user's files in /dev/shm at logout. A process that inherited the
- * lease still reaches the record through it, and so stays in its tenant. */
-static int open_removed_record(const char *name)
-{
-    for (int fd = FILE_FIRST_FD; fd <= FILE_LAST_FD; fd++) {
-        char link[32];
-        char target[PATH_MAX];
-        (void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-        struct stat status = {0};
-        if (!file_stat(fd, &status) || status.st_uid != geteuid())
-            continue;
-        target[max_i64(readlink(link, target, sizeof target - 1), 0)] = '\0';
-        const char *slash = strrchr(target, '/');
-        const char *rest = slash ? filing_match(slash + 1, name) : NULL;
-        if (rest && strcmp(rest, " (deleted)") == 0)
-            return open(link, O_RDWR | O_CLOEXEC);
-    }
-    return -1;
-}
-
 bool ledger_next_inherited(int *position, struct tenant_spec *spec)
 {
     while (FILE_FIRST_FD + *position <= FILE_LAST_FD) {
@@ -125,7 +106,7 @@ static enum outcome take_lease(int fd, const char *path, bool overrule, struct e
 static enum outcome join(struct ledger *ledger, const char *name, bool overrule,
                          struct error *error)
 {
-    int fd = open_removed_record(name);
+    int fd = removed_open_inherited(name);
     enum outcome outcome = LEASED;
     if (fd >= 0) {
         if (!file_lock(fd, RECORD_LEASE_BYTE, F_RDLCK))
@@ -139,6 +120,18 @@ static enum outcome join(struct ledger *ledger, const char *name, bool overrule,
     if (outcome == LEASED)
         return adopt(ledger, fd, error);
     close(fd);
+    return outcome;
+}
+
+/* A new record would be a second allowance. */
+static enum outcome join_removed(struct ledger *ledger, const char *directory, const char *name,
+                                 struct error *error)
+{
+    int fd = removed_join(directory, name, ledger->path);
+    if (fd < 0)
+        return ABSENT;
+    enum outcome outcome = adopt(ledger, fd, error);
+    ledger_warn_if_removed(ledger);
     return outcome;
 }
 
@@ -188,7 +181,7 @@ static bool write_record(int fd, const char *directory, const struct tenant_spec
         errno = posix_fallocate(fd, 0, RECORD_FILE_BYTES);
     while (errno == EINTR);
     return errno == 0 && pwrite(fd, &header, sizeof header, 0) == (ssize_t)sizeof header &&
-           fchmod(fd, 0644) == 0;
+           fchmod(fd, FILE_SPARED | 0644) == 0;
 }
 
 /* Two processes of one user, who has another number for each, can make two records at once. At
@@ -225,7 +218,7 @@ static enum outcome create(struct ledger *ledger, const char *directory,
         return raced ? AGAIN : FAILED;
     }
 
-    /* Reopened under its real name, which is how open_removed_record knows an inherited lease. */
+    /* Reopened under its real name, which is by which it is found if it is ever removed. */
     enum outcome outcome = join(ledger, spec->name, false, error);
     close(fd);
     if (outcome == LEASED && gives_way(ledger, directory, spec->name))
@@ -256,6 +249,8 @@ bool ledger_open(struct ledger *ledger, const char *directory, const struct tena
         (void)snprintf(ledger->path, sizeof ledger->path, "%s/%s", directory,
                        filing_find(directory, spec->name).text);
         enum outcome outcome = join(ledger, spec->name, waited_ns > OVERRULE_NS, error);
+        if (outcome == ABSENT && !spec->by_file_only)
+            outcome = join_removed(ledger, directory, spec->name, error);
         if (outcome == ABSENT && mode == LEDGER_JOIN) {
             if (absent)
                 *absent = true;

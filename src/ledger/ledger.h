@@ -86,6 +86,8 @@ struct tenant_spec {
     uint32_t inherited; /* enum inherited: the limits that it was not given, set or not */
     bool concurrent;    /* it runs under MPS, at the same moment as its owner's others that do */
     char job[JOB_ID_BYTES]; /* a scheduler's id for it, or ""; a nested one gets its parent's */
+    /* No removed record is searched for, which is slow. For a name that we have just made up. */
+    bool by_file_only;
 
     /* Filled in from a record, and unused in making one. */
     struct limits first_limits; /* those it started with, which its variables still say */
@@ -103,8 +105,8 @@ enum ledger_mode {
  * /dev/shm/tranche. Where neither exists, that of a HAMi node's containers if there is one. */
 const char *ledger_directory(const char *chosen);
 
-/* Takes the lease on this user's tenant of that name, and maps its record. A missing directory is
- * made. `absent` may be NULL. */
+/* Takes the lease on this user's tenant of that name, and maps its record, also one that has been
+ * removed. A missing directory is made. `absent` may be NULL. */
 bool ledger_open(struct ledger *ledger, const char *directory, const struct tenant_spec *spec,
                  enum ledger_mode mode, bool *absent, struct error *error);
 
@@ -114,6 +116,9 @@ bool ledger_next_inherited(int *position, struct tenant_spec *spec);
 /* Gives the lease up, and removes the record if that ended the tenant. Does nothing to a ledger
  * that is zeroed, closed or failed to open. */
 void ledger_close(struct ledger *ledger);
+
+/* Warns if the record has lost its name; once in a process. */
+void ledger_warn_if_removed(const struct ledger *ledger);
 
 /* The name, parent and limits on record. */
 struct tenant_spec ledger_spec(const struct ledger *ledger);
@@ -208,7 +213,11 @@ typedef void (*ledger_visitor)(const struct tenant_view *view, const struct erro
  * directory holds no tenants. */
 bool ledger_visit(const char *directory, ledger_visitor visit, void *data, struct error *error);
 
-/* The same for their ceilings. */
+/* The same for those whose records have been removed, as far as we may look into their processes.
+ * It searches all of /proc, and with `warns` names each such record on stderr. */
+void ledger_visit_removed(const char *directory, bool warns, ledger_visitor visit, void *data);
+
+/* The same as ledger_visit for their ceilings. */
 bool ledger_visit_ceilings(const char *directory, ledger_visitor visit, void *data,
                            struct error *error);
 

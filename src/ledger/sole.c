@@ -3,11 +3,16 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "ledger/directory.h"
 #include "ledger/file.h"
+#include "ledger/filing.h"
+#include "ledger/slots.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define FIRST_BYTE (INT64_C(1) << 61)
@@ -15,6 +20,7 @@
 #define COMMON_FILE "users.lock"
 
 enum {
+    OVERLAY_MAGIC = 0x794c7630,
     MOST_ATTEMPTS = 8,
     NAME_BITS = 36,
     RECORD_BITS = 24
@@ -59,6 +65,27 @@ static bool contest(int fd, struct place place)
     return false;
 }
 
+/* On an overlay, a mapping keeps the file beneath, and not the one that has the locks. */
+static void keep_locks(int fd)
+{
+    struct statfs system = {0};
+    if (syscall(SYS_fstatfs, fd, &system) == 0 && system.f_type == OVERLAY_MAGIC) {
+        file_move_up(fd, false);
+        return;
+    }
+    file_pin(fd);
+    close(fd);
+}
+
+static bool refuse(const struct ledger *share, struct error *error)
+{
+    return fail(error,
+                "another user's CUDA processes are using share '%s', which is one allowance; run "
+                "this program as that user, or wait until they have ended. Your own count as "
+                "another's if their record was removed from the state directory",
+                ledger_spec(share).name);
+}
+
 /* Takes over `fd`, which is -1 with errno set if the file could not be opened. */
 static bool claim(int fd, const char *path, const struct ledger *share, struct error *error)
 {
@@ -66,19 +93,16 @@ static bool claim(int fd, const char *path, const struct ledger *share, struct e
     bool alone = true;
     if (fd < 0 || !file_lock(fd, place.own, F_RDLCK))
         log_line(LOG_WARN,
-                 "cannot lock %s (%m), so each user's processes get the whole share for "
+                 "cannot lock %s (%m), so each user's processes may get the whole share for "
                  "themselves",
                  path);
     else
         alone = contest(fd, place);
     if (fd >= 0 && alone)
-        file_pin(fd);
-    if (fd >= 0)
+        keep_locks(fd);
+    else if (fd >= 0)
         close(fd);
-    return alone || fail(error,
-                         "another user's CUDA processes are using share '%s', which is one "
-                         "allowance; run this program as that user, or wait until they have ended",
-                         ledger_spec(share).name);
+    return alone || refuse(share, error);
 }
 
 bool sole_claim(const char *share_path, const struct ledger *share, struct error *error)
@@ -87,8 +111,40 @@ bool sole_claim(const char *share_path, const struct ledger *share, struct error
     return claim(fd, share_path, share, error);
 }
 
+struct rivalry {
+    const struct ledger *share;
+    bool found;
+};
+
+static void note_rival(const struct record_slot *slot, void *data)
+{
+    (void)slot;
+    ((struct rivalry *)data)->found = true;
+}
+
+static void look_for_rival(const char *path, int fd, void *data)
+{
+    const struct ledger *share = ((struct rivalry *)data)->share;
+    const char *rest = filing_match(strrchr(path, '/') + 1, ledger_spec(share).name);
+    struct record_header header;
+    if (fd >= 0 && rest && !*rest && !file_is_record(fd, share) &&
+        file_read(fd, &header, sizeof header, 0))
+        slots_visit(fd, header.slots_used, note_rival, data);
+}
+
+/* The common file may have been removed or replaced since a rival locked it. */
+static bool has_rival_on_record(const char *directory, const struct ledger *share)
+{
+    struct rivalry rivalry = {.share = share};
+    struct error ignored;
+    directory_sweep(directory, look_for_rival, &rivalry, &ignored);
+    return rivalry.found;
+}
+
 bool sole_claim_in(const char *directory, const struct ledger *share, struct error *error)
 {
+    if (has_rival_on_record(directory, share))
+        return refuse(share, error);
     char path[PATH_MAX];
     (void)snprintf(path, sizeof path, "%s/" COMMON_FILE, directory);
     int fd = open(path, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
@@ -97,6 +153,6 @@ bool sole_claim_in(const char *directory, const struct ledger *share, struct err
     /* Its maker may have been killed before it could undo its umask. */
     struct stat status = {0};
     if (fd >= 0 && file_stat(fd, &status) && status.st_nlink == 1 && status.st_size == 0)
-        fchmod(fd, 0644);
+        fchmod(fd, FILE_SPARED | 0644);
     return claim(fd, path, share, error);
 }

@@ -7,7 +7,7 @@
 
 #include "ledger/ledger.h"
 
-/* The claim lasts until this process ends or execs, and takes no descriptor. */
+/* The claim lasts until this process ends or execs. It takes a descriptor only on an overlay. */
 bool sole_claim(const char *share_path, const struct ledger *share, struct error *error);
 
 /* The same for a share that has no file. An empty one in the state directory serves all of those.

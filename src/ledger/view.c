@@ -4,6 +4,7 @@
 #include "ledger/calls.h"
 #include "ledger/directory.h"
 #include "ledger/file.h"
+#include "ledger/removed.h"
 #include "ledger/slots.h"
 
 #include <errno.h>
@@ -142,6 +143,24 @@ static void visit_record(const char *path, int fd, void *data)
 bool ledger_visit(const char *directory, ledger_visitor visit, void *data, struct error *error)
 {
     return directory_sweep(directory, visit_record, &(struct visit){visit, data}, error);
+}
+
+static void visit_removed(const char *path, int fd, void *data)
+{
+    if (strcmp(strrchr(path, '.'), RECORD_SUFFIX) == 0)
+        visit_record(path, fd, data);
+}
+
+static void warn_and_visit_removed(const char *path, int fd, void *data)
+{
+    removed_warn(path);
+    visit_removed(path, fd, data);
+}
+
+void ledger_visit_removed(const char *directory, bool warns, ledger_visitor visit, void *data)
+{
+    removed_visit(directory, warns ? warn_and_visit_removed : visit_removed,
+                  &(struct visit){visit, data});
 }
 
 bool ledger_visit_ceilings(const char *directory, ledger_visitor visit, void *data,

@@ -191,6 +191,9 @@ const struct snapshot *monitor_take_tenants(struct monitor *monitor, const struc
     snapshot_free(&monitor->snapshot);
     snapshot_begin(&monitor->snapshot, cards);
     snapshot_add_ceilings(&monitor->snapshot, monitor->directory);
+    /* The search is slow, and a record that is removed later is one that we keep. */
+    if (!monitor->last_ns)
+        ledger_visit_removed(monitor->directory, false, visit, monitor);
     return ledger_visit(monitor->directory, visit, monitor, error) ? finish(monitor, error) : NULL;
 }
 

@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "ledger/board.h"
 #include "ledger/census.h"
+#include "ledger/directory.h"
 #include "report/collect.h"
 #include "report/overbooking.h"
 #include "report/partitions.h"
@@ -159,6 +161,21 @@ static bool list_cards(const struct source *source, struct card_list *cards,
     return read;
 }
 
+static void warn_of_state(const char *directory, const struct card_list *cards)
+{
+    struct error trouble;
+    if (!directory_check_room(directory, &trouble))
+        log_line(LOG_WARN, "warning: %s", trouble.text);
+    for (size_t i = 0; i < cards->count; i++) {
+        struct gpu_uuid uuid;
+        if (uuid_parse(cards->cards[i].uuid, &uuid) && !board_check(directory, &uuid, &trouble))
+            log_line(LOG_WARN,
+                     "warning: guarantees and priorities on GPU %u are not kept, since its tenants "
+                     "cannot take turns: %s",
+                     cards->cards[i].index, trouble.text);
+    }
+}
+
 /* False when the tenants cannot be read. The GPUs are there all the same. */
 static bool collect(struct snapshot *snapshot, const struct source *source, struct census *census,
                     struct error *error)
@@ -176,8 +193,12 @@ static bool collect(struct snapshot *snapshot, const struct source *source, stru
         snapshot->why_no_gpus = no_cards;
     if (!listed && source->warns)
         log_line(LOG_WARN, "warning: %s", no_cards.text);
+    if (taken && source->warns)
+        warn_of_state(source->directory, &cards);
     ledger_visitor add_rows = source->warns ? visit : visit_quietly;
     taken = taken && census_take(census, source->directory, NULL, add_rows, snapshot, error);
+    if (taken && source->warns)
+        ledger_visit_removed(source->directory, true, visit, snapshot);
     snapshot->out_of_memory |= earlier.out_of_memory;
     for (size_t i = 0; taken && i < cards.count; i++) {
         if (cards.cards[i].mig == MIG_ON)

@@ -80,6 +80,7 @@ static void *run(void *unused)
         /* NVML's figures say nothing about memory that is being moved off the card. */
         if (now_ns - memory_ticked_ns > MEMORY_TICK_NS && session_run_state() < RUN_EVICTING) {
             memory_tick();
+            session_check_records();
             memory_ticked_ns = now_ns;
         }
         next_ns = min_i64(turns_tick(now_ns), probes_tick(now_ns));

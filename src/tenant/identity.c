@@ -108,9 +108,9 @@ static bool inherited_name(char name[TENANT_NAME_BYTES], const struct limits *li
     return false;
 }
 
-static void name_after_ancestor(char name[TENANT_NAME_BYTES], const struct limits *limits)
+static void name_after_ancestor(struct tenant_spec *spec)
 {
-    if (inherited_name(name, limits))
+    if (inherited_name(spec->name, &spec->limits))
         return;
     struct settings ours = {0};
     for (char **entry = environ; entry && *entry; entry++)
@@ -129,8 +129,9 @@ static void name_after_ancestor(char name[TENANT_NAME_BYTES], const struct limit
             break;
         top = parent;
     }
+    spec->by_file_only = top.pid == getpid();
     /* Two containers can start their first processes in the same tick. */
-    (void)snprintf(name, TENANT_NAME_BYTES, NAME_PREFIX "%ld-%lx", top.pid,
+    (void)snprintf(spec->name, sizeof spec->name, NAME_PREFIX "%ld-%lx", top.pid,
                    (unsigned long)top.started + ((unsigned long)namespace_of_pids() << 32));
 }
 
@@ -144,7 +145,7 @@ struct tenant_spec identity_of_process(const struct config *config, const struct
     else if (site->has_share && limits_repeat(&spec.limits, share))
         memcpy(spec.name, site->share.name, sizeof spec.name);
     else
-        name_after_ancestor(spec.name, &spec.limits);
+        name_after_ancestor(&spec);
     share_qualify(&site->share, spec.name);
     return spec;
 }

@@ -76,6 +76,12 @@ bool session_await_resume(int64_t timeout_ns)
     return session_run_state() != RUN_RUNNING;
 }
 
+void session_check_records(void)
+{
+    for (int level = 0; level < session.levels; level++)
+        ledger_warn_if_removed(&session.presences[level].ledger);
+}
+
 static void give_up(const struct error *error, CUresult result, bool limited)
 {
     if (limited) {

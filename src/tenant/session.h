@@ -64,6 +64,9 @@ enum run_state session_run_state(void); /* the highest */
 /* Sleeps while any level is paused, for at most this long. Returns whether one still is. */
 bool session_await_resume(int64_t timeout_ns);
 
+/* Says so, once, if a cleaner has removed one of the records. */
+void session_check_records(void);
+
 CUresult session_init(cuInit_fn real, unsigned flags);
 
 /* For a call that arrives while we are not attached: attaches if the driver was started by a route

@@ -97,6 +97,9 @@ bool owner_refuse_unknown(const struct roster *roster, const char *name, uint32_
                           bool any_user, struct error *error)
 {
     struct error names = {""};
+    if (roster->unreadable.text[0] && (any_user || uid != geteuid()))
+        return fail(error, "no tenant named %s can be read: %s", quote(name).text,
+                    roster->unreadable.text);
     fail(error, "no tenant named %s is running", quote(name).text);
     if (uid != geteuid())
         sentence_add(error, " for user %s", label_of_user(uid).text);

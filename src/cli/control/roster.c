@@ -2,18 +2,35 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static void add(const struct tenant_view *view, const struct error *unreadable, void *data)
 {
     struct roster *roster = data;
-    if (unreadable)
+    if (!view) {
+        roster->unreadable = *unreadable;
         return;
+    }
     struct roster_entry *grown = realloc(roster->entries, (roster->count + 1) * sizeof *grown);
     roster->out_of_memory |= !grown;
     if (!grown)
         return;
     roster->entries = grown;
-    grown[roster->count++] = (struct roster_entry){view->uid, view->spec};
+    grown[roster->count++] = (struct roster_entry){.uid = view->uid, .spec = view->spec};
+}
+
+static void add_removed(const struct tenant_view *view, const struct error *unreadable, void *data)
+{
+    struct roster *roster = data;
+    struct stat status;
+    size_t count = roster->count;
+    if (view && roster_find(roster, view->uid, view->spec.name))
+        return;
+    add(view, unreadable, data);
+    if (view && roster->count > count && fstat(view->fd, &status) == 0) {
+        roster->entries[count].is_removed = true;
+        roster->entries[count].gid = status.st_gid;
+    }
 }
 
 static int by_user_and_name(const void *first, const void *second)
@@ -30,6 +47,7 @@ bool roster_take(struct roster *roster, const char *directory, struct error *err
     *roster = (struct roster){0};
     if (!ledger_visit(directory, add, roster, error))
         return false;
+    ledger_visit_removed(directory, false, add_removed, roster);
     if (roster->count > 1)
         qsort(roster->entries, roster->count, sizeof *roster->entries, by_user_and_name);
     return !roster->out_of_memory || fail(error, "out of memory while listing tenants");

@@ -7,11 +7,14 @@
 struct roster_entry {
     uint32_t uid;
     struct tenant_spec spec;
+    bool is_removed; /* its record has lost its name */
+    uint32_t gid;    /* of such a record */
 };
 
 struct roster {
     size_t count;
     struct roster_entry *entries;
+    struct error unreadable; /* why a tenant is left out; or empty */
     bool out_of_memory;
 };
 

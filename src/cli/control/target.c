@@ -58,14 +58,18 @@ void target_become_owner(const struct target *target)
         insist(take_owners_ids(target));
 }
 
-/* The group is the directory's, which may be what lets the owner in. */
-static bool borrow_owner(struct target *target, struct error *error)
+/* The group is the directory's, which may be what lets the owner in. A removed record is reached
+ * through /proc, which asks for the group of its processes. */
+static bool borrow_owner(struct target *target, const struct roster_entry *entry,
+                         struct error *error)
 {
     struct stat directory;
     if (target->uid == geteuid())
         return true;
     target->callers_gid = getegid();
     target->borrowed_gid = stat(target->directory, &directory) == 0 ? directory.st_gid : getegid();
+    if (entry && entry->is_removed)
+        target->borrowed_gid = entry->gid;
     target->borrowed = take_owners_ids(target);
     if (target->borrowed)
         return true;
@@ -122,7 +126,8 @@ bool target_open(struct target *target, const char *given, const char *user, str
                   config_parse_name("the tenant's name", given, name, error) &&
                   locate(target, name, error) && roster_take(&roster, target->directory, error) &&
                   owner_find(&roster, name, user, &target->uid, error) &&
-                  borrow_owner(target, error) && hold(target, name, &absent, error);
+                  borrow_owner(target, roster_find(&roster, target->uid, name), error) &&
+                  hold(target, name, &absent, error);
     target->guarded &= opened && ledger_spec(&target->ledger).role == ROLE_SHARE;
     if (!opened)
         target_close(target);

@@ -136,6 +136,7 @@ static bool open_fresh(struct ledger *ledger, const struct request *request,
 {
     char stem[NAME_STEM_BYTES];
     name_stem(request->command[0], stem);
+    spec->by_file_only = true;
     for (int attempt = 1; attempt <= MOST_NAME_ATTEMPTS; attempt++) {
         if (attempt == 1)
             (void)snprintf(spec->name, sizeof spec->name, "%s-%d", stem, getpid());

@@ -2,9 +2,11 @@
 
 #include "cluster/files.h"
 #include "config/share.h"
+#include "ledger/file.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -101,6 +103,17 @@ static bool parse(struct deed *deed, json_t *object)
            (!compute_ppm || compute_ppm == guarantee_ppm);
 }
 
+/* A FIFO in a deed's place must not hold the plugin up. */
+static json_t *load(const char *path)
+{
+    int fd = file_open(path, O_RDONLY);
+    if (fd < 0)
+        return NULL;
+    json_t *object = json_loadfd(fd, 0, NULL);
+    close(fd);
+    return object;
+}
+
 bool deeds_read(const struct stage *stage, void (*visit)(const struct deed *deed, void *data),
                 void *data, struct error *error)
 {
@@ -111,18 +124,20 @@ bool deeds_read(const struct stage *stage, void (*visit)(const struct deed *deed
     if (!listing)
         return fail(error, "cannot read %s: %m", folder);
     for (const struct dirent *entry; (entry = readdir(listing));) {
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+            continue;
         char path[PATH_MAX + NAME_MAX + 1];
         char proper_path[PATH_MAX] = "";
         struct deed deed;
         (void)snprintf(path, sizeof path, "%s/%s", folder, entry->d_name);
-        json_t *object = json_load_file(path, 0, NULL);
+        json_t *object = load(path);
         if (object && parse(&deed, object))
             path_of(&deed, stage, proper_path);
         json_decref(object);
         if (strcmp(path, proper_path) == 0)
             visit(&deed, data);
         else
-            (void)unlink(path);
+            (void)remove(path);
     }
     closedir(listing);
     return true;

@@ -157,8 +157,10 @@ static void write_file(bool is_ending, int64_t now_ns)
     if (fd < 0 && errno == ENOENT)
         fd = file_open(path, O_RDWR | O_CREAT);
     if (!(fd >= 0 && prepare_file(fd) && write_figures(fd, &figures, worked)) && !reported) {
-        log_line(LOG_WARN, "cannot write %s: %m; limits hold, but HAMi's monitor has no figures",
-                 path);
+        struct error cause;
+        fail(&cause, errno == EEXIST ? "it is damaged, or is no cache" : "%m");
+        log_line(LOG_WARN, "cannot write %s: %s; limits hold, but HAMi's monitor has no figures",
+                 path, cause.text);
         reported = true;
     }
     if (fd >= 0)

@@ -1,0 +1,268 @@
+#include "ledger/removed.h"
+
+#include "base/log.h"
+#include "base/state_paths.h"
+#include "ledger/file.h"
+#include "ledger/filing.h"
+#include "ledger/record.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define DELETED " (deleted)"
+
+enum {
+    /* In /proc/PID/fd, a descriptor's place follows those of "." and "..". */
+    FIRST_LEASE_PLACE = FILE_FIRST_FD + 2,
+    LISTING_BYTES = 4096 /* about 170 descriptors */
+};
+
+struct place {
+    uint64_t device;
+    char path[PATH_MAX]; /* as the kernel spells it, with a slash at the end */
+};
+
+/* Its buffers are too large for a stack that the program may have made small. */
+struct search {
+    record_visitor visit;
+    void *data;
+    size_t place_count;
+    struct place places[2];
+    char target[PATH_MAX];
+    _Alignas(struct dirent64) char listing[LISTING_BYTES];
+    size_t seen_count;
+    uint64_t *seen_inodes;
+};
+
+struct link {
+    char text[32];
+};
+
+static struct link link_of(int fd)
+{
+    struct link link;
+    (void)snprintf(link.text, sizeof link.text, "/proc/self/fd/%d", fd);
+    return link;
+}
+
+static size_t read_link(int directory_fd, const char *link, char target[PATH_MAX])
+{
+    size_t length =
+        (size_t)max_i64(syscall(SYS_readlinkat, directory_fd, link, target, PATH_MAX - 1), 0);
+    target[length] = '\0';
+    return length;
+}
+
+/* Opens the nearest directory around `path` that still exists, and cuts the path short at it. */
+static int open_nearest(char *path)
+{
+    for (size_t end = strlen(path);; path[--end] = '\0') {
+        if (end > 0 && path[end - 1] != '/')
+            continue;
+        int fd = open(end > 0 ? path : ".", O_PATH | O_DIRECTORY | O_CLOEXEC);
+        if (fd >= 0 || end == 0)
+            return fd;
+    }
+}
+
+static void add_place(struct search *search, const char *directory)
+{
+    struct place *place = &search->places[search->place_count];
+    struct stat status = {0};
+    if (snprintf(search->target, PATH_MAX, "%s/", directory) >= PATH_MAX)
+        return;
+    int fd = open_nearest(search->target);
+    if (fd < 0)
+        return;
+    size_t length = file_stat(fd, &status) ? read_link(fd, link_of(fd).text, place->path) : 0;
+    close(fd);
+    const char *gone = directory + min_u64(strlen(search->target), strlen(directory));
+    if (length == 0 || length + strlen(gone) + 2 >= PATH_MAX)
+        return;
+    (void)snprintf(search->target, PATH_MAX, "/%s/", gone);
+    for (const char *at = search->target; *at; at++) {
+        if (*at != '/' || place->path[length - 1] != '/')
+            place->path[length++] = *at;
+    }
+    place->path[length] = '\0';
+    place->device = status.st_dev;
+    search->place_count++;
+}
+
+static bool has_place(const struct search *search, const char *path, uint64_t device)
+{
+    size_t bytes = (size_t)(strrchr(path, '/') + 1 - path);
+    for (size_t i = 0; i < search->place_count; i++) {
+        const struct place *place = &search->places[i];
+        if (place->device == device && strlen(place->path) == bytes &&
+            memcmp(place->path, path, bytes) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Leaves the path that the file had. */
+static bool names_removed_record(char *target, size_t length)
+{
+    if (target[0] != '/' || length <= strlen(DELETED) ||
+        strcmp(target + length - strlen(DELETED), DELETED) != 0)
+        return false;
+    target[length - strlen(DELETED)] = '\0';
+    const char *suffix = strrchr(target, '.');
+    return suffix && (strcmp(suffix, RECORD_SUFFIX) == 0 || strcmp(suffix, CEILING_SUFFIX) == 0);
+}
+
+static bool is_new(struct search *search, uint64_t inode)
+{
+    for (size_t i = 0; i < search->seen_count; i++) {
+        if (search->seen_inodes[i] == inode)
+            return false;
+    }
+    uint64_t *grown = realloc(search->seen_inodes, (search->seen_count + 1) * sizeof *grown);
+    if (grown) {
+        search->seen_inodes = grown;
+        grown[search->seen_count++] = inode;
+    }
+    return true;
+}
+
+/* The holder may have put anything under the number by now, so it is looked at before it is opened.
+ * A watcher keeps records too, also ended ones. */
+static void visit_descriptor(struct search *search, int descriptors_fd, const char *number)
+{
+    struct stat status = {0};
+    int handle = openat(descriptors_fd, number, O_PATH | O_CLOEXEC);
+    if (handle < 0)
+        return;
+    bool is_record = file_stat(handle, &status) && S_ISREG(status.st_mode) &&
+                     status.st_nlink == 0 && has_place(search, search->target, status.st_dev) &&
+                     is_new(search, status.st_ino);
+    int fd = is_record ? open(link_of(handle).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    close(handle);
+    if (fd < 0)
+        return;
+    if (file_is_locked(fd, RECORD_LEASE_BYTE, F_RDLCK))
+        search->visit(search->target, fd, search->data);
+    close(fd);
+}
+
+/* One read bounds the cost of a server with very many descriptors. */
+static void search_process(struct search *search, int proc_fd, const char *pid)
+{
+    char path[NAME_MAX + sizeof "/fd"];
+    (void)snprintf(path, sizeof path, "%s/fd", pid);
+    int fd = openat(proc_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    syscall(SYS_lseek, fd, (off_t)FIRST_LEASE_PLACE, SEEK_SET);
+    long bytes = syscall(SYS_getdents64, fd, search->listing, sizeof search->listing);
+    for (long at = 0; at < bytes;) {
+        const char *number = search->listing + at + offsetof(struct dirent64, d_name);
+        unsigned short step = 0;
+        memcpy(&step, search->listing + at + offsetof(struct dirent64, d_reclen), sizeof step);
+        if (names_removed_record(search->target, read_link(fd, number, search->target)))
+            visit_descriptor(search, fd, number);
+        at += step;
+    }
+    close(fd);
+}
+
+void removed_visit(const char *directory, record_visitor visit, void *data)
+{
+    struct search *search = calloc(1, sizeof *search);
+    if (!search)
+        return;
+    add_place(search, directory);
+    /* Those who come after the removal of the one are sent to the other. */
+    if (strcmp(directory, COMMON_DIRECTORY) == 0)
+        add_place(search, ADMINISTRATORS_DIRECTORY);
+    DIR *processes = opendir("/proc");
+    if (processes) {
+        search->visit = visit;
+        search->data = data;
+        for (const struct dirent *entry; (entry = readdir(processes));) {
+            if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
+                search_process(search, dirfd(processes), entry->d_name);
+        }
+        closedir(processes);
+        free(search->seen_inodes);
+    }
+    free(search);
+}
+
+static bool is_own(int fd)
+{
+    struct stat status = {0};
+    return file_stat(fd, &status) && status.st_uid == geteuid();
+}
+
+static bool is_filed_as(const char *path, const char *name, const char *ending)
+{
+    const char *slash = strrchr(path, '/');
+    const char *rest = slash ? filing_match(slash + 1, name) : NULL;
+    return rest && strcmp(rest, ending) == 0;
+}
+
+struct joiner {
+    const char *name;
+    char *path;
+    int fd;
+};
+
+static void join_namesake(const char *path, int fd, void *data)
+{
+    struct joiner *joiner = data;
+    if (joiner->fd >= 0 || !is_filed_as(path, joiner->name, "") || !is_own(fd))
+        return;
+    joiner->fd = open(link_of(fd).text, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+    if (joiner->fd < 0)
+        return;
+    if (file_lock(joiner->fd, RECORD_LEASE_BYTE, F_RDLCK)) {
+        memcpy(joiner->path, path, strlen(path) + 1);
+    } else {
+        close(joiner->fd);
+        joiner->fd = -1;
+    }
+}
+
+int removed_join(const char *directory, const char *name, char path[PATH_MAX])
+{
+    struct joiner joiner = {.name = name, .fd = -1};
+    joiner.path = path;
+    removed_visit(directory, join_namesake, &joiner);
+    return joiner.fd;
+}
+
+int removed_open_inherited(const char *name)
+{
+    for (int fd = FILE_FIRST_FD; fd <= FILE_LAST_FD; fd++) {
+        char target[PATH_MAX];
+        if (is_own(fd) && read_link(AT_FDCWD, link_of(fd).text, target) &&
+            is_filed_as(target, name, DELETED))
+            return open(link_of(fd).text, O_RDWR | O_CLOEXEC);
+    }
+    return -1;
+}
+
+void removed_warn(const char *path)
+{
+    log_line(
+        LOG_WARN,
+        "warning: %s was removed while in use. Its limits hold, but admission no longer counts "
+        "what it was promised; keep cleaners away from the state directory",
+        path);
+}
+
+void ledger_warn_if_removed(const struct ledger *ledger)
+{
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    struct stat status = {0};
+    if (file_stat(ledger->lease_fd, &status) && status.st_nlink == 0 &&
+        file_is_record(ledger->lease_fd, ledger) && !atomic_flag_test_and_set(&warned))
+        removed_warn(ledger->path);
+}

@@ -1,0 +1,24 @@
+/* Records that have lost their names while their tenants run, to logind's RemoveIPC or a cleaner.
+ *
+ * No file can be given its name back, but /proc still leads to it through any holder of its lease
+ * that we may look into. A search costs a few system calls for each process on the machine. */
+#ifndef TRANCHE_LEDGER_REMOVED_H
+#define TRANCHE_LEDGER_REMOVED_H
+
+#include "ledger/directory.h"
+
+#include <limits.h>
+
+/* Visits each live record that was removed from the directory, under the path that it had. */
+void removed_visit(const char *directory, record_visitor visit, void *data);
+
+/* A descriptor that holds the lease of this user's removed record of that tenant; or -1. It sets
+ * `path` if it finds one. */
+int removed_join(const char *directory, const char *name, char path[PATH_MAX]);
+
+/* A descriptor with no lock yet, on such a record whose lease this process has itself; or -1. */
+int removed_open_inherited(const char *name);
+
+void removed_warn(const char *path);
+
+#endif
