@@ -112,7 +112,7 @@ void state_examine(struct checkup *checkup)
     if (state->removed_at_logout == TRUTH_YES)
         warn(finding,
              "systemd's RemoveIPC deletes a user's records when they log out, and their tenants "
-             "then run on unseen",
+             "then lose what they were promised",
              COMMON_FIX ", or run 'loginctl enable-linger' for each user");
     examine_space(state, finding);
 }
