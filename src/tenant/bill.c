@@ -22,9 +22,19 @@ static int64_t unbilled_ns(const struct lane *lane, int64_t issued_ns)
     return max_i64(issued_ns - atomic_load(&lane->settled_ns), 0);
 }
 
-/* A stretch that outlasted its predictions held other threads' launches, if any on this stream are
- * waiting for a mark. Returns the predictions that it takes over; each lane keeps one nanosecond,
- * in case its launches are still to come. */
+/* Settles this much of another lane's predictions, for launches that a stretch of ours will bill.
+ */
+static int64_t take_over(struct lane *other, int64_t predicted_ns)
+{
+    lane_spend(other);
+    atomic_fetch_add(&other->settled_ns, predicted_ns);
+    return predicted_ns;
+}
+
+/* A handover names only the lane that made the stream's last mark, and none that was timing a
+ * launch. Other threads' launches show as a stretch that outlasts its predictions. Returns the
+ * predictions that it takes over; each lane keeps one nanosecond, in case its launches are still to
+ * come. */
 static int64_t absorb_unmarked(const struct lane *lane, int64_t excess_ns)
 {
     int64_t taken_ns = 0;
@@ -32,12 +42,8 @@ static int64_t absorb_unmarked(const struct lane *lane, int64_t excess_ns)
         if (other == lane || other->stream != lane->stream || !lanes_interlock(lane, other))
             continue;
         int64_t left_ns = unbilled_ns(other, atomic_load(&other->issued_ns)) - 1;
-        if (left_ns <= 0 || lane_has_marks(other))
-            continue;
-        left_ns = min_i64(left_ns, excess_ns - taken_ns);
-        lane_spend(other);
-        atomic_fetch_add(&other->settled_ns, left_ns);
-        taken_ns += left_ns;
+        if (left_ns > 0 && !lane_has_marks(other))
+            taken_ns += take_over(other, min_i64(left_ns, excess_ns - taken_ns));
     }
     return taken_ns;
 }
@@ -117,9 +123,7 @@ void bill_adopt(struct lane *lane, const struct handover *handover)
     other->finished_ns = max_i64(other->finished_ns, handover->issued_ns);
     int64_t left_ns = unbilled_ns(other, handover->issued_ns);
     if (left_ns > 0) {
-        lane_spend(other);
-        atomic_fetch_add(&other->settled_ns, left_ns);
-        progress->adopted_ns += left_ns;
+        progress->adopted_ns += take_over(other, left_ns);
         progress->adopted_from_ns = handover->run_ns;
     }
 }
