@@ -203,6 +203,18 @@ def test_a_chunk_that_goes_before_its_free_is_noted_leaves_no_hole(machine):
     program.assert_exact()
 
 
+def test_a_chunk_that_goes_before_its_free_is_noted_is_not_counted_on_at_a_full_quota(machine):
+    program = Program(machine).open()
+    first, second = program.allocate_async(MIB), program.allocate_async(MIB)
+    program.free_async(first)
+    with program.stopped(("cuMemFreeAsync", second, program.stream), after="cuMemFreeAsync"):
+        program.synchronize()
+        program.fill(leaving=8 * MIB)
+        assert program.result("cuMemAllocAsync", OUT, MIB, program.stream) == OUT_OF_MEMORY
+    assert program.held() <= QUOTA
+    program.assert_exact()
+
+
 @pytest.mark.parametrize("nvml", ["own", "empty"])
 @pytest.mark.parametrize("other", ["cuMemFreeAsync", "cuDevicePrimaryCtxRelease_v2"])
 def test_another_threads_call_does_not_hide_a_load_of_unknown_size(machine, other, nvml):

@@ -51,13 +51,18 @@ static bool reserve_by_survey(struct pool_call *call, bool awaited)
     bool granted = false;
     if (taken) {
         uint64_t bytes = align_up_u64(call->bytes, ALIGNMENT_BYTES);
-        uint64_t empty_bytes = excess_u64(
-            pool->stock.charge.bytes, spans_backed_bytes(taken, count) +
-                                          pool->stock.reserved_bytes + pool->stock.relied_bytes);
+        uint64_t backed_bytes = spans_backed_bytes(taken, count);
+        uint64_t empty_bytes =
+            excess_u64(pool->stock.charge.bytes,
+                       backed_bytes + pool->stock.reserved_bytes + pool->stock.relied_bytes);
         /* Frees that end meanwhile change which gap is smallest, but not the most that it can cost.
          */
         uint64_t added_bytes = awaited ? holes_survey(&pool->holes, pool->base, taken, count, bytes)
                                        : align_up_u64(bytes, CHUNK_BYTES);
+        /* A chunk has gone with a free that we have yet to hear the end of. An allocation in one of
+         * its holes would grow the pool unseen. */
+        if (backed_bytes > pool->stock.charge.bytes)
+            pool->holes.count = 0;
         granted = pool_reserve(call, excess_u64(added_bytes, empty_bytes));
     }
     book_unlock();
