@@ -4,21 +4,26 @@
 #include "tenant/work.h"
 
 _Alignas(64) struct cost_entry cost_entries[COSTS_SETS][COSTS_WAYS];
+_Alignas(64) struct cost_entry cost_spills[COSTS_SPILL_SETS][COSTS_WAYS];
 
 /* An empty entry, or else the one that least is known about. */
 static struct cost_entry *victim_for(uint64_t hash)
 {
-    struct cost_entry *set = cost_entries[hash % COSTS_SETS];
-    struct cost_entry *victim = set;
+    struct cost_entry *places[2 * COSTS_WAYS];
     for (int way = 0; way < COSTS_WAYS; way++) {
-        if (atomic_load(&set[way].tag) == 0)
-            return &set[way];
-        if (set[way].samples < victim->samples)
-            victim = &set[way];
+        places[way] = &cost_entries[hash % COSTS_SETS][way];
+        places[COSTS_WAYS + way] = &costs_spill_set(hash)[way];
+    }
+    struct cost_entry *victim = places[0];
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        if (atomic_load(&places[i]->tag) == 0)
+            return places[i];
+        if (places[i]->samples < victim->samples)
+            victim = places[i];
     }
     /* Kernels that are no longer launched fade, and make room in the end. */
-    for (int way = 0; way < COSTS_WAYS; way++)
-        set[way].samples -= set[way].samples > 1;
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        places[i]->samples -= places[i]->samples > 1;
     return victim;
 }
 

@@ -13,6 +13,7 @@
 
 enum {
     COSTS_SETS = 1 << 14,
+    COSTS_SPILL_SETS = 1 << 15,
     COSTS_WAYS = 4 /* one cache line */
 };
 
@@ -25,6 +26,8 @@ struct cost_entry {
 };
 
 extern struct cost_entry cost_entries[COSTS_SETS][COSTS_WAYS];
+/* For what a full set has no room for. Most programs never write it, and so pay no memory. */
+extern struct cost_entry cost_spills[COSTS_SPILL_SETS][COSTS_WAYS];
 
 struct prediction {
     int64_t cost_ns;
@@ -43,14 +46,24 @@ static inline uint32_t costs_tag(uint64_t hash)
     return (uint32_t)(hash >> 32) | 1;
 }
 
-static inline struct cost_entry *costs_find(uint64_t hash)
+static inline struct cost_entry *costs_spill_set(uint64_t hash)
 {
-    struct cost_entry *set = cost_entries[hash % COSTS_SETS];
+    return cost_spills[hash / COSTS_SETS % COSTS_SPILL_SETS];
+}
+
+static inline struct cost_entry *costs_find_in(struct cost_entry *set, uint64_t hash)
+{
     for (int way = 0; way < COSTS_WAYS; way++) {
         if (USUALLY(atomic_load_explicit(&set[way].tag, memory_order_acquire) == costs_tag(hash)))
             return &set[way];
     }
     return NULL;
+}
+
+static inline struct cost_entry *costs_find(uint64_t hash)
+{
+    struct cost_entry *entry = costs_find_in(cost_entries[hash % COSTS_SETS], hash);
+    return entry ? entry : costs_find_in(costs_spill_set(hash), hash);
 }
 
 static inline struct prediction costs_predict(uint64_t hash)

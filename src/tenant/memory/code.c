@@ -6,40 +6,61 @@
 #include "tenant/partition/green.h"
 
 enum {
-    MOST_REMEMBERED = 1 << 17
+    LEAST_BITS = 10
 };
 
 atomic_uint code_epoch = 1;
-_Atomic uint64_t code_recent[1 << CODE_RECENT_BITS];
-static struct map remembered; /* under session.lock */
+/* These three change under session.lock. */
+_Atomic uint64_t code_keys[2 << CODE_MOST_BITS];
+atomic_uint code_bits = LEAST_BITS;
+static size_t key_count;
 
 bool code_is_remembered(uint64_t key)
 {
     if (code_is_recent(key))
         return true;
     book_lock();
-    bool found = map_get(&remembered, key) != NULL;
-    if (found)
-        atomic_store_explicit(code_slot(key), key, memory_order_relaxed);
+    bool found = code_is_recent(key);
     book_unlock();
     return found;
 }
 
+/* The smaller tables too, which are used again from here on. */
 static void clear(void)
 {
-    size_t position = 0;
-    for (const struct map_entry *entry = NULL; (entry = map_next(&remembered, &position));)
-        atomic_store_explicit(code_slot(entry->key), 0, memory_order_relaxed);
-    map_clear(&remembered);
+    size_t end = key_count ? (size_t)2 << atomic_load(&code_bits) : 0;
+    for (size_t at = (size_t)1 << LEAST_BITS; at < end; at++)
+        atomic_store_explicit(&code_keys[at], 0, memory_order_relaxed);
+    atomic_store(&code_bits, LEAST_BITS);
+    key_count = 0;
+}
+
+static void make_room(void)
+{
+    unsigned bits = atomic_load(&code_bits);
+    size_t places = (size_t)1 << bits;
+    if (2 * key_count < places)
+        return;
+    if (bits == CODE_MOST_BITS) {
+        clear();
+        return;
+    }
+    for (size_t at = places; at < 2 * places; at++) {
+        uint64_t key = atomic_load_explicit(&code_keys[at], memory_order_relaxed);
+        if (key)
+            atomic_store_explicit(code_place(key, bits + 1), key, memory_order_relaxed);
+    }
+    atomic_store(&code_bits, bits + 1);
 }
 
 void code_remember(uint64_t key, unsigned epoch)
 {
     book_lock();
-    if (remembered.count >= MOST_REMEMBERED)
-        clear();
-    if (epoch == atomic_load(&code_epoch) && map_put(&remembered, (struct map_entry){.key = key}))
-        atomic_store_explicit(code_slot(key), key, memory_order_relaxed);
+    if (epoch == atomic_load(&code_epoch) && !code_is_recent(key)) {
+        make_room();
+        atomic_store_explicit(code_place(key, atomic_load(&code_bits)), key, memory_order_relaxed);
+        key_count++;
+    }
     book_unlock();
 }
 
