@@ -1,6 +1,7 @@
 #include "ledger/directory.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/state_paths.h"
 #include "base/vgpu_paths.h"
@@ -17,6 +18,10 @@
 #include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+enum {
+    SAMPLE_ONE_IN = 16
+};
 
 /* Root made it, or any user could move everybody's state. */
 static bool is_vgpu_node(void)
@@ -127,14 +132,16 @@ static void remove_own(const char *path)
     }
 }
 
-static void sweep_file(const char *path, record_visitor visit, void *data)
+/* Returns whether it was one of ours that has ended. */
+static bool sweep_file(const char *path, record_visitor visit, void *data)
 {
     int fd = file_open(path, O_RDONLY);
     if (fd < 0) {
         if (visit && errno != ENOENT)
             visit(path, -1, data);
-        return;
+        return false;
     }
+    bool ended = false;
     struct stat status = {0};
     if (file_stat(fd, &status) && S_ISREG(status.st_mode)) {
         if (file_is_locked(fd, RECORD_LEASE_BYTE, F_RDLCK)) {
@@ -142,14 +149,21 @@ static void sweep_file(const char *path, record_visitor visit, void *data)
                 visit(path, fd, data);
         } else if (status.st_uid == geteuid()) {
             remove_own(path);
+            ended = true;
         }
     }
     close(fd);
+    return ended;
 }
 
-/* Visits the live files with that suffix. With `tidy_all`, it removes ended files of other kinds.
- */
-static bool sweep(const char *directory, const char *suffix, bool tidy_all, record_visitor visit,
+enum reach {
+    REACH_SUFFIX, /* only the files with the suffix */
+    REACH_ALL,    /* also ended files of other kinds */
+    REACH_SAMPLE  /* the same, but after a run of live files only a few, until one has ended */
+};
+
+/* Visits the live files with that suffix, and removes ended ones. */
+static bool sweep(const char *directory, const char *suffix, enum reach reach, record_visitor visit,
                   void *data, struct error *error)
 {
     DIR *listing = opendir(directory);
@@ -159,7 +173,12 @@ static bool sweep(const char *directory, const char *suffix, bool tidy_all, reco
                                        "TRANCHE_STATE_DIR to another",
                                        directory);
 
+    bool tidy_all = reach != REACH_SUFFIX;
+    unsigned live_run = 0;
+    uint64_t seed = (uint64_t)clock_now_ns();
     for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing)) {
+        if (reach == REACH_SAMPLE && live_run >= SAMPLE_ONE_IN && hash_u64(seed++) % SAMPLE_ONE_IN)
+            continue;
         /* The directory may be one that holds other things, and only our files start with a uid. */
         size_t digits = strspn(entry->d_name, "0123456789");
         bool wanted = ends_with(entry->d_name, suffix);
@@ -170,7 +189,7 @@ static bool sweep(const char *directory, const char *suffix, bool tidy_all, reco
         char path[PATH_MAX];
         if ((ours || (tidy_all && is_board(entry->d_name))) &&
             snprintf(path, sizeof path, "%s/%s", directory, entry->d_name) < (int)sizeof path)
-            sweep_file(path, wanted ? visit : NULL, data);
+            live_run = sweep_file(path, wanted ? visit : NULL, data) ? 0 : live_run + 1;
     }
     closedir(listing);
     beacon_relight();
@@ -202,7 +221,7 @@ static void warn_of_strays(const char *directory)
         return;
     unsigned count = 0;
     struct error ignored;
-    sweep(COMMON_DIRECTORY, RECORD_SUFFIX, false, count_stray, &count, &ignored);
+    sweep(COMMON_DIRECTORY, RECORD_SUFFIX, REACH_SUFFIX, count_stray, &count, &ignored);
     if (count)
         log_line(LOG_WARN,
                  "%u %s in " COMMON_DIRECTORY ", and tenants in " ADMINISTRATORS_DIRECTORY
@@ -214,17 +233,23 @@ static void warn_of_strays(const char *directory)
 bool directory_sweep(const char *directory, record_visitor visit, void *data, struct error *error)
 {
     warn_of_strays(directory);
-    return sweep(directory, RECORD_SUFFIX, true, visit, data, error);
+    return sweep(directory, RECORD_SUFFIX, REACH_ALL, visit, data, error);
+}
+
+bool directory_tidy(const char *directory, struct error *error)
+{
+    warn_of_strays(directory);
+    return sweep(directory, RECORD_SUFFIX, REACH_SAMPLE, NULL, NULL, error);
 }
 
 bool directory_sweep_ceilings(const char *directory, record_visitor visit, void *data,
                               struct error *error)
 {
-    return sweep(directory, CEILING_SUFFIX, false, visit, data, error);
+    return sweep(directory, CEILING_SUFFIX, REACH_SUFFIX, visit, data, error);
 }
 
 bool directory_sweep_tickets(const char *directory, record_visitor visit, void *data,
                              struct error *error)
 {
-    return sweep(directory, TICKET_SUFFIX, false, visit, data, error);
+    return sweep(directory, TICKET_SUFFIX, REACH_SUFFIX, visit, data, error);
 }

@@ -27,7 +27,11 @@ typedef void (*record_visitor)(const char *path, int fd, void *data);
  * records. `visit` may be NULL. */
 bool directory_sweep(const char *directory, record_visitor visit, void *data, struct error *error);
 
-/* The same for ceilings alone, and for tickets alone. */
+/* The removal alone, for a new tenant. Among many live files it looks at a sample, and so leaves a
+ * few ended ones for later. */
+bool directory_tidy(const char *directory, struct error *error);
+
+/* As directory_sweep for ceilings alone, and for tickets alone. */
 bool directory_sweep_ceilings(const char *directory, record_visitor visit, void *data,
                               struct error *error);
 bool directory_sweep_tickets(const char *directory, record_visitor visit, void *data,

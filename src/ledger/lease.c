@@ -20,6 +20,8 @@
 /* A process that was stopped while it removed an ended record is overruled after this long. */
 #define OVERRULE_NS (400 * MILLISECOND_NS)
 #define GIVE_UP_NS (2 * SECOND_NS)
+/* The rest of a longer try is time for which we were stopped, or had no core. */
+#define LONGEST_TRY_NS (100 * MILLISECOND_NS)
 
 enum outcome {
     LEASED,
@@ -244,8 +246,8 @@ bool ledger_open(struct ledger *ledger, const char *directory, const struct tena
     if (!spec->name[0] || (strchr(spec->name, '/') && spec->role != ROLE_CEILING))
         return fail(error, "'%s' cannot be a tenant's name", spec->name);
 
-    int64_t began_ns = clock_now_ns();
-    for (int64_t waited_ns = 0; waited_ns < GIVE_UP_NS; waited_ns = clock_now_ns() - began_ns) {
+    for (int64_t waited_ns = 0; waited_ns < GIVE_UP_NS;) {
+        int64_t began_ns = clock_now_ns();
         (void)snprintf(ledger->path, sizeof ledger->path, "%s/%s", directory,
                        filing_find(directory, spec->name).text);
         enum outcome outcome = join(ledger, spec->name, waited_ns > OVERRULE_NS, error);
@@ -257,13 +259,14 @@ bool ledger_open(struct ledger *ledger, const char *directory, const struct tena
             return fail(error, "no tenant named '%s' is running", spec->name);
         }
         if (outcome == ABSENT) {
-            if (!directory_make(directory, error) || !directory_sweep(directory, NULL, NULL, error))
+            if (!directory_make(directory, error) || !directory_tidy(directory, error))
                 return false;
             outcome = create(ledger, directory, spec, error);
         }
         if (outcome != AGAIN && !(outcome == FAILED && lost_file(ledger, directory, spec->name)))
             return outcome == LEASED;
         clock_sleep_ns(RETRY_NS);
+        waited_ns += min_i64(clock_now_ns() - began_ns, LONGEST_TRY_NS);
     }
     return fail(error, "cannot take or replace %s; remove it, or choose another name",
                 ledger->path);
