@@ -13,7 +13,7 @@ struct stream {
     unsigned flags;
     int priority;
     uint64_t thread; /* whose per-thread stream it is, or 0 */
-    long tid; /* the kernel's number for that thread */
+    long tid;        /* the kernel's number for that thread */
     bool created;    /* by the program */
     bool destroyed;  /* by the program, while it still had work */
     struct capture *capture;

@@ -35,7 +35,7 @@ struct shared_card {
 };
 
 struct machine {
-    _Atomic uint64_t last_slot; /* no later one was ever taken */
+    _Atomic uint64_t last_slot;  /* no later one was ever taken */
     atomic_int pids[SLOT_COUNT]; /* each in its own namespace: see machine/pids.h */
     atomic_uint pid_namespaces[SLOT_COUNT];
     struct mailbox mailboxes[SLOT_COUNT];
