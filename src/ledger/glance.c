@@ -4,6 +4,7 @@
 
 #include "ledger/file.h"
 #include "ledger/filing.h"
+#include "ledger/removed.h"
 #include "ledger/slots.h"
 
 #include <errno.h>
@@ -15,26 +16,6 @@
 static bool is_own_file(int fd, struct stat *status)
 {
     return file_stat(fd, status) && S_ISREG(status->st_mode) && status->st_uid == geteuid();
-}
-
-/* A record that has lost its name is still the tenant of those who inherited its lease. It is
- * opened anew, because a descriptor does not report the locks that it holds itself. */
-static int open_removed(const char *name)
-{
-    for (int fd = FILE_FIRST_FD; fd <= FILE_LAST_FD; fd++) {
-        struct stat status = {0};
-        struct record_header header;
-        if (!is_own_file(fd, &status) || status.st_nlink > 0 ||
-            status.st_size < (off_t)sizeof(struct record) ||
-            pread(fd, &header, sizeof header, 0) != (ssize_t)sizeof header ||
-            memcmp(header.magic, RECORD_MAGIC, sizeof header.magic) != 0 ||
-            strncmp(header.name, name, sizeof header.name) != 0)
-            continue;
-        char link[32];
-        (void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-        return open(link, O_RDONLY | O_CLOEXEC);
-    }
-    return -1;
 }
 
 /* In two steps, so that no buffer has to hold the whole path. */
@@ -71,7 +52,8 @@ bool glance_open(struct glance *glance, const char *directory, const char *name,
 {
     const struct file_name found = filing_find(directory, name);
     const char *file = found.text;
-    glance->fd = open_removed(name);
+    /* Opened anew, because a descriptor does not report the locks that it holds itself. */
+    glance->fd = removed_open_inherited(name, O_RDONLY);
     if (glance->fd < 0)
         glance->fd = open_within(directory, file);
     *absent =

@@ -108,7 +108,7 @@ static enum outcome take_lease(int fd, const char *path, bool overrule, struct e
 static enum outcome join(struct ledger *ledger, const char *name, bool overrule,
                          struct error *error)
 {
-    int fd = removed_open_inherited(name);
+    int fd = removed_open_inherited(name, O_RDWR);
     enum outcome outcome = LEASED;
     if (fd >= 0) {
         if (!file_lock(fd, RECORD_LEASE_BYTE, F_RDLCK))

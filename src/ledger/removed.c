@@ -201,11 +201,11 @@ static bool is_own(int fd)
     return file_stat(fd, &status) && status.st_uid == geteuid();
 }
 
-static bool is_filed_as(const char *path, const char *name, const char *ending)
+static bool is_filed_as(const char *path, const char *name)
 {
     const char *slash = strrchr(path, '/');
     const char *rest = slash ? filing_match(slash + 1, name) : NULL;
-    return rest && strcmp(rest, ending) == 0;
+    return rest && !*rest;
 }
 
 struct joiner {
@@ -217,7 +217,7 @@ struct joiner {
 static void join_namesake(const char *path, int fd, void *data)
 {
     struct joiner *joiner = data;
-    if (joiner->fd >= 0 || !is_filed_as(path, joiner->name, "") || !is_own(fd))
+    if (joiner->fd >= 0 || !is_filed_as(path, joiner->name) || !is_own(fd))
         return;
     joiner->fd = open(link_of(fd).text, O_RDWR | O_CLOEXEC | O_NONBLOCK);
     if (joiner->fd < 0)
@@ -238,13 +238,17 @@ int removed_join(const char *directory, const char *name, char path[PATH_MAX])
     return joiner.fd;
 }
 
-int removed_open_inherited(const char *name)
+int removed_open_inherited(const char *name, int access)
 {
     for (int fd = FILE_FIRST_FD; fd <= FILE_LAST_FD; fd++) {
-        char target[PATH_MAX];
-        if (is_own(fd) && read_link(AT_FDCWD, link_of(fd).text, target) &&
-            is_filed_as(target, name, DELETED))
-            return open(link_of(fd).text, O_RDWR | O_CLOEXEC);
+        struct stat status = {0};
+        struct record_header header;
+        if (file_stat(fd, &status) && S_ISREG(status.st_mode) && status.st_uid == geteuid() &&
+            status.st_nlink == 0 && status.st_size >= (off_t)sizeof(struct record) &&
+            file_read(fd, &header, sizeof header, 0) &&
+            memcmp(header.magic, RECORD_MAGIC, sizeof header.magic) == 0 &&
+            strncmp(header.name, name, sizeof header.name) == 0)
+            return open(link_of(fd).text, access | O_CLOEXEC);
     }
     return -1;
 }

@@ -16,8 +16,9 @@ void removed_visit(const char *directory, record_visitor visit, void *data);
  * `path` if it finds one. */
 int removed_join(const char *directory, const char *name, char path[PATH_MAX]);
 
-/* A descriptor with no lock yet, on such a record whose lease this process has itself; or -1. */
-int removed_open_inherited(const char *name);
+/* A new descriptor with no lock, on such a record whose lease this process has itself; or -1.
+ * `access` is O_RDONLY or O_RDWR. It takes little stack. */
+int removed_open_inherited(const char *name, int access);
 
 void removed_warn(const char *path);
 
