@@ -59,6 +59,9 @@ def starters(machine: Machine, number: int) -> dict[str, Starter]:
             env=card | machine.preload(name="all", memory="72G", compute="50%")
         ),
         "A tenant each, the library alone": Starter(
+            env=card | machine.preload(memory="1G", compute="50%")
+        ),
+        "A named tenant each, the library alone": Starter(
             env=card | machine.preload(name=f"job-{number}", memory="1G", compute="50%")
         ),
         "A tenant each, `tranche run`": Starter(

@@ -29,7 +29,7 @@ def test_256_processes_get_a_context_in_each_way(machine):
     assert (result.returncode, result.stderr) == (0, "")
     rows = table_rows(result)
     assert rows.pop("256 processes on 4 cards")[1] == "p99, ms"
-    assert len(rows) == 4
+    assert len(rows) == 5
     assert all(0 < float(median) <= float(p99) for median, p99, *_ in rows.values())
 
 
