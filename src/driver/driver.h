@@ -43,6 +43,14 @@ extern void *(*driver_lookup)(void *handle, const char *name);
 /* The name of a function that Tranche needs and the bound driver lacks, or NULL. */
 const char *driver_missing(void);
 
+/* Whether a query failed for a cause of the driver's own, and so says nothing about its arguments.
+ * The program's call, with the same ones, may then succeed. */
+static inline bool driver_broke(CUresult result)
+{
+    return result == CUDA_ERROR_UNKNOWN || result == CUDA_ERROR_OUT_OF_MEMORY ||
+           result == CUDA_ERROR_OPERATING_SYSTEM;
+}
+
 #define DRIVER_HOOK_ID(kind, symbol, ...) HOOK_##symbol,
 enum hook_id {
     HOOKS(DRIVER_HOOK_ID) HOOK_COUNT

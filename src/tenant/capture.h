@@ -14,11 +14,17 @@ static inline bool capture_possible(void)
 
 /* Whether work on the stream would be captured, or would spoil a capture. Such work is the
  * driver's business alone. */
-static inline bool capture_involves(CUstream stream)
+static inline bool capture_ask(CUstream stream, CUresult *result)
 {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    return driver.cuStreamIsCapturing(stream, &status) == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
-           status != CU_STREAM_CAPTURE_STATUS_NONE;
+    *result = driver.cuStreamIsCapturing(stream, &status);
+    return *result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT || status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+static inline bool capture_involves(CUstream stream)
+{
+    CUresult ignored = CUDA_SUCCESS;
+    return capture_ask(stream, &ignored);
 }
 
 void capture_begin_before(void);

@@ -16,6 +16,7 @@ struct context {
     CUcontext handle;      /* constant */
     struct device *device; /* constant */
     atomic_uint samples;   /* timed launches, counted while event_ns is being learned; no lock */
+    atomic_uint blindness; /* see tenant/blind.c; no lock */
     struct lane *_Atomic last_marked[CONTEXT_STREAM_HASHES]; /* by a hash of the stream; no lock */
     struct context *next;
     int references; /* one for each lane, and one while it lives */

@@ -1,8 +1,8 @@
 #include "tenant/launch.h"
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "tenant/attributes/owed.h"
+#include "tenant/blind.h"
 #include "tenant/diagnosis/diagnosis.h"
 #include "tenant/gate.h"
 #include "tenant/helper.h"
@@ -15,8 +15,7 @@ enum {
     /* An empty pair reads true only on a busy stream or a quick host, so many are tried. */
     FIRST_BLANKS = 3,
     BLANK_EVERY_SAMPLES = 16,
-    BLANKS_UNTIL_SAMPLE = 1024,
-    BLIND_BEFORE_WARNING = 3
+    BLANKS_UNTIL_SAMPLE = 1024
 };
 
 /* Whether to time this launch. One that is timed for certain stands only for itself. */
@@ -103,12 +102,19 @@ CUresult launch_begin_slowly(struct launch *launch, struct work work, struct pro
         atomic_fetch_add_explicit(&stalls_ns, work.key, memory_order_relaxed);
         return CUDA_SUCCESS;
     }
-    if (capture_possible() && capture_involves(stream))
+    CUresult asked = CUDA_SUCCESS;
+    if (capture_possible() && capture_ask(stream, &asked))
         return code_capture_launch(stream, work.function);
+    /* A guess would either put our events into a capture, or let the launch run unbilled. */
+    if (driver_broke(asked))
+        return asked;
     CUresult refusal = CUDA_SUCCESS;
     struct lane *lane = lane_get(stream, &refusal);
     if (!lane) {
         launch->mishap = LAUNCH_BLIND;
+        /* A copy between two contexts needs no current one. */
+        if (refusal == CUDA_SUCCESS && (work.function || work.kind == WORK_GRAPH))
+            refusal = blind_check(NULL);
         return refusal == CUDA_SUCCESS && provision.begin ? provision.begin(provision.data)
                                                           : refusal;
     }
@@ -121,6 +127,9 @@ CUresult launch_begin_slowly(struct launch *launch, struct work work, struct pro
     bool at_gate = lane_is_at_gate(lane);
     if ((timed || at_gate) && capture_involves(stream))
         return CUDA_SUCCESS;
+
+    if (!prediction.measured && (refusal = blind_check(lane)) != CUDA_SUCCESS)
+        return refusal;
 
     enum passage passage =
         timed || resting || at_gate ? gate_pass(lane, hash, prediction) : PASSAGE_FREE;
@@ -143,16 +152,6 @@ CUresult launch_begin_slowly(struct launch *launch, struct work work, struct pro
     return CUDA_SUCCESS;
 }
 
-/* The driver takes the program's launches but not our events. */
-static void note_blind_launch(void)
-{
-    static atomic_uint count;
-    if (atomic_fetch_add(&count, 1) + 1 == BLIND_BEFORE_WARNING)
-        log_line(session_is_limited() ? LOG_ERROR : LOG_WARN,
-                 "the driver will not time this program's launches, so GPU time is under-counted "
-                 "and a cap on it may not hold");
-}
-
 static void bill(const struct launch *launch, CUresult result)
 {
     struct lane *lane = launch->lane;
@@ -161,9 +160,11 @@ static void bill(const struct launch *launch, CUresult result)
         mark->returned_ns = clock_now_ns();
     if (result == CUDA_SUCCESS && lane)
         lane_issue(lane, launch->predicted_ns);
+    if (result == CUDA_SUCCESS && (mark || launch->mishap == LAUNCH_BLIND))
+        blind_note_launch(lane);
     if (!mark) {
         if (result == CUDA_SUCCESS && launch->mishap == LAUNCH_BLIND)
-            note_blind_launch();
+            blind_note_lost(lane);
         else if (result == CUDA_SUCCESS && launch->mishap == LAUNCH_NO_ROOM)
             mark_overflow(lane);
         return;
@@ -171,7 +172,7 @@ static void bill(const struct launch *launch, CUresult result)
     if (result != CUDA_SUCCESS)
         mark_drop(lane, mark);
     else if (!mark_end(lane, mark))
-        note_blind_launch();
+        blind_note_lost(lane);
     atomic_store_explicit(&lane->timing, false, memory_order_release);
     lane_spend(lane);
     settle_if_due(mark->returned_ns);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "tenant/bill.h"
+#include "tenant/blind.h"
 #include "tenant/capture.h"
 #include "tenant/watch.h"
 
@@ -139,6 +140,10 @@ static bool settle_mark(struct lane *lane, struct mark *mark, bool readable, int
         watch_unfinished(lane, mark, now_ns);
         return false;
     }
+    if (mark->start && result == CUDA_SUCCESS)
+        blind_note_read(lane->context);
+    else if (mark->start)
+        blind_note_lost(lane);
     if (result == CUDA_SUCCESS)
         bill_mark(lane, mark, start_ns, end_ns, now_ns);
     else
