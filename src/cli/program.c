@@ -32,10 +32,11 @@ int program_find_in(const char *search, const char *name, char path[PATH_MAX])
     for (const char *at = search ? search : DEFAULT_SEARCH;; at++) {
         int length = (int)strcspn(at, ":");
         if (snprintf(path, PATH_MAX, "%.*s%s/%s", length, at, length ? "" : ".", name) < PATH_MAX) {
-            if (program_why_not_runnable(path) == 0)
+            int cause = program_why_not_runnable(path);
+            if (cause == 0)
                 return 0;
             if (access(path, F_OK) == 0)
-                failure = EACCES;
+                failure = cause;
         }
         at += length;
         if (!*at)

@@ -2,6 +2,7 @@
 
 #include "driver/mig.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 
 struct short_text gpu_label(unsigned index, const struct instance *instance)
@@ -39,6 +40,11 @@ static void add_card(const struct nvml *nvml, unsigned index, size_t card_count,
     size_t count = mig_add_instances(nvml, device, list, card_count - index - 1, handles);
     for (size_t i = 0; i < count; i++)
         read_use(nvml, handles[i], card + 1 + i, processes);
+}
+
+bool nvml_is_loaded(void)
+{
+    return dlopen(NVML_SONAME, RTLD_LAZY | RTLD_NOLOAD) != NULL;
 }
 
 bool nvml_list_cards(struct card_list *list, struct error *error)

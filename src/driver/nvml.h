@@ -100,4 +100,7 @@ struct process_list {
 bool nvml_list_cards_in_use(struct card_list *list, struct process_list *processes,
                             struct error *error);
 
+/* After a listing that failed, whether the machine has NVML at all. */
+bool nvml_is_loaded(void);
+
 #endif

@@ -143,7 +143,10 @@ static bool sweep_file(const char *path, record_visitor visit, void *data)
     }
     bool ended = false;
     struct stat status = {0};
-    if (file_stat(fd, &status) && S_ISREG(status.st_mode)) {
+    if (!file_stat(fd, &status)) {
+        if (visit)
+            visit(path, -1, data);
+    } else if (S_ISREG(status.st_mode)) {
         if (file_is_locked(fd, RECORD_LEASE_BYTE, F_RDLCK)) {
             if (visit)
                 visit(path, fd, data);
@@ -176,7 +179,7 @@ static bool sweep(const char *directory, const char *suffix, enum reach reach, r
     bool tidy_all = reach != REACH_SUFFIX;
     unsigned live_run = 0;
     uint64_t seed = (uint64_t)clock_now_ns();
-    for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing)) {
+    for (const struct dirent *entry; (errno = 0, entry = readdir(listing));) {
         if (reach == REACH_SAMPLE && live_run >= SAMPLE_ONE_IN && hash_u64(seed++) % SAMPLE_ONE_IN)
             continue;
         /* The directory may be one that holds other things, and only our files start with a uid. */
@@ -191,9 +194,10 @@ static bool sweep(const char *directory, const char *suffix, enum reach reach, r
             snprintf(path, sizeof path, "%s/%s", directory, entry->d_name) < (int)sizeof path)
             live_run = sweep_file(path, wanted ? visit : NULL, data) ? 0 : live_run + 1;
     }
+    bool whole = errno == 0 || fail(error, "cannot read the state directory %s: %m", directory);
     closedir(listing);
     beacon_relight();
-    return true;
+    return whole;
 }
 
 /* A record that has the same file in /run/tranche is no stray: one is a mount of the other. */

@@ -1,11 +1,13 @@
 #include "tenant/identity.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/map.h"
 #include "base/namespace.h"
 #include "config/trust.h"
 #include "ledger/file.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -34,11 +36,22 @@ static void note_entry(struct settings *settings, const char *entry)
         settings->limits_hash += hash_text(0, entry, SIZE_MAX);
 }
 
+/* A process that has ended, or is another user's, is no member of our tenant anyway. */
+static ssize_t checked(ssize_t result, long pid)
+{
+    if (result < 0 && errno != ENOENT && errno != ESRCH && errno != EACCES && errno != EPERM)
+        log_line(LOG_WARN,
+                 "cannot read /proc/%ld: %m; this process may get limits of its own in place of "
+                 "sharing its parent's",
+                 pid);
+    return result;
+}
+
 static int open_proc(long pid, const char *file)
 {
     char path[64];
     (void)snprintf(path, sizeof path, "/proc/%ld/%s", pid, file);
-    return open(path, O_RDONLY | O_CLOEXEC);
+    return (int)checked(open(path, O_RDONLY | O_CLOEXEC), pid);
 }
 
 /* The environment that a process was started with; empty if it is another user's. */
@@ -51,7 +64,7 @@ static struct settings settings_of(long pid)
     char entry[PATH_MAX]; /* the start of a longer one is enough */
     size_t length = 0;
     char chunk[1024];
-    for (ssize_t got = 0; (got = read(fd, chunk, sizeof chunk)) > 0;) {
+    for (ssize_t got = 0; (got = checked(read(fd, chunk, sizeof chunk), pid)) > 0;) {
         for (ssize_t i = 0; i < got; i++) {
             entry[length] = chunk[i];
             if (chunk[i] == '\0') {
@@ -78,7 +91,7 @@ static bool read_process(long pid, struct process *process)
     int fd = open_proc(pid, "stat");
     if (fd < 0)
         return false;
-    text[max_i64(read(fd, text, sizeof text - 1), 0)] = '\0';
+    text[max_i64(checked(read(fd, text, sizeof text - 1), pid), 0)] = '\0';
     close(fd);
 
     /* The second field is the command in brackets, and may hold anything. */

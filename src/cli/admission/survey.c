@@ -1,5 +1,6 @@
 #include "cli/admission/survey.h"
 
+#include "base/log.h"
 #include "ledger/occupancy.h"
 #include "report/room.h"
 #include "report/uuid.h"
@@ -45,10 +46,21 @@ void survey_aim_sms(struct survey *survey, const struct tenant_spec *holder,
     survey->splits = limits_have_sms(&holder->limits) ? splits : NULL;
 }
 
+static void warn_if_unreadable(const struct tenant_view *view, const struct error *unreadable,
+                               void *unused)
+{
+    static bool warned;
+    (void)unused;
+    if (!view && !warned)
+        log_line(LOG_WARN, "warning: a tenant's promises are not counted: %s", unreadable->text);
+    warned |= !view;
+}
+
 bool survey_take(struct survey *survey, struct error *error)
 {
     survey->self = ticket_as_seen(&survey->ticket);
-    if (!census_take(&survey->census, survey->directory, &survey->ticket, NULL, NULL, error))
+    if (!census_take(&survey->census, survey->directory, &survey->ticket, warn_if_unreadable, NULL,
+                     error))
         return false;
     if (!survey->measured)
         survey_measure(survey, &survey->gpus->machine);

@@ -104,8 +104,11 @@ static bool locate(struct target *target, char name[TENANT_NAME_BYTES], struct e
 {
     struct site site;
     struct error mistake;
-    if (!site_read_common(&site, &mistake) && site.has_share)
-        return fail(error, "%s", mistake.text);
+    if (!site_read_common(&site, &mistake)) {
+        if (site.has_share)
+            return fail(error, "%s", mistake.text);
+        log_line(LOG_WARN, "warning: %s", mistake.text);
+    }
     share_qualify(&site.share, name);
     target->guarded = site.has_share || geteuid() != 0;
     return state_dir_of_site(&site, target->directory, error);

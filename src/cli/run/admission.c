@@ -46,7 +46,7 @@ static bool check_blind_spots(const struct admission *admission, struct error *e
     if (admission->request->wait)
         return fail(error, "--wait cannot tell when there is room: %s", cause.text);
     const char *other = sources->guarantee ? "guarantee" : "limit on SMs";
-    if (!gpus->no_driver)
+    if (!gpus->no_driver || nvml_is_loaded())
         log_line(LOG_WARN, "warning: the %s is not checked against other tenants': %s",
                  sources->quota ? "quota" : other, cause.text);
     return true;

@@ -1,6 +1,7 @@
 #include "cli/run/elf.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -38,7 +39,7 @@ static bool read_segments(int fd, const Elf64_Ehdr *header, struct elf_file *elf
     return loads;
 }
 
-void elf_inspect(int fd, struct elf_file *elf)
+static void classify(int fd, struct elf_file *elf)
 {
     *elf = (struct elf_file){.kind = ELF_NONE};
     Elf64_Ehdr header = {0};
@@ -58,4 +59,12 @@ void elf_inspect(int fd, struct elf_file *elf)
         elf->kind = ELF_NATIVE;
     else
         elf->kind = ELF_DAMAGED;
+}
+
+bool elf_inspect(int fd, struct elf_file *elf)
+{
+    errno = 0;
+    classify(fd, elf);
+    /* An offset that a damaged header gives can be too large to read at. */
+    return errno == 0 || errno == EINVAL;
 }

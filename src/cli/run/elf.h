@@ -20,6 +20,7 @@ struct elf_file {
     char interpreter[PATH_MAX]; /* empty when it has none */
 };
 
-void elf_inspect(int fd, struct elf_file *elf);
+/* False, with errno, if the file cannot be read. */
+bool elf_inspect(int fd, struct elf_file *elf);
 
 #endif

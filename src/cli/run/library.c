@@ -55,9 +55,12 @@ static bool check_loadable(int fd, struct library *library, struct error *error)
     const char *path = library->path;
     struct elf_file elf;
     struct stat status;
-    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+    if (fstat(fd, &status) != 0)
+        return fail(error, "cannot read %s: %m", path);
+    if (!S_ISREG(status.st_mode))
         return fail(error, "%s is not a file; " REINSTALL, path);
-    elf_inspect(fd, &elf);
+    if (!elf_inspect(fd, &elf))
+        return fail(error, "cannot read %s: %m", path);
     if (elf.kind == ELF_32_BIT || elf.kind == ELF_FOREIGN)
         return fail(error, "%s is built for another architecture; " REINSTALL, path);
     if (elf.kind == ELF_DAMAGED)

@@ -133,7 +133,11 @@ static bool check_step(const struct step *step, const char **search, struct step
     if (fd < 0)
         return check_unreadable(step->path, error);
     struct elf_file elf;
-    elf_inspect(fd, &elf);
+    if (!elf_inspect(fd, &elf)) {
+        bool allowed = check_unreadable(step->path, error);
+        close(fd);
+        return allowed;
+    }
     if (elf.kind == ELF_NONE)
         read_interpreter(fd, next);
     close(fd);
