@@ -128,6 +128,11 @@ void map_take_visited(struct map *map, size_t *position)
     remove_at(map, --*position);
 }
 
+bool map_make_room(struct map *map, size_t more)
+{
+    return (map->count + more) * 2 <= map->capacity || grow(map);
+}
+
 void map_clear(struct map *map)
 {
     free(map->entries);

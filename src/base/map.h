@@ -60,6 +60,9 @@ const struct map_entry *map_next(const struct map *map, size_t *position);
 /* Removes the entry that map_next has just returned. A kept one may then be visited twice. */
 void map_take_visited(struct map *map, size_t *position);
 
+/* After this, that many puts cannot fail. They are a handful at most. */
+bool map_make_room(struct map *map, size_t more);
+
 void map_clear(struct map *map);
 
 #endif

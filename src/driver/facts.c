@@ -98,8 +98,8 @@ static CUresult read_card(const struct extras *extras, CUdevice ordinal, struct 
     card->major = attribute(ordinal, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
     card->minor = attribute(ordinal, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     card->under_mps = attribute(ordinal, CU_DEVICE_ATTRIBUTE_MPS_ENABLED) != 0;
-    card->split = split_choose(ordinal);
-    return CUDA_SUCCESS;
+    card->split = split_choose(ordinal, &result);
+    return result == CUDA_ERROR_OUT_OF_MEMORY ? result : CUDA_SUCCESS;
 }
 
 static bool refuse(const struct extras *extras, const char *what, CUresult result,

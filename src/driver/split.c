@@ -1,38 +1,47 @@
 #include "driver/split.h"
 
-#include <stdlib.h>
+#include "base/alloc.h"
 
-static bool whole_card(CUdevice ordinal, CUdevResource *whole)
+static CUresult whole_card(CUdevice ordinal, CUdevResource *whole)
 {
-    return driver.cuDeviceGetDevResource && driver.cuDevSmResourceSplitByCount &&
-           driver.cuDevResourceGenerateDesc && driver.cuGreenCtxCreate &&
-           driver.cuCtxFromGreenCtx &&
-           driver.cuDeviceGetDevResource(ordinal, whole, CU_DEV_RESOURCE_TYPE_SM) == CUDA_SUCCESS;
+    bool able = driver.cuDeviceGetDevResource && driver.cuDevSmResourceSplitByCount &&
+                driver.cuDevResourceGenerateDesc && driver.cuGreenCtxCreate &&
+                driver.cuCtxFromGreenCtx;
+    return able ? driver.cuDeviceGetDevResource(ordinal, whole, CU_DEV_RESOURCE_TYPE_SM)
+                : CUDA_ERROR_NOT_SUPPORTED;
 }
 
 /* Room for one more than the most, so that too fine a split shows. */
 static CUdevResource *new_groups(void)
 {
-    return calloc(SPLIT_MOST_GROUPS + 1, sizeof(CUdevResource));
+    return alloc_zeroed(SPLIT_MOST_GROUPS + 1, sizeof(CUdevResource));
 }
 
 /* Returns how many groups there are. The driver rounds their size up. */
-static unsigned divide(const CUdevResource *whole, unsigned least_sms, CUdevResource *groups)
+static unsigned divide(const CUdevResource *whole, unsigned least_sms, CUdevResource *groups,
+                       CUresult *result)
 {
     unsigned count = SPLIT_MOST_GROUPS + 1;
-    CUresult result = driver.cuDevSmResourceSplitByCount(groups, &count, whole, NULL, 0, least_sms);
-    return result == CUDA_SUCCESS ? count : 0;
+    *result = driver.cuDevSmResourceSplitByCount(groups, &count, whole, NULL, 0, least_sms);
+    return *result == CUDA_SUCCESS ? count : 0;
 }
 
-struct split split_choose(CUdevice ordinal)
+struct split split_choose(CUdevice ordinal, CUresult *failure)
 {
     int card_sms = 0;
-    driver.cuDeviceGetAttribute(&card_sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, ordinal);
-    struct split best = {.card_sms = (uint16_t)card_sms};
     CUdevResource whole = {0};
-    CUdevResource *groups = whole_card(ordinal, &whole) ? new_groups() : NULL;
-    for (unsigned least = 1; groups && least <= whole.sm.smCount / 2; least++) {
-        unsigned count = divide(&whole, least, groups);
+    CUdevResource *groups = NULL;
+    CUresult result =
+        driver.cuDeviceGetAttribute(&card_sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, ordinal);
+    if (result == CUDA_SUCCESS)
+        result = whole_card(ordinal, &whole);
+    if (result == CUDA_SUCCESS && !(groups = new_groups()))
+        result = CUDA_ERROR_OUT_OF_MEMORY;
+
+    struct split best = {.card_sms = (uint16_t)card_sms};
+    for (unsigned least = 1; groups && least <= whole.sm.smCount / 2 && !driver_broke(result);
+         least++) {
+        unsigned count = divide(&whole, least, groups, &result);
         unsigned size = count ? groups[0].sm.smCount : 0;
         if (count >= 2 && count <= SPLIT_MOST_GROUPS &&
             count * size > (unsigned)best.groups * best.group_sms) {
@@ -42,21 +51,24 @@ struct split split_choose(CUdevice ordinal)
         least = size > least ? size : least;
     }
     free(groups);
-    return best;
+    *failure = driver_broke(result) ? result : CUDA_SUCCESS;
+    return *failure == CUDA_SUCCESS ? best : (struct split){.card_sms = best.card_sms};
 }
 
 CUresult split_describe(CUdevice ordinal, const struct partition *partition,
                         CUdevResourceDesc *description)
 {
     CUdevResource whole = {0};
-    if (!whole_card(ordinal, &whole))
-        return CUDA_ERROR_NOT_SUPPORTED;
+    CUresult result = whole_card(ordinal, &whole);
+    if (result != CUDA_SUCCESS)
+        return result;
     CUdevResource *groups = new_groups();
     if (!groups)
         return CUDA_ERROR_OUT_OF_MEMORY;
 
-    CUresult result = CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION;
-    unsigned count = divide(&whole, partition->split.group_sms, groups);
+    unsigned count = divide(&whole, partition->split.group_sms, groups, &result);
+    if (!driver_broke(result))
+        result = CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION;
     if (count == partition->split.groups && groups[0].sm.smCount == partition->split.group_sms) {
         unsigned taken = 0;
         for (unsigned i = 0; i < count; i++) {

@@ -9,8 +9,9 @@
 
 /* These need a bound and started driver, and no context. */
 
-/* Gives no groups where the driver or the card has no green contexts. */
-struct split split_choose(CUdevice ordinal);
+/* Gives no groups where the driver or the card has no green contexts. Nor does it after a
+ * failure, since the best of the other splits would not be the neighbours'. */
+struct split split_choose(CUdevice ordinal, CUresult *failure);
 
 /* What cuGreenCtxCreate takes to run on those groups. */
 CUresult split_describe(CUdevice ordinal, const struct partition *partition,

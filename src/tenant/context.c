@@ -1,5 +1,6 @@
 #include "tenant/context.h"
 
+#include "base/alloc.h"
 #include "tenant/attributes/owed.h"
 #include "tenant/edge.h"
 #include "tenant/memory.h"
@@ -22,7 +23,7 @@ struct context *context_get(CUcontext handle, struct device *device)
     struct context *context = find(handle);
     if (context)
         return context;
-    context = malloc(sizeof *context);
+    context = alloc_zeroed(1, sizeof *context);
     if (context) {
         *context =
             (struct context){.handle = handle, .device = device, .next = contexts, .references = 1};
@@ -169,11 +170,15 @@ CUresult context_detach(cuCtxDetach_fn real, CUcontext handle)
     return result;
 }
 
+/* It is worth asking twice: a context that is wrongly taken to live stays charged. */
 bool context_primary_is_active(CUdevice ordinal)
 {
     unsigned flags = 0;
     int active = 0;
-    return driver.cuDevicePrimaryCtxGetState(ordinal, &flags, &active) != CUDA_SUCCESS || active;
+    CUresult result = driver.cuDevicePrimaryCtxGetState(ordinal, &flags, &active);
+    if (driver_broke(result))
+        result = driver.cuDevicePrimaryCtxGetState(ordinal, &flags, &active);
+    return result != CUDA_SUCCESS || active;
 }
 
 /* A green context holds a reference to the primary one, which may be the last. */

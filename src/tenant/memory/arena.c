@@ -30,6 +30,11 @@ static void note_managed(const struct arena *arena, int change)
         immovable_count(IMMOVABLE_MANAGED, change);
 }
 
+bool arena_make_room(struct arena *arena)
+{
+    return map_make_room(&blocks, 1) && map_make_room(&arena->shared_units, 2);
+}
+
 void arena_close(struct arena *arena)
 {
     note_managed(arena, -(int)arena->live_count);

@@ -35,6 +35,9 @@ struct block {
 /* Forgets its allocations, and refunds them if it is charged. */
 void arena_close(struct arena *arena);
 
+/* Whether the host has the memory to enter one more allocation, and later to refund it. */
+bool arena_make_room(struct arena *arena);
+
 /* Enters an allocation, and returns what that adds to the book; the caller sees to that. */
 struct charge arena_enter(struct arena *arena, CUdeviceptr address, uint64_t bytes);
 

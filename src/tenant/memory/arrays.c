@@ -74,7 +74,6 @@ static void recount(struct place place, uint64_t bytes, bool as_known)
     }
 }
 
-/* If the host is out of memory, the array stays charged until the process ends. */
 static void enter(struct place place, const struct map_entry *entry)
 {
     map_put(&arrays, *entry);
@@ -91,6 +90,7 @@ static bool finish(struct making *making, const void *handle)
         return !handle || !place_was_missed();
     bool fits = measure_end(&making->measure, handle != NULL);
     book_lock();
+    fits &= !handle || map_make_room(&arrays, 1);
     if (handle && fits)
         enter(making->place, &(struct map_entry){(uintptr_t)handle, making->known_bytes,
                                                  making->place.context, making->ownership});

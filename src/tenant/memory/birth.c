@@ -177,8 +177,9 @@ CUresult birth_retain_primary(cuDevicePrimaryCtxRetain_fn real, CUcontext *conte
     unsigned flags = 0;
     int active = 0;
     bool taken = take_turn(device);
-    driver.cuDevicePrimaryCtxGetState(ordinal, &flags, &active);
-    result = active ? real(context, ordinal) : make_primary(real, context, device);
+    result = driver.cuDevicePrimaryCtxGetState(ordinal, &flags, &active);
+    if (!driver_broke(result))
+        result = active ? real(context, ordinal) : make_primary(real, context, device);
     end_turn(device, taken);
     return result;
 }

@@ -60,18 +60,28 @@ static bool settle_in(CUcontext handle, struct device *device)
     return home != NULL;
 }
 
+static CUresult without_place(CUresult cause)
+{
+    return driver_broke(cause) && place_was_missed() ? cause : CUDA_SUCCESS;
+}
+
 CUresult place_of(CUcontext context, struct place *place)
 {
     *place = (struct place){.context = context};
-    if (!context && (driver.cuCtxGetCurrent(&place->context) != CUDA_SUCCESS || !place->context))
-        return CUDA_SUCCESS;
+    CUresult result = context ? CUDA_SUCCESS : driver.cuCtxGetCurrent(&place->context);
+    if (result != CUDA_SUCCESS || !place->context)
+        return without_place(result);
     place->device = device_of_home(place->context);
+    if (place->device)
+        return CUDA_SUCCESS;
     CUdevice ordinal = 0;
     unsigned version = 0;
     /* A context that was reset can still be current, and still names its device. */
-    if (place->device || driver.cuCtxGetApiVersion(place->context, &version) != CUDA_SUCCESS ||
-        device_of_context(place->context, &ordinal) != CUDA_SUCCESS)
-        return CUDA_SUCCESS;
+    result = driver.cuCtxGetApiVersion(place->context, &version);
+    if (result == CUDA_SUCCESS)
+        result = device_of_context(place->context, &ordinal);
+    if (result != CUDA_SUCCESS)
+        return without_place(result);
 
     struct device *device = device_get(ordinal);
     if (!device)

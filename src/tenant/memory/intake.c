@@ -139,14 +139,15 @@ CUresult intake_end(struct intake *intake, CUresult result)
     if (intake->kind == INTAKE_LOOKUP && intake->key &&
         (result == CUDA_SUCCESS || intake->measure.grown_bytes >= intake->measure.forecast.bytes))
         variables_note_taken(intake->library, intake->measure.place.context);
+    /* Variables that we could not note would be taken unforeseen. */
+    if (fits && intake->variable_bytes && result == CUDA_SUCCESS)
+        fits = variables_add_library(*intake->made.library, intake->variable_bytes);
     if (!fits && intake->kind != INTAKE_LOOKUP)
         undo(intake);
     free(intake->elsewhere);
     if (!fits)
         return CUDA_ERROR_OUT_OF_MEMORY;
     loads_review(intake, result);
-    if (intake->variable_bytes && result == CUDA_SUCCESS)
-        variables_add_library(*intake->made.library, intake->variable_bytes);
     if (intake->key && result == CUDA_SUCCESS)
         code_remember(intake->key, intake->epoch);
     return result;

@@ -33,22 +33,29 @@ static CUresult begin(struct attempt *attempt, uint64_t bytes)
     return room_reserve(request) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-/* False when the blocks are more than was reserved, and the rest does not fit. */
-static bool enter(struct attempt *attempt, CUdeviceptr address, uint64_t bytes)
+enum entry {
+    ENTERED,
+    OVER_QUOTA, /* the blocks are more than was reserved, and the rest does not fit */
+    NO_HOST_MEMORY
+};
+
+static enum entry enter(struct attempt *attempt, CUdeviceptr address, uint64_t bytes)
 {
     struct home *home = home_find(attempt->place.context);
     if (!home)
-        return true;
-    struct charge added =
-        arena_enter(attempt->managed ? &home->managed : &home->plain, address, bytes);
+        return ENTERED;
+    struct arena *arena = attempt->managed ? &home->managed : &home->plain;
+    if (!arena_make_room(arena))
+        return NO_HOST_MEMORY;
+    struct charge added = arena_enter(arena, address, bytes);
     uint64_t more_bytes = excess_u64(added.bytes, attempt->reserved_bytes);
     if (!book_reserve(home->device, more_bytes)) {
         arena_take(address);
-        return false;
+        return OVER_QUOTA;
     }
     attempt->reserved_bytes += more_bytes;
     book_add(added);
-    return true;
+    return ENTERED;
 }
 
 static CUresult finish(struct attempt *attempt, CUdeviceptr *address, uint64_t bytes,
@@ -63,12 +70,14 @@ static CUresult finish(struct attempt *attempt, CUdeviceptr *address, uint64_t b
         return refuse(address, CUDA_ERROR_OUT_OF_MEMORY);
     }
     book_lock();
-    bool fits = !allocated || enter(attempt, *address, bytes);
+    enum entry entry = allocated ? enter(attempt, *address, bytes) : ENTERED;
     book_unreserve(device, attempt->reserved_bytes);
     book_unlock();
-    if (fits)
+    if (entry == ENTERED)
         return result;
     driver.cuMemFree_v2(*address);
+    if (entry == NO_HOST_MEMORY)
+        return refuse(address, CUDA_ERROR_OUT_OF_MEMORY);
     return refuse(address, room_refuse((struct request){.device = device, .bytes = bytes}));
 }
 

@@ -111,12 +111,19 @@ static void read_allocation(struct reader *reader, CUgraphNode node)
     }
 }
 
+static bool answered(struct reader *reader, CUresult result)
+{
+    if (driver_broke(result))
+        reader->refusal = result;
+    return result == CUDA_SUCCESS;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_NESTING
 static void read_graph(struct reader *reader, CUgraph graph, int depth)
 {
     size_t count = 0;
     if (!graph || depth > MOST_NESTING ||
-        driver.cuGraphGetNodes(graph, NULL, &count) != CUDA_SUCCESS || count == 0)
+        !answered(reader, driver.cuGraphGetNodes(graph, NULL, &count)) || count == 0)
         return;
     CUgraphNode *nodes = calloc(count, sizeof(CUgraphNode));
     CUresult result =
@@ -134,10 +141,10 @@ static void read_graph(struct reader *reader, CUgraph graph, int depth)
         else if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
             read_allocation(reader, nodes[i]);
         else if (type == CU_GRAPH_NODE_TYPE_MEM_FREE &&
-                 driver.cuGraphMemFreeNodeGetParams(nodes[i], &address) == CUDA_SUCCESS)
+                 answered(reader, driver.cuGraphMemFreeNodeGetParams(nodes[i], &address)))
             note(reader, address, 0, NULL);
         else if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
-                 driver.cuGraphChildGraphNodeGetGraph(nodes[i], &child) == CUDA_SUCCESS)
+                 answered(reader, driver.cuGraphChildGraphNodeGetGraph(nodes[i], &child)))
             read_graph(reader, child, depth + 1);
     }
     if (result != CUDA_SUCCESS)

@@ -32,7 +32,7 @@ struct plan {
     struct effect *effects;
 };
 
-/* A graph that the driver will not describe has an empty plan. An error means that the call must be
+/* A graph that the driver finds invalid has an empty plan. An error means that the call must be
  * refused, and leaves nothing to free. */
 CUresult plan_read(struct plan *plan, CUgraph graph, CUdevice ordinal);
 void plan_free(struct plan *plan);

@@ -34,7 +34,8 @@ static CUresult meet(CUmemoryPool handle, CUstream stream)
     CUresult result = CUDA_SUCCESS;
     if (green_stream_context(driver.cuStreamGetCtx, stream, &place.context) == CUDA_SUCCESS)
         result = place_of(place.context, &place);
-    return place.device && !pools_meet(handle, place.device) ? device_refusal() : result;
+    bool missed = place.device && !pools_meet(handle, place.device);
+    return missed && session_is_limited() ? CUDA_ERROR_OUT_OF_MEMORY : result;
 }
 
 /* For a pool that is new to us, or to the stream. It needs session.lock, and may let go of it

@@ -47,12 +47,14 @@ bool variables_load_eagerly(void)
     return mode == CU_MODULE_EAGER_LOADING;
 }
 
-void variables_add_library(CUlibrary library, uint64_t bytes)
+bool variables_add_library(CUlibrary library, uint64_t bytes)
 {
     book_lock();
-    map_put(&libraries, (struct map_entry){.key = (uintptr_t)library, .number = bytes});
+    bool added =
+        map_put(&libraries, (struct map_entry){.key = (uintptr_t)library, .number = bytes});
     atomic_store(&any_library, true);
     book_unlock();
+    return added;
 }
 
 void variables_remove_library(CUlibrary library)

@@ -14,7 +14,7 @@ struct forecast variables_forecast(uint64_t bytes);
 
 bool variables_load_eagerly(void);
 
-void variables_add_library(CUlibrary library, uint64_t bytes);
+bool variables_add_library(CUlibrary library, uint64_t bytes);
 void variables_remove_library(CUlibrary library);
 
 /* What a new context takes for them at once. */

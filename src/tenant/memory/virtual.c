@@ -11,8 +11,8 @@
 #include <signal.h>
 #include <stdlib.h>
 
-/* Everything here is under session.lock. Where the host has no memory to note a reference, it is
- * never dropped, and the memory stays charged until the process ends. */
+/* Everything here is under session.lock. Where the host has no memory to note a reference, the
+ * call is undone. A mapping into an array is not, and stays charged until the process ends. */
 struct physical {
     struct charge charge; /* with no device and unseen, if it is imported or on the host */
     CUmemGenericAllocationHandle handle;
@@ -169,20 +169,22 @@ CUresult virtual_create(cuMemCreate_fn real, CUmemGenericAllocationHandle *handl
     book_lock();
     bool made = result == CUDA_SUCCESS && charge.device;
     bool reserved = charge.device && (valid || (made && book_reserve(charge.device, bytes)));
-    struct physical *physical = made && reserved ? alloc_zeroed(1, sizeof *physical) : NULL;
+    struct physical *physical =
+        made && reserved && map_make_room(&handles, 1) ? alloc_zeroed(1, sizeof *physical) : NULL;
     if (physical)
         *physical = (struct physical){.charge = charge, .handle = *handle};
     if (result == CUDA_SUCCESS)
         name(*handle, charge.device ? physical : new_uncharged(*handle));
-    if (made && reserved) // NOLINT(clang-analyzer-unix.Malloc): no handle is 0, so it has a name
+    if (physical)
         book_add(charge);
     if (reserved)
         book_unreserve(charge.device, bytes);
     book_unlock();
-    if (!made || reserved)
+    if (!made || physical) // NOLINT(clang-analyzer-unix.Malloc): no handle is 0, so it has a name
         return result;
     driver.cuMemRelease(*handle);
-    return room_refuse((struct request){.device = charge.device, .bytes = bytes});
+    return reserved ? CUDA_ERROR_OUT_OF_MEMORY
+                    : room_refuse((struct request){.device = charge.device, .bytes = bytes});
 }
 
 static struct physical *count_handle(CUmemGenericAllocationHandle handle, int change)
@@ -231,14 +233,15 @@ static void put(struct tie *tie)
         free(tie);
 }
 
-/* Takes over a reference. */
-static void add_tie(struct map *map, uint64_t key, uint64_t bytes, struct physical *physical)
+/* Takes over a reference, unless it fails. */
+static bool add_tie(struct map *map, uint64_t key, uint64_t bytes, struct physical *physical)
 {
-    struct tie *tie = key ? alloc_zeroed(1, sizeof *tie) : NULL;
-    if (tie) {
-        *tie = (struct tie){physical, map, key, bytes, NULL};
-        put(tie);
-    }
+    struct tie *tie = key && map_make_room(map, 1) ? alloc_zeroed(1, sizeof *tie) : NULL;
+    if (!tie)
+        return false;
+    *tie = (struct tie){physical, map, key, bytes, NULL};
+    put(tie);
+    return true;
 }
 
 /* The handle may be released by another thread as soon as the driver has mapped it. */
@@ -249,13 +252,17 @@ CUresult virtual_map(cuMemMap_fn real, CUdeviceptr address, size_t bytes, size_t
     struct physical *physical = hold(physical_of(&handles, handle));
     book_unlock();
     CUresult result = real(address, bytes, offset, handle, flags);
+    if (!physical)
+        return result;
     book_lock();
-    if (physical && result == CUDA_SUCCESS)
-        add_tie(&addresses, address, bytes, physical);
-    else if (physical)
-        drop(physical);
+    bool tied = result == CUDA_SUCCESS && add_tie(&addresses, address, bytes, physical);
     book_unlock();
-    return result;
+    if (tied || (result == CUDA_SUCCESS && driver.cuMemUnmap(address, bytes) != CUDA_SUCCESS))
+        return result;
+    book_lock();
+    drop(physical);
+    book_unlock();
+    return result == CUDA_SUCCESS ? CUDA_ERROR_OUT_OF_MEMORY : result;
 }
 
 static void collect(struct virtual_ties *ties, struct tie *tie)

@@ -26,15 +26,25 @@ static bool limits_sms(void)
     return limited;
 }
 
-static bool splits_a_card(void)
+static bool splits_a_card(CUresult *failure)
 {
     int count = 0;
-    driver.cuDeviceGetCount(&count);
+    *failure = driver.cuDeviceGetCount(&count);
     for (CUdevice ordinal = 0; ordinal < count; ordinal++) {
-        if (split_choose(ordinal).groups)
+        CUresult result = CUDA_SUCCESS;
+        if (split_choose(ordinal, &result).groups)
             return true;
+        *failure = result == CUDA_SUCCESS ? *failure : result;
     }
     return false;
+}
+
+static bool explain(CUresult failure, const char *opening, struct error *error)
+{
+    if (failure == CUDA_ERROR_OUT_OF_MEMORY)
+        return fail(error, "%sthe host or the driver is out of memory", opening);
+    return fail(error, "%sthe driver fails to split the SMs (CUDA error %d)", opening,
+                (int)failure);
 }
 
 /* A card under a thread percentage cannot be split, and `run` sets one only where it could not be
@@ -42,12 +52,15 @@ static bool splits_a_card(void)
 bool grant_prepare(struct error *error)
 {
     bool limited = limits_sms();
-    if (limited && splits_a_card())
+    CUresult failure = CUDA_SUCCESS;
+    if (limited && splits_a_card(&failure))
         return true;
     bool has_percentage = limited && getenv(VARIABLE_PERCENTAGE) && mps_role_on(0) == MPS_CLIENT;
     if (limited && has_percentage && !session.concurrent)
         return fail(error, "the limit on SMs cannot be kept beside " VARIABLE_PERCENTAGE
                            ", with which the driver splits no GPU; remove one of them");
+    if (failure != CUDA_SUCCESS && !has_percentage)
+        return explain(failure, "the limit on SMs cannot be kept: ", error);
     if (limited && !has_percentage)
         return fail(error,
                     "the limit on SMs cannot be kept: it needs green contexts, which this driver "
@@ -59,7 +72,10 @@ bool grant_prepare(struct error *error)
 
 static bool take(const struct device *device, struct partition *partition, struct error *error)
 {
-    struct split split = split_choose(device->ordinal);
+    CUresult failure = CUDA_SUCCESS;
+    struct split split = split_choose(device->ordinal, &failure);
+    if (failure != CUDA_SUCCESS)
+        return explain(failure, "", error);
     if (!split.groups)
         return fail(error, "the driver cannot split its SMs");
     struct ledger *levels[LEDGER_MOST_LEVELS];
@@ -96,7 +112,8 @@ CUresult grant_take(CUdevice ordinal, struct partition *partition)
 static int foreseen_sms(CUdevice ordinal, int card_sms)
 {
     int saved_errno = errno;
-    struct split split = split_choose(ordinal);
+    CUresult ignored = CUDA_SUCCESS;
+    struct split split = split_choose(ordinal, &ignored);
     errno = saved_errno;
     uint64_t groups = split.groups;
     for (int level = 0; level < session.levels; level++) {

@@ -43,11 +43,11 @@ CUresult green_current(struct green **green)
 {
     CUcontext context = NULL;
     CUdevice ordinal = 0;
-    driver.cuCtxGetCurrent(&context);
+    CUresult result = driver.cuCtxGetCurrent(&context);
     *green = green_of_context(context);
-    if (*green || !context || driver.cuCtxGetDevice(&ordinal) != CUDA_SUCCESS)
-        return CUDA_SUCCESS;
-    CUresult result = lifetime_catch_up(context, ordinal);
+    if (*green || !context || (result = driver.cuCtxGetDevice(&ordinal)) != CUDA_SUCCESS)
+        return driver_broke(result) ? result : CUDA_SUCCESS;
+    result = lifetime_catch_up(context, ordinal);
     *green = green_of_context(context);
     return result;
 }

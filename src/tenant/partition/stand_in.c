@@ -201,10 +201,12 @@ CUresult stand_in_name(CUstream *stream, CUstream stream0)
 CUresult stand_in_adopt(CUstream *stream, unsigned flags)
 {
     struct green *green = NULL;
-    if (flags & CU_STREAM_NON_BLOCKING || green_current(&green) != CUDA_SUCCESS || !green)
+    CUresult result = flags & CU_STREAM_NON_BLOCKING ? CUDA_SUCCESS : green_current(&green);
+    if (result == CUDA_SUCCESS && !green)
         return CUDA_SUCCESS;
     struct stand_ins *all = NULL;
-    CUresult result = stand_ins_of(green, &all);
+    if (result == CUDA_SUCCESS)
+        result = stand_ins_of(green, &all);
     if (result == CUDA_SUCCESS) {
         pthread_mutex_lock(&all->lock);
         result = add(all, *stream, false) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
