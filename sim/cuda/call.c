@@ -10,6 +10,7 @@
 #include "cuda/mps.h"
 #include "engine/waiting.h"
 #include "machine/machine.h"
+#include "veto.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -41,11 +42,16 @@ static bool check_failing_function(struct error *error)
     return known || fail(error, "TRANCHE_SIM_FAIL names '%s', which is no driver function", name);
 }
 
+static bool is_set_to_fail(const struct export *function)
+{
+    return settings.fail_call &&
+           (!*settings.fail_function || is_named(function, settings.fail_function)) &&
+           ++counted_calls == settings.fail_call;
+}
+
 static CUresult planned_failure(const struct export *function)
 {
-    if (!settings.fail_call ||
-        (*settings.fail_function && !is_named(function, settings.fail_function)) ||
-        ++counted_calls != settings.fail_call)
+    if (!is_set_to_fail(function) && !is_vetoed(function->symbol))
         return CUDA_SUCCESS;
     if (settings.hangs) {
         for (;;)

@@ -3,6 +3,7 @@
 #include "machine/machine.h"
 #include "nvml/faults.h"
 #include "nvml/instances.h"
+#include "veto.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -34,6 +35,8 @@ __attribute__((constructor)) static void watch_forks(void)
 /* TRANCHE_SIM_FAIL may name a function with or without its version. */
 static bool must_fail(const char *name)
 {
+    if (is_vetoed(name))
+        return true;
     size_t length = strlen(settings.fail_function);
     return length && strncmp(name, settings.fail_function, length) == 0 &&
            (!name[length] || name[length] == '_') && ++counted_calls == settings.fail_call;
