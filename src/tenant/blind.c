@@ -30,7 +30,9 @@ void blind_note_lost(struct lane *lane)
 
 void blind_note_launch(struct lane *lane)
 {
-    if (count_within(count_of(lane), DOUBTFUL_FROM, BLIND_FROM))
+    static atomic_flag reported = ATOMIC_FLAG_INIT;
+    if (count_within(count_of(lane), DOUBTFUL_FROM, BLIND_FROM) &&
+        !atomic_flag_test_and_set(&reported))
         log_line(LOG_WARN, "the driver will not time this program's launches, so GPU time is "
                            "under-counted");
 }

@@ -14,6 +14,8 @@
 #define REBASE_NS (100 * MILLISECOND_NS)
 /* How long a finished event may take to show as finished. */
 #define SHOWS_WITHIN_NS (50 * MICROSECOND_NS)
+/* Marks that this thread cannot read wait this long for one that has their context current. */
+#define UNREAD_KEPT_NS (250 * MILLISECOND_NS)
 
 static _Atomic int64_t last_settled_ns;
 static _Atomic int64_t last_work_ns;
@@ -166,6 +168,8 @@ static unsigned settle_marks(struct lane *lane, bool *waits)
     struct visit visit;
     bool readable = !lane->context->dead && visit_begin(&visit, lane->handle);
     int64_t now_ns = clock_now_ns();
+    if (!readable && !lane->context->dead && now_ns - lane_oldest_mark_ns(lane) < UNREAD_KEPT_NS)
+        return 0;
     unsigned tail = first;
     while (tail != head && settle_mark(lane, &lane->marks[tail % LANE_MARKS], readable, now_ns))
         atomic_store_explicit(&lane->tail, ++tail, memory_order_release);

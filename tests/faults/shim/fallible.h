@@ -95,6 +95,7 @@
     X(fstat, EIO, FD_1) \
     X(fstatfs, EIO, FD_1) \
     X(futex, EINTR, NO_FILE) \
+    X(getdents64, EIO, FD_1) \
     X(getgroups, EINVAL, NO_FILE) \
     X(lseek, EIO, FD_1) \
     X(newfstatat, EIO, PATH_2) \
@@ -103,6 +104,7 @@
     X(process_vm_readv, EPERM, NO_FILE) \
     X(process_vm_writev, EPERM, NO_FILE) \
     X(read, EIO, FD_1) \
+    X(readlinkat, EIO, PATH_2) \
     X(renameat2, ENOSPC, NO_FILE) \
     X(statfs, EIO, PATH_1) \
     X(uname, EPERM, NO_FILE) \
