@@ -89,7 +89,7 @@ bool file_remove_if_ended(int fd, const char *path)
         return false;
     /* With no links left, somebody else has removed it and the name may be a new tenant's. */
     struct stat status = {0};
-    if (file_stat(fd, &status) && status.st_nlink > 0)
-        unlink(path);
+    if (file_stat(fd, &status) && status.st_nlink > 0 && unlink(path) == 0 && status.st_nlink == 1)
+        fchmod(fd, (status.st_mode & ALLPERMS) | FILE_ENDED);
     return true;
 }

@@ -16,6 +16,9 @@ enum {
 
 /* In a file's mode, it makes systemd-tmpfiles spare the file however old it is. */
 #define FILE_SPARED S_ISVTX
+/* In the mode of a file with no name, it says that the file was removed because it had ended. Its
+ * lease cannot say so: a process that came too late to join holds that for a moment. */
+#define FILE_ENDED S_IXUSR
 
 /* Close-on-exec. It follows no link and does not block on a FIFO. */
 int file_open(const char *path, int flags);

@@ -220,7 +220,7 @@ static enum outcome create(struct ledger *ledger, const char *directory,
         return raced ? AGAIN : FAILED;
     }
 
-    /* Reopened under its real name, which is by which it is found if it is ever removed. */
+    /* Reopened under its real name, by which it is found if it is ever removed. */
     enum outcome outcome = join(ledger, spec->name, false, error);
     close(fd);
     if (outcome == LEASED && gives_way(ledger, directory, spec->name))

@@ -94,16 +94,15 @@ static void add_place(struct search *search, const char *directory)
     search->place_count++;
 }
 
-static bool has_place(const struct search *search, const char *path, uint64_t device)
+static const struct place *place_of(const struct search *search, const char *path)
 {
     size_t bytes = (size_t)(strrchr(path, '/') + 1 - path);
     for (size_t i = 0; i < search->place_count; i++) {
         const struct place *place = &search->places[i];
-        if (place->device == device && strlen(place->path) == bytes &&
-            memcmp(place->path, path, bytes) == 0)
-            return true;
+        if (strlen(place->path) == bytes && memcmp(place->path, path, bytes) == 0)
+            return place;
     }
-    return false;
+    return NULL;
 }
 
 /* Leaves the path that the file had. */
@@ -132,21 +131,25 @@ static bool is_new(struct search *search, uint64_t inode)
 }
 
 /* The holder may have put anything under the number by now, so it is looked at before it is opened.
- * A watcher keeps records too, also ended ones. */
+ * A watcher keeps records too, also ended ones. Files elsewhere are not touched at all, since their
+ * file system may not answer. */
 static void visit_descriptor(struct search *search, int descriptors_fd, const char *number)
 {
     struct stat status = {0};
-    int handle = openat(descriptors_fd, number, O_PATH | O_CLOEXEC);
+    const struct place *place = place_of(search, search->target);
+    int handle = place ? openat(descriptors_fd, number, O_PATH | O_CLOEXEC) : -1;
     if (handle < 0)
         return;
     bool is_record = file_stat(handle, &status) && S_ISREG(status.st_mode) &&
-                     status.st_nlink == 0 && has_place(search, search->target, status.st_dev) &&
+                     status.st_nlink == 0 && status.st_dev == place->device &&
                      is_new(search, status.st_ino);
     int fd = is_record ? open(link_of(handle).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     close(handle);
     if (fd < 0)
         return;
-    if (file_is_locked(fd, RECORD_LEASE_BYTE, F_RDLCK))
+    /* In this order, since the mark is made before any latecomer can have the lease. */
+    if (file_is_locked(fd, RECORD_LEASE_BYTE, F_RDLCK) && file_stat(fd, &status) &&
+        !(status.st_mode & FILE_ENDED))
         search->visit(search->target, fd, search->data);
     close(fd);
 }

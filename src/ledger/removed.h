@@ -1,7 +1,8 @@
 /* Records that have lost their names while their tenants run, to logind's RemoveIPC or a cleaner.
  *
  * No file can be given its name back, but /proc still leads to it through any holder of its lease
- * that we may look into. A search costs a few system calls for each process on the machine. */
+ * that we may look into. A search costs a system call for each process on the machine, and in those
+ * that we may look into, one for each of some 170 descriptors at most. */
 #ifndef TRANCHE_LEDGER_REMOVED_H
 #define TRANCHE_LEDGER_REMOVED_H
 

@@ -1,5 +1,7 @@
 """The state directory is removed under running tenants, as by RemoveIPC or a cleaner."""
 
+import fcntl
+import os
 import shutil
 import subprocess
 
@@ -29,6 +31,7 @@ from tenant_support import (
 )
 
 REMOVED = "was removed while in use"
+FIRST_LEASE_FD, LEASE_BYTE = 40, 0
 
 
 @pytest.fixture
@@ -98,6 +101,23 @@ def test_the_name_is_free_once_it_ends_even_while_a_watcher_keeps_the_record(mac
     first.finish()
     later = under(machine, "--name=team", "--memory=5G").open()
     assert (later.memory().total, later.said()) == (5 * GIB, [])
+
+
+def test_an_ended_tenant_is_not_revived_by_a_process_that_came_too_late_for_it(machine):
+    first = under(machine, *TEAM).open()
+    record = only(machine.state, "*.tenant")
+    with record.open("rb") as file:
+        late = fcntl.fcntl(file, fcntl.F_DUPFD_CLOEXEC, FIRST_LEASE_FD)
+    try:
+        first.finish()
+        assert (tenants(machine), record.exists()) == ([], False)
+        # A joiner holds the lease for a moment before it sees that the record has gone.
+        fcntl.lockf(late, fcntl.LOCK_SH, 1, LEASE_BYTE)
+        later = under(machine, "--name=team", "--memory=5G").open()
+        assert (later.memory().total, later.said()) == (5 * GIB, [])
+        assert REMOVED not in tranche(machine, "status").stderr
+    finally:
+        os.close(late)
 
 
 def test_every_watcher_still_shows_it(machine, first):
