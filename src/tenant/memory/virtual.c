@@ -175,13 +175,15 @@ CUresult virtual_create(cuMemCreate_fn real, CUmemGenericAllocationHandle *handl
         *physical = (struct physical){.charge = charge, .handle = *handle};
     if (result == CUDA_SUCCESS)
         name(*handle, charge.device ? physical : new_uncharged(*handle));
+    // NOLINTBEGIN(clang-analyzer-unix.Malloc): no handle is 0, so it has a name
     if (physical)
         book_add(charge);
     if (reserved)
         book_unreserve(charge.device, bytes);
     book_unlock();
-    if (!made || physical) // NOLINT(clang-analyzer-unix.Malloc): no handle is 0, so it has a name
+    if (!made || physical)
         return result;
+    // NOLINTEND(clang-analyzer-unix.Malloc)
     driver.cuMemRelease(*handle);
     return reserved ? CUDA_ERROR_OUT_OF_MEMORY
                     : room_refuse((struct request){.device = charge.device, .bytes = bytes});
