@@ -83,5 +83,5 @@ bool coverage_is_exempt(const char *symbol)
 
 bool coverage_gap(const char *symbol)
 {
-    return !is_hooked(symbol) && coverage_is_needed(symbol) && !coverage_is_exempt(symbol);
+    return coverage_is_needed(symbol) && !is_hooked(symbol) && !coverage_is_exempt(symbol);
 }

@@ -2,6 +2,7 @@
  *
  * The wrappers are exported under a version that only linking can see (exports.ld.in), so the real
  * lookup gives exactly what it gives the bare program, failures and their messages included. */
+#include "driver/coverage.h"
 #include "preload/binding.h"
 #include "preload/caller.h"
 #include "preload/gaps.h"
@@ -23,7 +24,7 @@ static void *substitute(const char *name, void *real)
         return real == loader_real(call) ? loader_export(call) : real;
 
     struct loaded owner;
-    if (loaded_at(real, &owner) && library_of(owner.map))
+    if (coverage_gap(name) && loaded_at(real, &owner) && library_of(owner.map))
         gaps_warn(name);
     return real;
 }

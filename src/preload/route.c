@@ -95,15 +95,21 @@ static bool concerns_us(const void *handle, const char *name)
            loader_call_named(name) != LOADER_CALL_COUNT;
 }
 
-static void look_for_gaps(void)
+/* A look locks the loader's list. The real dlsym never does, and a fork meanwhile leaves it locked
+ * in the child. So only the first dlsym after a dlopen looks. */
+static void look_for_gaps(enum loader_call call)
 {
-    if (atomic_load_explicit(&gaps_watched, memory_order_relaxed))
+    static atomic_bool after_dlopen;
+    if (!atomic_load_explicit(&gaps_watched, memory_order_relaxed))
+        return;
+    bool opens = call == LOADER_DLOPEN;
+    if (atomic_exchange(&after_dlopen, opens) || opens)
         gaps_look();
 }
 
 void *route_dlsym(void *handle, const char *name)
 {
-    look_for_gaps();
+    look_for_gaps(LOADER_DLSYM);
     return concerns_us(handle, name) ? (void *)intercept_dlsym : loader_real(LOADER_DLSYM);
 }
 
@@ -114,7 +120,7 @@ void *route_dlvsym(void *handle, const char *name)
 
 void *route_dlopen(const char *file, int mode)
 {
-    look_for_gaps();
+    look_for_gaps(LOADER_DLOPEN);
     return file && (mode & RTLD_DEEPBIND) ? (void *)intercept_dlopen : loader_real(LOADER_DLOPEN);
 }
 

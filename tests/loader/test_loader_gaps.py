@@ -68,3 +68,54 @@ def test_nor_does_a_name_that_the_driver_lacks(loader):
     text += "__attribute__((weak)) int cuLaunchTheirs(void); void *theirs = cuLaunchTheirs;"
     steps = ["sym:last:cuInit", "sym:last:cuMemAlloc_v9", f"open:{plugin(loader, text)}"]
     assert_as_bare(loader, *steps, "sym:last:cuMemAllocMine")
+
+
+LOOK_UP_BESIDE_A_WALK = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+#include <time.h>
+
+static void *look_up(void *name) { return dlsym(RTLD_DEFAULT, name); }
+
+static int wait_for_lookup(struct dl_phdr_info *object, size_t size, void *thread)
+{
+    pthread_create(thread, NULL, look_up, "getpid");
+    return pthread_timedjoin_np(*(pthread_t *)thread, NULL, &(struct timespec){time(0) + 20}) + 1;
+}
+
+int use(void)
+{
+    pthread_t thread;
+    return dl_iterate_phdr(wait_for_lookup, &thread) - 1;
+}
+"""
+
+
+@pytest.mark.no_sanitizer("a sanitizer may walk the list itself when a thread starts")
+def test_dlsym_leaves_the_loaders_list_unlocked(loader):
+    """A fork while that lock is held would leave the child unable to load anything."""
+    opening = f"open:{plugin(loader, LOOK_UP_BESIDE_A_WALK, '-pthread', '-ldl')}"
+    assert_as_bare(loader, "sym:last:cuInit", opening, "sym:last:use", "call")
+
+
+SHIM_ON_THE_DRIVER = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+
+int cuInit(unsigned flags) { return 0; }
+
+void *dlopen(const char *file, int mode)
+{
+    return ((__typeof__(dlopen) *)dlsym(RTLD_NEXT, "dlopen"))(file, mode);
+}
+"""
+
+
+@pytest.mark.no_sanitizer("a sanitizer's own dlopen comes before the shim's")
+def test_a_harmless_function_found_through_a_shim_gives_no_warning(loader):
+    shim = plugin(loader, SHIM_ON_THE_DRIVER, "-Wl,--no-as-needed", loader.odd, "-ldl")
+    library = loader.machine.library
+    found = loader.run(f"open:{library}", "sym:last:cuDeviceGetCount", preload=[library, shim])[-1]
+    assert loader.place(found)[0].startswith("libcuda.so")
