@@ -184,7 +184,8 @@ static bool map(struct board *board, struct error *error)
 static bool reserve_seat(struct board *board, struct error *error)
 {
     static const struct seat empty;
-    return pwrite(board->fd, &empty, sizeof empty, offset_of((size_t)board->index)) > 0 ||
+    return (file_size_is_allowed(FILE_BYTES) &&
+            pwrite(board->fd, &empty, sizeof empty, offset_of((size_t)board->index)) > 0) ||
            fail(error, "cannot write %s: %m", board->path);
 }
 

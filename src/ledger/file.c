@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -36,6 +37,15 @@ bool file_read(int fd, void *part, size_t bytes, size_t offset)
     if (got >= 0 && (size_t)got < bytes)
         errno = 0;
     return got == (ssize_t)bytes;
+}
+
+bool file_size_is_allowed(size_t bytes)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= bytes)
+        return true;
+    errno = EFBIG;
+    return false;
 }
 
 bool file_is_record(int fd, const struct ledger *ledger)

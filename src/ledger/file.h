@@ -48,6 +48,9 @@ void file_pin(int fd);
  * cannot tell, the answer is yes, so that nothing alive is taken for dead. */
 bool file_is_locked(int fd, int byte, short type);
 
+/* False with EFBIG where a write that far into a file would raise SIGXFSZ. */
+bool file_size_is_allowed(size_t bytes);
+
 /* Removes a record, open for writing on `fd`, if nobody holds its lease. Returns whether nobody
  * did. */
 bool file_remove_if_ended(int fd, const char *path);

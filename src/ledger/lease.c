@@ -13,7 +13,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #define RETRY_NS (200 * MICROSECOND_NS)
@@ -173,12 +172,8 @@ static bool write_record(int fd, const char *directory, const struct tenant_spec
     memcpy(header.parent, spec->parent, strnlen(spec->parent, sizeof header.parent - 1));
     write_job(&header, directory, spec);
 
-    /* Passing the limit on file size would raise SIGXFSZ. */
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < RECORD_FILE_BYTES) {
-        errno = EFBIG;
+    if (!file_size_is_allowed(RECORD_FILE_BYTES))
         return false;
-    }
     do
         errno = posix_fallocate(fd, 0, RECORD_FILE_BYTES);
     while (errno == EINTR);

@@ -10,7 +10,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #define TICKET_MAGIC UINT64_C(0x3174656b636974) /* "ticket1" */
@@ -28,12 +27,8 @@ static bool has_name(int fd)
 /* A sweep can take the file for an ended one between its making and its locking. */
 static bool create(struct ticket *ticket, const char *directory)
 {
-    /* Passing the limit on file size would raise SIGXFSZ. */
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof ticket->body) {
-        errno = EFBIG;
+    if (!file_size_is_allowed(sizeof ticket->body))
         return false;
-    }
     for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
         (void)snprintf(ticket->path, sizeof ticket->path, "%s/%u.%d-%llx" TICKET_SUFFIX, directory,
                        geteuid(), getpid(), (unsigned long long)clock_now_ns());

@@ -2,6 +2,7 @@
 
 import errno
 import itertools
+import resource
 
 import pytest
 from damage_support import (
@@ -92,3 +93,17 @@ def test_with_no_room_for_a_board_a_promise_is_refused_and_a_quota_holds(machine
     assert_held(plain)
     disk.free()
     assert promised.do("retain") == SUCCESS
+
+
+@pytest.mark.parametrize("promise", ["--guarantee=50", "--compute=50"])
+def test_a_limit_on_file_size_does_not_end_a_process_that_joins(machine, promise):
+    """Writing a seat beyond it would raise SIGXFSZ."""
+    puppet = under(machine, *TEAM, promise)
+    assert puppet.do("init") == SUCCESS
+    resource.prlimit(puppet.process.pid, resource.RLIMIT_FSIZE, (0, 0))
+    if "guarantee" in promise:
+        assert puppet.do("retain") == OPERATING_SYSTEM
+        assert_one_line(puppet.said(), ".board", "File too large")
+    else:
+        assert_one_line(await_line(puppet.open(), "File too large"), ".board", "takes no turns")
+        assert_held(puppet)
