@@ -1,6 +1,7 @@
 #include "tenant/blind.h"
 
 #include "base/log.h"
+#include "tenant/capture.h"
 #include "tenant/mark.h"
 #include "tenant/settle.h"
 
@@ -43,20 +44,33 @@ void blind_note_read(struct context *context)
         atomic_store(&context->blindness, 0);
 }
 
-CUresult blind_check(struct lane *lane)
+static bool is_blind(struct lane *lane)
+{
+    return atomic_load_explicit(count_of(lane), memory_order_relaxed) >= BLIND_FROM;
+}
+
+/* As with no context, a bad handle or a kernel's fault. The program must get that error. */
+static bool driver_will_refuse(CUstream stream)
+{
+    CUresult result = CUDA_SUCCESS;
+    return !capture_ask(stream, &result) && result != CUDA_SUCCESS && !driver_broke(result);
+}
+
+CUresult blind_check(struct lane *lane, CUstream stream)
 {
     static atomic_flag reported = ATOMIC_FLAG_INIT;
-    if (atomic_load_explicit(count_of(lane), memory_order_relaxed) < BLIND_FROM ||
-        !session_has_cap())
+    if (!is_blind(lane) || !session_has_cap() || driver_will_refuse(stream))
         return CUDA_SUCCESS;
-    if (!atomic_flag_test_and_set(&reported))
-        log_line(LOG_ERROR,
-                 "the cap on GPU time cannot be kept while the driver times no launches, "
-                 "so those of unknown cost are refused");
     /* A pair with nothing between shows when the driver has recovered. */
     if (lane) {
         mark_add(lane, MARK_BLANK);
         settle_try();
+        if (!is_blind(lane))
+            return CUDA_SUCCESS;
     }
+    if (!atomic_flag_test_and_set(&reported))
+        log_line(LOG_ERROR,
+                 "the cap on GPU time cannot be kept while the driver times no launches, "
+                 "so those of unknown cost are refused");
     return CUDA_ERROR_OPERATING_SYSTEM;
 }

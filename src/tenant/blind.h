@@ -16,6 +16,6 @@ void blind_note_launch(struct lane *lane);
 void blind_note_read(struct context *context);
 
 /* For a launch of unknown cost. An error means that it must be refused. */
-CUresult blind_check(struct lane *lane);
+CUresult blind_check(struct lane *lane, CUstream stream);
 
 #endif

@@ -114,7 +114,7 @@ CUresult launch_begin_slowly(struct launch *launch, struct work work, struct pro
         launch->mishap = LAUNCH_BLIND;
         /* A copy between two contexts needs no current one. */
         if (refusal == CUDA_SUCCESS && (work.function || work.kind == WORK_GRAPH))
-            refusal = blind_check(NULL);
+            refusal = blind_check(NULL, stream);
         return refusal == CUDA_SUCCESS && provision.begin ? provision.begin(provision.data)
                                                           : refusal;
     }
@@ -128,7 +128,7 @@ CUresult launch_begin_slowly(struct launch *launch, struct work work, struct pro
     if ((timed || at_gate) && capture_involves(stream))
         return CUDA_SUCCESS;
 
-    if (!prediction.measured && (refusal = blind_check(lane)) != CUDA_SUCCESS)
+    if (!prediction.measured && (refusal = blind_check(lane, stream)) != CUDA_SUCCESS)
         return refusal;
 
     enum passage passage =

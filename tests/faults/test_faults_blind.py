@@ -3,10 +3,11 @@
 import pytest
 from faults_subject import QUOTA, Play
 from faults_support import FOR_GOOD, LIBRARY, Fault, Trial
-from tenant_support import under
+from tenant_support import SUCCESS, under
 
 OPERATING_SYSTEM, ILLEGAL_ADDRESS = 304, 700
 CARD_SMS = 132
+BLIND_FROM = 11
 
 
 def play_with(machine, function, lasts, **options):
@@ -41,3 +42,16 @@ def test_after_a_kernels_fault_launches_keep_its_error(machine):
     for _ in range(20):
         assert puppet.do("fault") == [ILLEGAL_ADDRESS] * 3
     assert not [line for line in puppet.said() if "GPU time" in line]
+
+
+@pytest.mark.parametrize("function", ["cuEventRecord", "cuStreamGetCtx"])
+def test_a_refusal_does_not_hide_the_drivers_own_error(machine, function):
+    trial = Trial(machine, LIBRARY, "trial", Fault(f"{function}@", lasts=FOR_GOOD))
+
+    def scenario(trial):
+        puppet = under(trial.machine, "--compute", "50%", env=trial.env).open()
+        puppet.do("launch", BLIND_FROM - 1, 1)
+        assert puppet.do("fault") == [SUCCESS, ILLEGAL_ADDRESS, ILLEGAL_ADDRESS]
+        assert [line for line in puppet.said() if "GPU time is under-counted" in line]
+
+    trial.play(scenario)
