@@ -38,4 +38,4 @@ def assert_held_back(cap, *runs):
     work_s = sum(run["work_s"] for run in runs)
     wall_s = max(run["ended"] for run in runs) - min(run["began"] for run in runs)
     assert work_s > 2 * MOST_SAVED_S, "too little work to tell"
-    assert work_s < 1.2 * cap / 100 * wall_s + 1.3 * MOST_SAVED_S
+    assert work_s < 1.2 * cap / 100 * wall_s + 1.3 * MOST_SAVED_S, f"{work_s} s in {wall_s} s"
