@@ -48,17 +48,10 @@ static CUresult read_mark(struct lane *lane, struct mark *mark, int64_t *start_n
     int64_t offset_ns = 0;
     int64_t reading_ns = 0;
     CUresult result = context_since_base_ns(context, mark->end, &offset_ns);
-    bool is_base_lost = result != CUDA_SUCCESS;
-    if (result != CUDA_ERROR_NOT_READY && mark->start)
+    if (result == CUDA_SUCCESS && mark->start)
         result = events_apart_ns(mark->start, mark->end, &reading_ns);
     if (result != CUDA_SUCCESS)
         return result;
-    /* One event that cannot be read must not blind the context for good. */
-    if (is_base_lost && context->base) {
-        driver.cuEventDestroy_v2(context->base);
-        context->base = NULL;
-        offset_ns = 0;
-    }
 
     int64_t earliest_ns =
         max_i64(mark->made_ns + reading_ns, lane->progress.unfinished_ns - SHOWS_WITHIN_NS);

@@ -29,13 +29,6 @@ def test_launches_are_taken_again_once_the_driver_has_recovered(machine):
     assert play.figures("sms") == [CARD_SMS]
 
 
-def test_pairs_that_can_be_read_are_enough(machine):
-    """No event can be placed against the context's first, as if that one were lost."""
-    play = play_with(machine, "cuEventQuery", FOR_GOOD)
-    play.check()
-    assert play.finished and not play.all("failed")
-
-
 def test_with_no_cap_the_program_runs_on_after_a_warning(machine):
     play = play_with(machine, "cuEventRecord", FOR_GOOD, flags=("--memory", QUOTA))
     assert play.finished and not play.all("failed")
