@@ -39,12 +39,15 @@ struct forecast variables_forecast(uint64_t bytes)
                              .optional = true};
 }
 
+/* The mode is fixed for a process. It is kept, since one failed query would hide a lazy load. */
 bool variables_load_eagerly(void)
 {
-    CUmoduleLoadingMode mode = CU_MODULE_EAGER_LOADING;
-    if (driver.cuModuleGetLoadingMode)
-        driver.cuModuleGetLoadingMode(&mode);
-    return mode == CU_MODULE_EAGER_LOADING;
+    static _Atomic CUmoduleLoadingMode known;
+    CUmoduleLoadingMode mode = atomic_load(&known);
+    if (!mode && driver.cuModuleGetLoadingMode &&
+        driver.cuModuleGetLoadingMode(&mode) == CUDA_SUCCESS)
+        atomic_store(&known, mode);
+    return !mode || mode == CU_MODULE_EAGER_LOADING;
 }
 
 bool variables_add_library(CUlibrary library, uint64_t bytes)
