@@ -50,11 +50,22 @@ static inline json_t *object_of(const struct field *fields, size_t count)
     return NULL;
 }
 
+/* As json_dumps, which leaves a key out if its buffer cannot grow just then. */
+static inline char *text_of_json(const json_t *root, size_t flags)
+{
+    size_t bytes = json_dumpb(root, NULL, 0, flags);
+    char *text = bytes ? calloc(bytes + 1, 1) : NULL;
+    if (text && json_dumpb(root, text, bytes, flags) == bytes)
+        return text;
+    free(text);
+    return NULL;
+}
+
 /* Takes the reference as append does. */
 static inline bool print_document(json_t *root, FILE *out, struct error *error)
 {
-    char *text = json_dumps(root, JSON_INDENT(2) | JSON_PRESERVE_ORDER | JSON_ENSURE_ASCII |
-                                      JSON_REAL_PRECISION(REAL_DIGITS));
+    char *text = text_of_json(root, JSON_INDENT(2) | JSON_PRESERVE_ORDER | JSON_ENSURE_ASCII |
+                                        JSON_REAL_PRECISION(REAL_DIGITS));
     json_decref(root);
     if (!text)
         return fail(error, "out of memory while writing JSON");

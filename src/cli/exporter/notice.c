@@ -1,6 +1,7 @@
 #include "cli/exporter/notice.h"
 
 #include "base/clock.h"
+#include "report/json.h"
 
 #include <jansson.h>
 #include <stdarg.h>
@@ -31,7 +32,7 @@ static void write_json(enum log_level level, char *text)
         *at = (char)(*at & 0x80 ? '?' : *at);
     json_t *record = json_pack("{s:s, s:s, s:o}", "time", stamp, "level", levels[level], "msg",
                                message ? message : json_string(text));
-    char *line = json_dumps(record, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_PRESERVE_ORDER);
+    char *line = text_of_json(record, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_PRESERVE_ORDER);
     if (line)
         (void)fprintf(stderr, "%s\n", line);
     free(line);

@@ -4,6 +4,7 @@
 #include "cluster/files.h"
 #include "config/share.h"
 #include "config/text.h"
+#include "report/json.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -172,7 +173,7 @@ bool spec_save(const struct spec *spec, struct error *error)
     if (spec->path && spec_count(spec) == 0)
         return unlink(spec->path) == 0 || errno == ENOENT ||
                fail(error, "cannot remove %s: %m", spec->path);
-    char *text = json_dumps(spec->root, JSON_INDENT(2));
+    char *text = text_of_json(spec->root, JSON_INDENT(2));
     if (!text)
         return fail(error, "out of memory");
     bool saved = true;

@@ -3,6 +3,7 @@
 #include "cluster/files.h"
 #include "config/share.h"
 #include "ledger/file.h"
+#include "report/json.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -33,7 +34,7 @@ static char *format(const struct deed *deed)
                                "memory_bytes", (json_int_t)deed->limits.memory_bytes,
                                "guarantee_ppm", (int)deed->limits.guarantee_ppm, "compute_ppm",
                                (int)deed->limits.compute_ppm, "pod", deed->pod);
-    char *text = whole ? json_dumps(object, JSON_COMPACT) : NULL;
+    char *text = whole ? text_of_json(object, JSON_COMPACT) : NULL;
     json_decref(object);
     return text;
 }
