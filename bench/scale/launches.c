@@ -36,7 +36,7 @@ static CUfunction *load_kernels(unsigned count)
     char *ptx = NULL;
     size_t bytes = 0;
     FILE *text = open_memstream(&ptx, &bytes);
-    CUfunction *kernels = (CUfunction *)calloc(count, sizeof *kernels);
+    CUfunction *kernels = (CUfunction *)calloc(count, sizeof(CUfunction));
     require(text && kernels, "allocate");
     fputs(".version 5.0\n.target sm_60\n.address_size 64\n", text);
     for (int i = 0; i < MODULE_KERNELS; i++)
