@@ -108,6 +108,13 @@ static int64_t stretch_from_ns(const struct lane *lane, int64_t run_ns)
     return max_i64(progress->cursor_ns, run_ns);
 }
 
+int64_t bill_predicted_end_ns(const struct lane *lane, const struct mark *mark)
+{
+    int64_t reached_ns =
+        stretch_from_ns(lane, mark->run_ns) + stretch_predicted_ns(lane, mark->before_ns);
+    return max_i64(reached_ns, mark->made_ns) + mark->prediction.cost_ns;
+}
+
 void bill_adopt(struct lane *lane, const struct handover *handover)
 {
     struct progress *progress = &lane->progress;

@@ -11,6 +11,9 @@ void bill_mark(struct lane *lane, const struct mark *mark, int64_t start_ns, int
 /* A timed launch that began at `start_ns` and is still running. */
 void bill_running(struct lane *lane, const struct mark *mark, int64_t start_ns, int64_t now_ns);
 
+/* When the work up to a mark ends, if it takes as long as predicted. */
+int64_t bill_predicted_end_ns(const struct lane *lane, const struct mark *mark);
+
 /* Moves what another thread had launched on the stream into the lane's next stretch. */
 void bill_adopt(struct lane *lane, const struct handover *handover);
 

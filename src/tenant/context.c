@@ -61,9 +61,17 @@ void context_watch(CUcontext handle, struct device *device)
     pthread_mutex_unlock(&meter_lock);
 }
 
-static void bury(struct context *context)
+/* What a call did to a context. One in doubt stays charged, and none of its handles is used again:
+ * if it lives, its next launch finds it anew. */
+enum fate {
+    FATE_LIVES,
+    FATE_IN_DOUBT,
+    FATE_ENDED
+};
+
+static void bury(struct context *context, enum fate fate)
 {
-    if (context->dead)
+    if (context->dead || fate == FATE_LIVES)
         return;
     struct context **link = &contexts;
     while (*link != context)
@@ -71,7 +79,8 @@ static void bury(struct context *context)
     *link = context->next;
     context->dead = true;
     lanes_retire(context, NULL);
-    memory_end_context(context->handle);
+    if (fate == FATE_ENDED)
+        memory_end_context(context->handle);
     context_release(context);
 }
 
@@ -81,7 +90,7 @@ void context_created(CUcontext handle, struct device *device)
     /* A handle can be reused before the call that destroyed it has come back to us. */
     struct context *old = find(handle);
     if (old)
-        bury(old);
+        bury(old, FATE_ENDED);
     struct context *context = context_get(handle, device);
     if (context)
         context->standalone = true;
@@ -134,19 +143,18 @@ static void ending_begin(struct ending *ending, CUcontext handle, const struct d
     memory_before_ending(&ending->measure, survivor, ending->device);
 }
 
-static void ending_finish(struct ending *ending, bool ended)
+static void ending_finish(struct ending *ending, enum fate fate)
 {
     pthread_mutex_lock(&meter_lock);
     for (int i = 0; i < ending->count; i++) {
-        if (ended)
-            bury(ending->contexts[i]);
+        bury(ending->contexts[i], fate);
         // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): ending_begin took a reference
         ending->contexts[i]->ending--;
         context_release(ending->contexts[i]);
     }
     settle_locked(SETTLE_FINISHED);
     pthread_mutex_unlock(&meter_lock);
-    memory_after_ending(&ending->measure, ending->device, ended);
+    memory_after_ending(&ending->measure, ending->device, fate == FATE_ENDED);
 }
 
 CUresult context_destroy(cuCtxDestroy_v2_fn real, CUcontext handle)
@@ -154,7 +162,7 @@ CUresult context_destroy(cuCtxDestroy_v2_fn real, CUcontext handle)
     struct ending ending;
     ending_begin(&ending, handle, NULL);
     CUresult result = real(handle);
-    ending_finish(&ending, result == CUDA_SUCCESS);
+    ending_finish(&ending, result == CUDA_SUCCESS ? FATE_ENDED : FATE_LIVES);
     return result;
 }
 
@@ -166,19 +174,26 @@ CUresult context_detach(cuCtxDetach_fn real, CUcontext handle)
     CUresult result = real(handle);
     CUcontext current = NULL;
     driver.cuCtxGetCurrent(&current);
-    ending_finish(&ending, result == CUDA_SUCCESS && current != handle);
+    ending_finish(&ending, result == CUDA_SUCCESS && current != handle ? FATE_ENDED : FATE_LIVES);
     return result;
 }
 
 /* It is worth asking twice: a context that is wrongly taken to live stays charged. */
-bool context_primary_is_active(CUdevice ordinal)
+static enum fate fate_of_primary(CUdevice ordinal)
 {
     unsigned flags = 0;
     int active = 0;
     CUresult result = driver.cuDevicePrimaryCtxGetState(ordinal, &flags, &active);
     if (driver_broke(result))
         result = driver.cuDevicePrimaryCtxGetState(ordinal, &flags, &active);
-    return result != CUDA_SUCCESS || active;
+    if (result != CUDA_SUCCESS)
+        return FATE_IN_DOUBT;
+    return active ? FATE_LIVES : FATE_ENDED;
+}
+
+bool context_primary_is_active(CUdevice ordinal)
+{
+    return fate_of_primary(ordinal) != FATE_ENDED;
 }
 
 /* A green context holds a reference to the primary one, which may be the last. */
@@ -195,8 +210,8 @@ CUresult context_destroy_green(cuGreenCtxDestroy_fn real, CUgreenCtx green)
     ending_begin(&own, handle, NULL);
     ending_begin(&primary, NULL, device_peek(ordinal));
     CUresult result = real(green);
-    ending_finish(&own, result == CUDA_SUCCESS);
-    ending_finish(&primary, result == CUDA_SUCCESS && !context_primary_is_active(ordinal));
+    ending_finish(&own, result == CUDA_SUCCESS ? FATE_ENDED : FATE_LIVES);
+    ending_finish(&primary, result == CUDA_SUCCESS ? fate_of_primary(ordinal) : FATE_LIVES);
     return result;
 }
 
@@ -208,8 +223,10 @@ static CUresult end_primary(struct farewell farewell, cuDevicePrimaryCtxReset_v2
     if (farewell.run)
         farewell.run(farewell.data);
     CUresult result = real(ordinal);
-    ending_finish(&ending,
-                  result == CUDA_SUCCESS && (resets || !context_primary_is_active(ordinal)));
+    if (result == CUDA_SUCCESS)
+        ending_finish(&ending, resets ? FATE_ENDED : fate_of_primary(ordinal));
+    else
+        ending_finish(&ending, FATE_LIVES);
     return result;
 }
 

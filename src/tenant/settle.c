@@ -104,7 +104,8 @@ static void settle_unread(struct lane *lane, const struct mark *mark, int64_t no
         bill_mark(lane, mark, lane->progress.cursor_ns, lane->progress.cursor_ns, now_ns);
         return;
     }
-    int64_t to_ns = mark->kind == MARK_DRAINED ? mark->made_ns : now_ns;
+    int64_t to_ns = mark->kind == MARK_DRAINED ? mark->made_ns
+                                               : min_i64(bill_predicted_end_ns(lane, mark), now_ns);
     bill_unmarked(lane, mark->before_ns + mark->prediction.cost_ns, mark->run_ns, to_ns, to_ns);
     /* Another thread may have queued a stall during the wait that a drained mark follows. */
     lane->progress = (struct progress){.cursor_ns = lane->progress.cursor_ns,
@@ -142,6 +143,9 @@ static bool settle_mark(struct lane *lane, struct mark *mark, bool readable, int
         watch_unfinished(lane, mark, now_ns);
         return false;
     }
+    /* The work may still be queued, and a bill holds no more than the time that has passed. */
+    if (driver_broke(result) && now_ns < bill_predicted_end_ns(lane, mark))
+        return false;
     if (mark->start && result == CUDA_SUCCESS)
         blind_note_read(lane->context);
     else if (mark->start)

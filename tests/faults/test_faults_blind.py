@@ -3,7 +3,7 @@
 import pytest
 from faults_subject import QUOTA, Play
 from faults_support import FOR_GOOD, LIBRARY, Fault, Trial
-from tenant_support import SUCCESS, under
+from tenant_support import SUCCESS, assert_near_cap, under
 
 OPERATING_SYSTEM, ILLEGAL_ADDRESS = 304, 700
 CARD_SMS = 132
@@ -20,6 +20,17 @@ def test_under_a_cap_launches_of_unknown_cost_are_refused(machine, function):
     play.check()
     assert {int(result) for _, result in play.all("failed")} == {OPERATING_SYSTEM}
     assert play.said.count("the cap on GPU time cannot be kept") == 1
+
+
+def test_a_kind_that_was_measured_stays_capped_when_no_event_can_be_read(machine):
+    trial = Trial(machine, LIBRARY, "trial", Fault("cuEventElapsedTime@", 20, FOR_GOOD))
+
+    def scenario(trial):
+        puppet = under(trial.machine, "--compute", "20%", env=trial.env).open()
+        assert_near_cap(puppet.busy_percent(), 20)
+        assert [line for line in puppet.said() if "GPU time is under-counted" in line]
+
+    trial.play(scenario)
 
 
 def test_launches_are_taken_again_once_the_driver_has_recovered(machine):

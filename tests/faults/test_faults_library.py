@@ -2,7 +2,7 @@
 
 import pytest
 from faults_subject import CAP, LIMITS, QUOTA, SMS, Play
-from faults_support import LIBRARY, sweep
+from faults_support import FOR_GOOD, LIBRARY, Fault, Trial, sweep
 from tenant_support import under
 
 SHELL = ["sh", "-c", f'FAULT_TARGET={LIBRARY} "$0"; exit $?']
@@ -56,3 +56,11 @@ def beside_a_neighbour(trial):
 )
 def test_no_failed_call_of_the_library_harms_the_program_or_lifts_a_limit(machine, swept, scenario):
     sweep(machine, LIBRARY, scenario, swept)
+
+
+def test_a_context_that_may_have_ended_is_left_alone(machine):
+    """The first query makes the primary context, and the second fails its green one."""
+    fault = Fault("cuDevicePrimaryCtxGetState@", 1, FOR_GOOD)
+    trial = Trial(machine, LIBRARY, "trial", fault)
+    trial.play(on_a_partition)
+    assert len(trial.calls()) > 1

@@ -26,7 +26,16 @@ from evict_support import (
     tranche,
 )
 from memory_support import OUT, physical_properties
-from tenant_support import GIB, MIB, SUCCESS, eventually, run_prefix, tenants, under
+from tenant_support import (
+    GIB,
+    MIB,
+    SUCCESS,
+    assert_near_cap,
+    eventually,
+    run_prefix,
+    tenants,
+    under,
+)
 
 INNER = {"name": "inner", "limits": ("--memory", "1G"), "within": [("--name", "main")]}
 
@@ -84,6 +93,18 @@ def test_a_job_is_evicted_in_mid_stride_beside_a_busy_neighbour(small, limits):
     resume(small)
     job.receive()
     job.work(10, 1000)
+    assert job.said() == []
+
+
+@pytest.mark.scenario
+def test_after_an_eviction_new_kinds_of_launch_are_taken_and_capped(small):
+    """Their cost is learned from events that have been off the card. Each new graph is a kind."""
+    job = under(small, "--name", "main", "--compute", "30").open()
+    job.work(10, 1000)
+    evict(small)
+    resume(small)
+    job.do("launch_apart", 2, job.iterations(100))
+    assert_near_cap(job.busy_percent("new-graph"), 30)
     assert job.said() == []
 
 
