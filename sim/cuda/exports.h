@@ -146,6 +146,9 @@
         IN(stream, stream_synchronize(on))) \
     PTSZ(X, cuLaunchHostFunc, , 10000, INIT, (CUstream stream, CUhostFn call, void *data), \
         ON(stream, stream_call_host(on, (struct callback){call, NULL, stream, data}, 0))) \
+    PTSZ(X, cuLaunchHostFunc, _v2, 13010, INIT, \
+        (CUstream stream, CUhostFn call, void *data, unsigned mode), \
+        ON(stream, stream_call_host(on, (struct callback){call, NULL, stream, data}, 0))) \
     PTSZ(X, cuStreamAddCallback, , 5000, INIT, \
         (CUstream stream, CUstreamCallback call, void *data, unsigned flags), \
         ON(stream, stream_call_host(on, (struct callback){NULL, call, stream, data}, flags))) \

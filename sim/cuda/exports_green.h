@@ -19,6 +19,9 @@
     GREEN(X, cuGreenCtxGetDevResource, 12040, \
         (CUgreenCtx green, CUdevResource *resource, CUdevResourceType type), \
         AS_CONTEXT(green, resource_of_context(converted, resource, type))) \
+    PTSZ(X, cuStreamGetDevResource, , 13010, INIT, \
+        (CUstream stream, CUdevResource *resource, CUdevResourceType type), \
+        IN(stream, resource_of_stream(on, resource, type))) \
     GREEN(X, cuDevSmResourceSplitByCount, 12040, \
         (CUdevResource *groups, unsigned *count, const CUdevResource *input, CUdevResource *rest, \
          unsigned flags, unsigned least), \

@@ -220,6 +220,12 @@
     PTSZ(X, cuMemcpy3DBatchAsync, _v2, 13000, INIT, \
         (size_t count, CUDA_MEMCPY3D_BATCH_OP *list, unsigned long long flags, CUstream stream), \
         copy_3d_batch(stream, list, count, NULL)) \
+    PTSZ(X, cuMemcpyWithAttributesAsync, , 13020, INIT, \
+        (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUmemcpyAttributes *attrs, \
+         CUstream stream), copy_batch(stream, &to, &from, &bytes, 1, NULL)) \
+    PTSZ(X, cuMemcpy3DWithAttributesAsync, , 13020, INIT, \
+        (CUDA_MEMCPY3D_BATCH_OP *list, unsigned long long flags, CUstream stream), \
+        copy_3d_batch(stream, list, 1, NULL)) \
     PTSZ(X, cuMemPrefetchAsync, , 8000, INIT, \
         (CUdeviceptr address, size_t bytes, CUdevice to, CUstream stream), \
         ON(stream, transfer_prefetch(on, address, bytes))) \

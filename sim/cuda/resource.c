@@ -43,7 +43,7 @@ static CUdevResource resource_from(struct origin origin)
         return resource;
     resource.type = CU_DEV_RESOURCE_TYPE_SM;
     unsigned unit = origin.split ? 0 : unit_sms(0);
-    resource.sm = (CUdevSmResource){(unsigned)sm_set_count(&origin.sms), unit, unit};
+    resource.sm = (CUdevSmResource){(unsigned)sm_set_count(&origin.sms), unit, unit, 0};
     memcpy(resource._internal_padding, &origin, sizeof origin);
     return resource;
 }
@@ -69,6 +69,12 @@ CUresult resource_of_context(CUcontext handle, CUdevResource *resource, CUdevRes
     struct context *context = NULL;
     TRY(context_find_exact(handle, &context));
     return answer(context->device, context->sms, resource, type);
+}
+
+CUresult resource_of_stream(const struct stream *stream, CUdevResource *resource,
+                            CUdevResourceType type)
+{
+    return answer(stream->home->device, stream->home->sms, resource, type);
 }
 
 CUresult resource_split(CUdevResource *groups, unsigned *count, const CUdevResource *input,

@@ -3,6 +3,7 @@
 #define TRANCHE_SIM_CUDA_RESOURCE_H
 
 #include "cuda/context.h"
+#include "cuda/stream.h"
 
 struct description {
     struct object object;
@@ -12,6 +13,8 @@ struct description {
 
 CUresult resource_of_device(CUdevice device, CUdevResource *resource, CUdevResourceType type);
 CUresult resource_of_context(CUcontext handle, CUdevResource *resource, CUdevResourceType type);
+CUresult resource_of_stream(const struct stream *stream, CUdevResource *resource,
+                            CUdevResourceType type);
 CUresult resource_split(CUdevResource *groups, unsigned *count, const CUdevResource *input,
                         CUdevResource *rest, unsigned flags, unsigned least_sms);
 CUresult resource_describe(CUdevResourceDesc *handle, const CUdevResource *resources,

@@ -22,7 +22,7 @@ static const struct card_model MODELS[] = {
 };
 
 struct settings settings = {
-    .model = MODELS, .gpu_count = 1, .card_count = 1, .driver_version = NEWEST_DRIVER};
+    .model = MODELS, .gpu_count = 1, .card_count = 1, .driver_version = USUAL_DRIVER};
 
 static const char *variable(const char *name)
 {

@@ -12,7 +12,8 @@ enum {
     SM_THREADS = 2048,
     FIRST_MAJOR_WITH_CLUSTERS = 9,
     UUID_TEXT_BYTES = 41,
-    NEWEST_DRIVER = 13000
+    USUAL_DRIVER = 13000,
+    NEWEST_DRIVER = 13020
 };
 
 struct card_model {

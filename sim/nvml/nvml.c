@@ -46,8 +46,8 @@ static const char *driver_version(void)
     static const struct {
         int cuda;
         const char *text;
-    } branches[] = {{13000, "580.0.0"}, {12080, "570.0.0"}, {12040, "550.0.0"},
-                    {12000, "525.0.0"}, {11040, "470.0.0"}, {0, "465.0.0"}};
+    } branches[] = {{13020, "595.0.0"}, {13010, "590.0.0"}, {13000, "580.0.0"}, {12080, "570.0.0"},
+                    {12040, "550.0.0"}, {12000, "525.0.0"}, {11040, "470.0.0"}, {0, "465.0.0"}};
     size_t i = 0;
     while (branches[i].cuda > settings.driver_version)
         i++;

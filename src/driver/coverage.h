@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 enum {
-    COVERAGE_NEWEST_VERSION = 13000 /* the tables list every function up to this one */
+    COVERAGE_NEWEST_VERSION = 13020 /* the tables list every function up to this one */
 };
 
 /* Whether the name is that of a kind, or of any variant of a hooked function. */

@@ -187,7 +187,7 @@ typedef struct {
 
 typedef struct {
     CUgraph graph;
-    unsigned ownership;
+    int ownership;
 } CUDA_CHILD_GRAPH_NODE_PARAMS;
 
 typedef struct {

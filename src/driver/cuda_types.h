@@ -188,6 +188,7 @@ typedef struct {
     unsigned smCount;
     unsigned minSmPartitionSize;
     unsigned smCoscheduledAlignment;
+    unsigned flags;
 } CUdevSmResource;
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the driver's names
@@ -196,8 +197,9 @@ typedef struct {
     unsigned char _internal_padding[92];
     union {
         CUdevSmResource sm;
-        unsigned char _oversize[48];
+        unsigned char _oversize[40];
     };
+    void *nextResource;
 } CUdevResource;
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 

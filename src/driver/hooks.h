@@ -234,7 +234,14 @@
         (count, list, failed, flags, stream), work_copy_3d_batch(list, count, stream)) \
     HOOK_PTSZ(X, WORK, cuMemcpy3DBatchAsync, _v2, 13000, \
         (size_t count, CUDA_MEMCPY3D_BATCH_OP *list, unsigned long long flags, CUstream stream), \
-        (count, list, flags, stream), work_copy_3d_batch(list, count, stream))
+        (count, list, flags, stream), work_copy_3d_batch(list, count, stream)) \
+    HOOK_PTSZ(X, WORK, cuMemcpyWithAttributesAsync, , 13020, \
+        (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUmemcpyAttributes *attrs, \
+         CUstream stream), \
+        (to, from, bytes, attrs, stream), work_copy(to, from, bytes, stream)) \
+    HOOK_PTSZ(X, WORK, cuMemcpy3DWithAttributesAsync, , 13020, \
+        (CUDA_MEMCPY3D_BATCH_OP *list, unsigned long long flags, CUstream stream), \
+        (list, flags, stream), work_copy_3d_batch(list, 1, stream))
 
 /* These occupy a stream without being GPU time. The meter must know that a stream may be standing
  * still between two of its events. */
@@ -263,6 +270,9 @@
         (address, bytes, to, flags, stream), work_stall()) \
     HOOK_PTSZ(X, WORK, cuLaunchHostFunc, , 10000, (CUstream stream, CUhostFn call, void *data), \
         (stream, call, data), work_stall()) \
+    HOOK_PTSZ(X, WORK, cuLaunchHostFunc, _v2, 13010, \
+        (CUstream stream, CUhostFn call, void *data, unsigned mode), (stream, call, data, mode), \
+        work_stall()) \
     HOOK_PTSZ_VIA(X, CALLS_BACK, WORK, cuStreamAddCallback, , 5000, \
         (CUstream stream, CUstreamCallback call, void *data, unsigned flags), \
         (stream, call, data, flags), work_stall()) \

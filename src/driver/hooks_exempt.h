@@ -61,6 +61,8 @@
       "cuGLUnmapBufferObjectAsync cuGLSetBufferObjectMapFlags cuEGLStreamConsumerAcquireFrame " \
       "cuEGLStreamConsumerReleaseFrame cuEGLStreamProducerPresentFrame " \
       "cuEGLStreamProducerReturnFrame") \
+    X("they record into a command list of Direct3D 12, which Linux lacks", \
+      "cuStreamBeginCaptureToCig cuStreamEndCaptureToCig") \
     X("they make small objects of the driver's, whose memory the audit charges", \
       "cuEventCreate cuEventCreateFromEGLSync cuIpcOpenEventHandle cuImportExternalSemaphore " \
       "cuTexObjectCreate cuSurfObjectCreate cuTexRefCreate") \
@@ -76,11 +78,11 @@
     X("they name or set up code whose module is charged already. At most they load one kernel's " \
       "instructions, which the audit charges", \
       "cuModuleEnumerateFunctions cuModuleGetFunctionCount cuModuleGetSurfRef cuModuleGetTexRef " \
-      "cuFuncGetParamInfo cuFuncSetSharedMemConfig cuParamSetSize cuParamSetTexRef cuParamSetf " \
-      "cuParamSeti cuParamSetv") \
+      "cuFuncGetParamCount cuFuncGetParamInfo cuFuncSetSharedMemConfig cuParamSetSize " \
+      "cuParamSetTexRef cuParamSetf cuParamSeti cuParamSetv") \
     X("they ask about a library, in no context", \
       "cuLibraryEnumerateKernels cuLibraryGetKernelCount cuKernelGetLibrary cuKernelGetName " \
-      "cuKernelGetParamInfo") \
+      "cuKernelGetParamCount cuKernelGetParamInfo") \
     X("they give a device's pool, which takes memory only in an allocation", \
       "cuDeviceGetDefaultMemPool cuDeviceGetMemPool") \
     X("they only tell of something that is already there", \
@@ -91,7 +93,7 @@
       "cuMemHostGetDevicePointer cuMemRangeGetAttribute cuMemRangeGetAttributes " \
       "cuPointerGetAttribute cuPointerGetAttributes cuStreamGetDevice cuStreamGetId " \
       "cuStreamGetPriority cuSurfRefGetArray cuTexRefGetAddress cuTexRefGetArray " \
-      "cuTexRefGetMipmappedArray")
+      "cuTexRefGetMipmappedArray cuGraphExecGetId cuGraphNodeGetParams")
 
 // clang-format on
 

@@ -118,6 +118,9 @@
         (CUdevice dev, CUdevResource *resource, CUdevResourceType type), (dev, resource, type), ) \
     HOOK_ONE_VIA(X, NAMES_CONTEXT, PASS, cuCtxGetDevResource, , 12040, \
         (CUcontext ctx, CUdevResource *resource, CUdevResourceType type), (ctx, resource, type), ) \
+    HOOK_PTSZ_VIA(X, NAMES, PASS, cuStreamGetDevResource, , 13010, \
+        (CUstream stream, CUdevResource *resource, CUdevResourceType type), \
+        (stream, resource, type), ) \
     HOOK_ONE_VIA(X, NAMES, PASS, cuStreamGetGreenCtx, , 12040, \
         (CUstream stream, CUgreenCtx *green), (stream, green), )
 

@@ -196,6 +196,9 @@ def test_every_function_that_could_miss_a_partitions_default_stream_is_hooked(cu
     # The driver's own default streams give the same answers as their stand-ins.
     answers = ("Device", "Id", "Priority")
     left_alone = {f"cuStreamGet{what}{twin}" for what in answers for twin in ("", "_ptsz")}
+    # These are for Direct3D.
+    ends = ("Begin", "End")
+    left_alone |= {f"cuStream{end}CaptureToCig{twin}" for end in ends for twin in ("", "_ptsz")}
     assert takers - {hook.symbol for hook in hooks()} - old_abi == left_alone
 
 

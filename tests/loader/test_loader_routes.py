@@ -262,7 +262,7 @@ def test_an_unexported_or_shared_address_is_matched_by_name(loader, request_, wr
 
 
 @pytest.mark.parametrize(
-    ("name", "version"), [("cuMemFree", 13000), ("cuCtxDestroy", 13010), ("cuStreamQuery", 13010)]
+    ("name", "version"), [("cuMemFree", 13000), ("cuCtxDestroy", 14000), ("cuStreamQuery", 14000)]
 )
 def test_an_unknown_abi_passes_through_with_one_warning(loader, name, version):
     steps = [

@@ -1,5 +1,6 @@
 """Which SMs a program's kernels reach under a limit, and how many it is told that it has."""
 
+import ctypes
 import json
 
 import pytest
@@ -103,6 +104,16 @@ def test_the_program_is_told_the_grant():
     blocks, threads = ok(cu.cuOccupancyMaxPotentialBlockSize(marker.function, 0, 0, 0))
     each = ok(cu.cuOccupancyMaxActiveBlocksPerMultiprocessor(marker.function, threads, 0))
     assert blocks == each * GRANT
+
+
+@confined(TRANCHE_SIM_DRIVER="13020")
+def test_a_default_stream_tells_the_grant():
+    marking()
+    driver, resource = ctypes.CDLL("libcuda.so.1"), cu.CUdevResource()
+    for ask in (driver.cuStreamGetDevResource, driver.cuStreamGetDevResource_ptsz):
+        resource.sm.smCount = 0
+        assert ask(None, ctypes.c_void_p(resource.getPtr()), int(SM_RESOURCE)) == 0
+        assert resource.sm.smCount == GRANT
 
 
 @confined(TRANCHE_SIM_GPUS="2")

@@ -19,7 +19,7 @@ def declared_versions():
     return versions
 
 
-@in_child()
+@in_child(TRANCHE_SIM_DRIVER="13020")
 def test_each_function_is_found_from_a_version_that_introduced_it():
     driver, versions = ctypes.CDLL("libcuda.so.1"), declared_versions()
     with open("/proc/self/maps") as maps:

@@ -136,4 +136,4 @@ def test_every_function_that_tranche_knows_is_exported_under_the_same_abi(machin
     script = f"""print([s for s, base, since, per_thread in {rows}
                         if lookup(base, max(since, 7000 * per_thread), 2 * per_thread)[2] != s],
                        [s for s in {calls} if not hasattr(library('cu'), s)])"""
-    assert ask(machine, script).stdout == "[] []\n"
+    assert ask(machine, script, TRANCHE_SIM_DRIVER=13020).stdout == "[] []\n"
