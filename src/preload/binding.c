@@ -1,6 +1,6 @@
 #include "preload/binding.h"
 
-#include "preload/loaded.h"
+#include "base/loaded.h"
 #include "preload/preload.h"
 #include "preload/route.h"
 #include "preload/shim.h"

@@ -1,7 +1,7 @@
 #include "preload/caller.h"
 
+#include "base/loaded.h"
 #include "preload/library.h"
-#include "preload/loaded.h"
 
 #include <string.h>
 #include <sys/auxv.h>

@@ -3,7 +3,7 @@
 #ifndef TRANCHE_PRELOAD_DEEPBIND_H
 #define TRANCHE_PRELOAD_DEEPBIND_H
 
-#include "preload/loaded.h"
+#include "base/loaded.h"
 
 /* Redirects the imports of `root`, a handle from dlopen, and of the objects loaded after it.
  * Returns whether any import needed that. */

@@ -1,6 +1,6 @@
 /* Readable kernel names, from a C++ runtime that the program has loaded for itself. */
+#include "base/loaded.h"
 #include "base/symbol.h"
-#include "preload/loaded.h"
 #include "tenant/diagnosis/finding.h"
 
 #include <string.h>

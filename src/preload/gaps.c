@@ -1,9 +1,9 @@
 #include "preload/gaps.h"
 
+#include "base/loaded.h"
 #include "base/log.h"
 #include "driver/coverage.h"
 #include "preload/imports.h"
-#include "preload/loaded.h"
 
 #include <unistd.h>
 

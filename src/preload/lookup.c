@@ -2,11 +2,11 @@
  *
  * The wrappers are exported under a version that only linking can see (exports.ld.in), so the real
  * lookup gives exactly what it gives the bare program, failures and their messages included. */
+#include "base/loaded.h"
 #include "driver/coverage.h"
 #include "preload/binding.h"
 #include "preload/caller.h"
 #include "preload/gaps.h"
-#include "preload/loaded.h"
 #include "preload/route.h"
 #include "preload/shim.h"
 

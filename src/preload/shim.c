@@ -1,6 +1,6 @@
 #include "preload/shim.h"
 
-#include "preload/loaded.h"
+#include "base/loaded.h"
 #include "preload/route.h"
 
 #include <dlfcn.h>

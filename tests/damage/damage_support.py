@@ -5,7 +5,7 @@ import random
 import struct
 
 from exporter_support import Exporter
-from tenant_support import GIB, OUT_OF_MEMORY, eventually
+from tenant_support import GIB, OUT_OF_MEMORY, assert_one_line, eventually
 
 OPERATING_SYSTEM, OWN_FAILURE = 304, 125
 TEAM = ("--name=team", "--memory=3G")
@@ -106,6 +106,16 @@ def assert_held(puppet, quota=3 * GIB):
     assert puppet.ask_for(quota) == OUT_OF_MEMORY
     puppet.do("launch", 3, 1000)
     puppet.do("synchronize")
+
+
+def assert_team_is_refused(machine, puppet, record):
+    """The puppet and each command that would change the tenant fail, and name its record."""
+    assert puppet.do("init") == OPERATING_SYSTEM
+    assert_one_line(puppet.said(), record)
+    for words in (["run", *TEAM, "--", "true"], ["set", "team", "--memory=9G"], ["pause", "team"]):
+        result = tranche(machine, *words)
+        assert result.returncode == OWN_FAILURE
+        assert_one_line(result.stderr.splitlines(), record)
 
 
 def troubles(puppet):

@@ -1,7 +1,6 @@
 """What a killed run has left is damaged before the next one starts."""
 
 import os
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -15,6 +14,7 @@ from damage_support import (
     TEAM,
     assert_bystander_is_whole,
     assert_held,
+    assert_team_is_refused,
     only,
     tranche,
     troubles,
@@ -55,12 +55,7 @@ def test_other_kinds_of_file_keep_only_their_own_name_from_use(machine, remains,
         KINDS[damage](path)
     record = only(machine.state, "*.tenant")
     puppet = preloaded(machine, TRANCHE_NAME="team", TRANCHE_MEMORY="3G")
-    assert puppet.do("init") == OPERATING_SYSTEM
-    assert_one_line(puppet.said(), record)
-    for words in (["run", *TEAM, "--", "true"], ["set", "team", "--memory=9G"], ["pause", "team"]):
-        result = tranche(machine, *words)
-        assert result.returncode == OWN_FAILURE
-        assert_one_line(result.stderr.splitlines(), record)
+    assert_team_is_refused(machine, puppet, record)
     assert_held(under(machine, "--name=other", "--memory=3G").open())
     assert "other" in watch(machine)["status"]
     assert_bystander_is_whole(machine.state)
@@ -136,17 +131,6 @@ def test_the_mps_daemon_starts_or_its_home_is_named(machine, short_directory, pa
         assert result.stdout == ""
         assert str(home) in result.stderr
     assert_bystander_is_whole(short_directory)
-
-
-@pytest.fixture
-def plugin(machine):
-    from plugin_support import Node
-
-    with tempfile.TemporaryDirectory(prefix="kubelet-", dir="/tmp") as root:
-        node = Node(machine, Path(root))
-        node.kubelet.start()
-        yield node
-        node.close()
 
 
 @pytest.mark.parametrize("damage", ["half", "random", *KINDS])

@@ -13,12 +13,12 @@ from damage_support import (
     DAMAGE,
     KINDS,
     OPERATING_SYSTEM,
-    OWN_FAILURE,
     RECORD_GPUS,
     TEAM,
     WILD_WORDS,
     assert_bystander_is_whole,
     assert_held,
+    assert_team_is_refused,
     await_line,
     only,
     overwrite,
@@ -151,12 +151,7 @@ def test_a_damaged_record_lets_nobody_in_and_every_command_names_it(machine, dam
     CONTENTS[damage](record)
 
     puppet = preloaded(machine, TRANCHE_NAME="team")
-    assert puppet.do("init") == OPERATING_SYSTEM
-    assert_one_line(puppet.said(), record)
-    for words in (["run", *TEAM, "--", "true"], ["set", "team", "--memory=9G"], ["pause", "team"]):
-        result = tranche(machine, *words)
-        assert result.returncode == OWN_FAILURE
-        assert_one_line(result.stderr.splitlines(), record)
+    assert_team_is_refused(machine, puppet, record)
     said = watch(machine)
     said["top"] = said["top"].replace("\n", "")  # it folds a long path
     assert [name for name in said if record.name not in said[name]] == ["doctor"]

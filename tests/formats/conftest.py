@@ -1,7 +1,6 @@
-import tempfile
-from pathlib import Path
-
 import pytest
+from plugin_fixtures import bare_node  # noqa: F401
+from plugin_fixtures import kubelet_node as node  # noqa: F401
 from site_support import host  # noqa: F401
 
 
@@ -12,14 +11,3 @@ def holder(machine):
     holder = Holder(machine)
     yield holder
     holder.close()
-
-
-@pytest.fixture
-def node(machine):
-    from plugin_support import Node
-
-    with tempfile.TemporaryDirectory(prefix="kubelet-", dir="/tmp") as root:
-        node = Node(machine, Path(root))
-        node.kubelet.start()
-        yield node
-        node.close()

@@ -1,22 +1,3 @@
-import tempfile
-from pathlib import Path
-
-import pytest
+from plugin_fixtures import bare_node  # noqa: F401
+from plugin_fixtures import kubelet_node as node  # noqa: F401
 from site_support import host  # noqa: F401
-
-
-@pytest.fixture
-def bare_node(machine):
-    """With no kubelet yet. Its sockets are not under tmp_path, which is too long for them."""
-    from plugin_support import Node
-
-    with tempfile.TemporaryDirectory(prefix="kubelet-", dir="/tmp") as root:
-        node = Node(machine, Path(root))
-        yield node
-        node.close()
-
-
-@pytest.fixture
-def node(bare_node):
-    bare_node.kubelet.start()
-    return bare_node

@@ -1,10 +1,10 @@
 #include "tenant/diagnosis/notes.h"
 
+#include "base/loaded.h"
 #include "base/map.h"
 #include "tenant/memory/code.h"
 
 #include <errno.h>
-#include <link.h>
 #include <stdlib.h>
 
 enum {
@@ -180,37 +180,15 @@ struct targets notes_targets(CUlibrary library)
     return targets;
 }
 
-struct extent {
-    uintptr_t inside, begin, end;
-};
-
-/* The program itself has no name, and is passed over. */
-static int find_shared_object(struct dl_phdr_info *object, size_t size, void *data)
-{
-    (void)size;
-    struct extent *extent = data;
-    uintptr_t end = 0;
-    bool holds = false;
-    for (size_t i = 0; object->dlpi_name[0] && i < object->dlpi_phnum; i++) {
-        const Elf64_Phdr *segment = &object->dlpi_phdr[i];
-        uintptr_t begin = object->dlpi_addr + segment->p_vaddr;
-        if (segment->p_type == PT_LOAD) {
-            holds |= extent->inside - begin < segment->p_memsz;
-            end = begin + segment->p_memsz;
-        }
-    }
-    if (holds)
-        *extent = (struct extent){extent->inside, object->dlpi_addr, end};
-    return holds;
-}
-
 bool notes_has_sibling_for(CUlibrary library, unsigned architecture)
 {
     pthread_mutex_lock(&lock);
     const struct origin *own = note_of(&origins, library);
-    struct extent extent = {.inside = own ? (uintptr_t)own->image : 0};
+    const void *image = own ? own->image : NULL;
     pthread_mutex_unlock(&lock);
-    if (!extent.inside || !dl_iterate_phdr(find_shared_object, &extent))
+    /* The program itself has no name, and is passed over. */
+    struct loaded object;
+    if (!image || !loaded_at(image, &object) || !object.map->l_name[0])
         return false;
 
     bool found = false;
@@ -218,7 +196,7 @@ bool notes_has_sibling_for(CUlibrary library, unsigned architecture)
     pthread_mutex_lock(&lock);
     for (const struct map_entry *entry; !found && (entry = map_next(&origins, &position));) {
         struct origin *origin = entry->pointer;
-        found = (uintptr_t)origin->image - extent.begin < extent.end - extent.begin &&
+        found = loaded_holds(&object, origin->image) &&
                 targets_run_on(targets_of(origin), architecture);
     }
     pthread_mutex_unlock(&lock);

@@ -1,4 +1,4 @@
-#include "preload/loaded.h"
+#include "base/loaded.h"
 
 struct walk {
     bool (*visit)(const struct loaded *object, void *data);
@@ -25,28 +25,34 @@ bool loaded_each(bool (*visit)(const struct loaded *object, void *data), void *d
     return dl_iterate_phdr(step, &(struct walk){visit, data, _r_debug.r_map}) != 0;
 }
 
+bool loaded_holds(const struct loaded *object, const void *address)
+{
+    for (size_t i = 0; i < object->segment_count; i++) {
+        const Elf64_Phdr *segment = &object->segments[i];
+        if (segment->p_type == PT_LOAD &&
+            (uintptr_t)address - object->map->l_addr - segment->p_vaddr < segment->p_memsz)
+            return true;
+    }
+    return false;
+}
+
 struct search {
-    uintptr_t address;
+    const void *address;
     struct loaded *found;
 };
 
 static bool holds_address(const struct loaded *object, void *data)
 {
     struct search *search = data;
-    for (size_t i = 0; i < object->segment_count; i++) {
-        const Elf64_Phdr *segment = &object->segments[i];
-        if (segment->p_type == PT_LOAD &&
-            search->address - object->map->l_addr - segment->p_vaddr < segment->p_memsz) {
-            *search->found = *object;
-            return true;
-        }
-    }
-    return false;
+    if (!loaded_holds(object, search->address))
+        return false;
+    *search->found = *object;
+    return true;
 }
 
 bool loaded_at(const void *address, struct loaded *object)
 {
-    return loaded_each(holds_address, &(struct search){(uintptr_t)address, object});
+    return loaded_each(holds_address, &(struct search){address, object});
 }
 
 static int read_total(struct dl_phdr_info *info, size_t size, void *data)

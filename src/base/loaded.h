@@ -1,6 +1,6 @@
 /* Questions about the loaded objects that need the loader's list to stand still. */
-#ifndef TRANCHE_PRELOAD_LOADED_H
-#define TRANCHE_PRELOAD_LOADED_H
+#ifndef TRANCHE_BASE_LOADED_H
+#define TRANCHE_BASE_LOADED_H
 
 #include "base/object.h"
 
@@ -16,6 +16,8 @@ struct loaded {
 /* Calls `visit` on each object in load order until it returns true, and says whether it did. The
  * list is locked meanwhile, so `visit` must not call dlopen or dlsym. */
 bool loaded_each(bool (*visit)(const struct loaded *object, void *data), void *data);
+
+bool loaded_holds(const struct loaded *object, const void *address);
 
 /* The object whose segments hold `address`. */
 bool loaded_at(const void *address, struct loaded *object);
