@@ -1,10 +1,10 @@
 #include "ledger/file.h"
 
+#include "base/fd_link.h"
 #include "ledger/record.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -64,9 +64,7 @@ int file_reopen(const struct ledger *ledger)
         close(fd);
     if (!file_is_record(ledger->lease_fd, ledger))
         return -1;
-    char link[32];
-    (void)snprintf(link, sizeof link, "/proc/self/fd/%d", ledger->lease_fd);
-    return open(link, O_RDWR | O_CLOEXEC);
+    return open(fd_link(ledger->lease_fd).text, O_RDWR | O_CLOEXEC);
 }
 
 bool file_lock(int fd, off_t byte, short type)

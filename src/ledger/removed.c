@@ -1,5 +1,6 @@
 #include "ledger/removed.h"
 
+#include "base/fd_link.h"
 #include "base/log.h"
 #include "base/state_paths.h"
 #include "ledger/file.h"
@@ -39,17 +40,6 @@ struct search {
     uint64_t *seen_inodes;
 };
 
-struct link {
-    char text[32];
-};
-
-static struct link link_of(int fd)
-{
-    struct link link;
-    (void)snprintf(link.text, sizeof link.text, "/proc/self/fd/%d", fd);
-    return link;
-}
-
 static size_t read_link(int directory_fd, const char *link, char target[PATH_MAX])
 {
     size_t length =
@@ -79,7 +69,7 @@ static void add_place(struct search *search, const char *directory)
     int fd = open_nearest(search->target);
     if (fd < 0)
         return;
-    size_t length = file_stat(fd, &status) ? read_link(fd, link_of(fd).text, place->path) : 0;
+    size_t length = file_stat(fd, &status) ? read_link(fd, fd_link(fd).text, place->path) : 0;
     close(fd);
     const char *gone = directory + min_u64(strlen(search->target), strlen(directory));
     if (length == 0 || length + strlen(gone) + 2 >= PATH_MAX)
@@ -143,7 +133,7 @@ static void visit_descriptor(struct search *search, int descriptors_fd, const ch
     bool is_record = file_stat(handle, &status) && S_ISREG(status.st_mode) &&
                      status.st_nlink == 0 && status.st_dev == place->device &&
                      is_new(search, status.st_ino);
-    int fd = is_record ? open(link_of(handle).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    int fd = is_record ? open(fd_link(handle).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     close(handle);
     if (fd < 0)
         return;
@@ -222,7 +212,7 @@ static void join_namesake(const char *path, int fd, void *data)
     struct joiner *joiner = data;
     if (joiner->fd >= 0 || !is_filed_as(path, joiner->name) || !is_own(fd))
         return;
-    joiner->fd = open(link_of(fd).text, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+    joiner->fd = open(fd_link(fd).text, O_RDWR | O_CLOEXEC | O_NONBLOCK);
     if (joiner->fd < 0)
         return;
     if (file_lock(joiner->fd, RECORD_LEASE_BYTE, F_RDLCK)) {
@@ -251,7 +241,7 @@ int removed_open_inherited(const char *name, int access)
             file_read(fd, &header, sizeof header, 0) &&
             memcmp(header.magic, RECORD_MAGIC, sizeof header.magic) == 0 &&
             strncmp(header.name, name, sizeof header.name) == 0)
-            return open(link_of(fd).text, access | O_CLOEXEC);
+            return open(fd_link(fd).text, access | O_CLOEXEC);
     }
     return -1;
 }

@@ -1,6 +1,7 @@
 #include "cluster/plugin/remains.h"
 
 #include "cluster/kubelet/units.h"
+#include "base/fd_link.h"
 #include "ledger/file.h"
 #include "ledger/record.h"
 
@@ -21,10 +22,8 @@ static int open_plain(const char *path)
     int handle = file_open(path, O_PATH);
     if (handle < 0)
         return -1;
-    char link[32];
-    (void)snprintf(link, sizeof link, "/proc/self/fd/%d", handle);
     bool is_plain = file_stat(handle, &status) && S_ISREG(status.st_mode);
-    int fd = is_plain ? open(link, O_RDWR | O_CLOEXEC | O_NONBLOCK) : -1;
+    int fd = is_plain ? open(fd_link(handle).text, O_RDWR | O_CLOEXEC | O_NONBLOCK) : -1;
     close(handle);
     return fd;
 }

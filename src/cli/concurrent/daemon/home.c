@@ -1,5 +1,6 @@
 #include "cli/concurrent/daemon/home.h"
 
+#include "base/fd_link.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "ledger/directory.h"
@@ -189,10 +190,10 @@ static int remove_unless_lock(const char *path, const struct stat *status, int k
 /* If the home was moved, its path may lead to somebody else's files. */
 void home_remove(const struct home *home)
 {
-    char ours[32];
+    char ours[sizeof(struct fd_link) + sizeof "/."];
     if (home_is_removed(home))
         return;
-    (void)snprintf(ours, sizeof ours, "/proc/self/fd/%d/.", home->directory_fd);
+    (void)snprintf(ours, sizeof ours, "%s/.", fd_link(home->directory_fd).text);
     nftw(ours, remove_unless_lock, MOST_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
     unlinkat(home->directory_fd, LOCK_NAME, 0);
     rmdir(home->path);
