@@ -19,8 +19,8 @@ static bool is_lower(char letter)
 /* Whether a list, with a space after each item, has the first `length` bytes of `text`. */
 static bool lists(const char *list, const char *text, size_t length)
 {
-    for (; *list; list += strcspn(list, " ") + 1) {
-        if (strncmp(list, text, length) == 0 && list[length] == ' ')
+    for (const char *end; (end = strchr(list, ' ')); list = end + 1) {
+        if ((size_t)(end - list) == length && memcmp(list, text, length) == 0)
             return true;
     }
     return false;
@@ -44,20 +44,11 @@ static size_t base_length(const char *symbol)
     return strcspn(symbol, "_");
 }
 
-static bool is_hooked(const char *symbol)
-{
-    for (size_t i = 0; i < HOOK_COUNT; i++) {
-        if (strcmp(symbol, hook_infos[i].symbol) == 0)
-            return true;
-    }
-    return false;
-}
-
 static bool has_hooked_variant(const char *symbol)
 {
     size_t length = base_length(symbol);
     for (size_t i = 0; i < HOOK_COUNT; i++) {
-        if (strncmp(symbol, hook_infos[i].base, length) == 0 && !hook_infos[i].base[length])
+        if (hook_has_base(&hook_infos[i], symbol, length))
             return true;
     }
     return false;
@@ -83,5 +74,6 @@ bool coverage_is_exempt(const char *symbol)
 
 bool coverage_gap(const char *symbol)
 {
-    return coverage_is_needed(symbol) && !is_hooked(symbol) && !coverage_is_exempt(symbol);
+    return coverage_is_needed(symbol) && hook_of_symbol(symbol) == HOOK_COUNT &&
+           !coverage_is_exempt(symbol);
 }

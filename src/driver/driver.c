@@ -9,8 +9,18 @@ void *(*driver_lookup)(void *handle, const char *name);
 
 #define PER_THREAD_LEGACY false
 #define PER_THREAD_PER_THREAD true
-#define INFO(kind, symbol, base, since, stream0, ...) {#symbol, #base, since, PER_THREAD_##stream0},
+#define INFO(kind, symbol, base, since, stream0, ...) \
+    {#symbol, #base, since, PER_THREAD_##stream0, sizeof #symbol - 1, sizeof #base - 1},
 const struct hook_info hook_infos[HOOK_COUNT] = {HOOKS(INFO)};
+
+enum hook_id hook_of_symbol(const char *symbol)
+{
+    size_t length = strlen(symbol);
+    enum hook_id id = 0;
+    while (id < HOOK_COUNT && !hook_has_symbol(&hook_infos[id], symbol, length))
+        id++;
+    return id;
+}
 
 struct call_info {
     const char *symbol;

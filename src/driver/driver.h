@@ -7,6 +7,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <string.h>
 
 #define DRIVER_SONAME "libcuda.so.1"
 
@@ -61,9 +62,26 @@ struct hook_info {
     const char *base;
     int since;
     bool per_thread;
+    unsigned char symbol_length;
+    unsigned char base_length;
 };
 
 extern const struct hook_info hook_infos[HOOK_COUNT];
+
+/* Whether the first `length` bytes of `name` are that text of the row. A program looks up hundreds
+ * of names as it starts, each in every row, and the lengths rule out nearly all. */
+static inline bool hook_has_symbol(const struct hook_info *row, const char *name, size_t length)
+{
+    return row->symbol_length == length && memcmp(row->symbol, name, length) == 0;
+}
+
+static inline bool hook_has_base(const struct hook_info *row, const char *name, size_t length)
+{
+    return row->base_length == length && memcmp(row->base, name, length) == 0;
+}
+
+/* HOOK_COUNT if the symbol is not hooked. */
+enum hook_id hook_of_symbol(const char *symbol);
 
 /* The bound driver's export for a hook, or NULL. */
 void *driver_address(enum hook_id id);

@@ -13,6 +13,11 @@ enum {
     OLD_STUB_LIBRARY_RESULT = -1
 };
 
+static size_t cuda_row_of(const char *symbol)
+{
+    return hook_of_symbol(symbol);
+}
+
 static const char *cuda_symbol(size_t row)
 {
     return hook_infos[row].symbol;
@@ -63,6 +68,14 @@ static const char *nvml_symbol(size_t row)
     return nvml_hook_symbol((enum nvml_hook_id)row);
 }
 
+static size_t nvml_row_of(const char *symbol)
+{
+    size_t row = 0;
+    while (row < NVML_HOOK_COUNT && strcmp(symbol, nvml_symbol(row)) != 0)
+        row++;
+    return row;
+}
+
 static void *nvml_wrapper(size_t row)
 {
     return nvml_wrapper_address((enum nvml_hook_id)row);
@@ -101,6 +114,7 @@ const struct library libraries[LIBRARY_COUNT] = {
     [LIBRARY_CUDA] = {.soname = DRIVER_SONAME,
                       .prefix = "cu",
                       .hook_count = HOOK_COUNT,
+                      .row_of = cuda_row_of,
                       .symbol = cuda_symbol,
                       .wrapper = cuda_wrapper,
                       .real = cuda_function,
@@ -111,6 +125,7 @@ const struct library libraries[LIBRARY_COUNT] = {
     [LIBRARY_NVML] = {.soname = NVML_SONAME,
                       .prefix = "nvml",
                       .hook_count = NVML_HOOK_COUNT,
+                      .row_of = nvml_row_of,
                       .symbol = nvml_symbol,
                       .wrapper = nvml_wrapper,
                       .real = nvml_function,
@@ -126,10 +141,9 @@ struct hook hook_named(const char *symbol)
         const struct library *library = &libraries[i];
         if (strncmp(symbol, library->prefix, strlen(library->prefix)) != 0)
             continue;
-        for (size_t row = 0; row < library->hook_count; row++) {
-            if (strcmp(symbol, library->symbol(row)) == 0)
-                return (struct hook){library, row};
-        }
+        size_t row = library->row_of(symbol);
+        if (row < library->hook_count)
+            return (struct hook){library, row};
     }
     return (struct hook){0};
 }

@@ -21,6 +21,7 @@ struct library {
     const char *soname;
     const char *prefix; /* of every hooked name */
     size_t hook_count;
+    size_t (*row_of)(const char *symbol); /* `hook_count` if it has none */
 
     /* For a row of its table. `real` is the bound copy's export, or NULL. */
     const char *(*symbol)(size_t row);

@@ -54,10 +54,12 @@ static void *substitute(void *real, const struct request *request)
     /* Several exports can share one address, so the name narrows the match by address too. */
     enum hook_id by_address = HOOK_COUNT;
     enum hook_id by_version = HOOK_COUNT;
+    size_t length = strlen(request->name);
     for (enum hook_id id = 0; id < HOOK_COUNT; id++) {
         const struct hook_info *row = &hook_infos[id];
-        bool same_base = strcmp(row->base, request->name) == 0;
-        if (driver_address(id) == real && (same_base || strcmp(row->symbol, request->name) == 0) &&
+        bool same_base = hook_has_base(row, request->name, length);
+        if (driver_address(id) == real &&
+            (same_base || hook_has_symbol(row, request->name, length)) &&
             suits_better(id, by_address, request))
             by_address = id;
         if (same_base && row->since <= request->version && suits_better(id, by_version, request))
