@@ -33,6 +33,8 @@ static bool read_segments(int fd, const Elf64_Ehdr *header, struct elf_file *elf
             (segment.p_filesz >= sizeof elf->interpreter ||
              !read_at(fd, elf->interpreter, segment.p_filesz, segment.p_offset)))
             return false;
+        if (segment.p_type == PT_LOAD && segment.p_filesz > 0 && segment.p_flags == PF_R)
+            elf->constants_offset = segment.p_offset;
         loads |= segment.p_type == PT_LOAD;
         elf->shared |= segment.p_type == PT_DYNAMIC && header->e_type == ET_DYN;
     }

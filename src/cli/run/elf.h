@@ -4,6 +4,7 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 enum elf_kind {
     ELF_NONE,    /* some other kind of file */
@@ -17,6 +18,7 @@ enum elf_kind {
 struct elf_file {
     enum elf_kind kind;
     bool shared;                /* position-independent, with a dynamic section */
+    uint64_t constants_offset;  /* of the last segment that can only be read, or 0 */
     char interpreter[PATH_MAX]; /* empty when it has none */
 };
 

@@ -32,21 +32,33 @@ static bool locate(char path[PATH_MAX], struct error *error)
     return true;
 }
 
-/* Mapping it as code also finds a noexec mount or a security policy that would stop the loader. */
-static bool check_contents(int fd, struct library *library, size_t bytes, struct error *error)
+struct image {
+    const char *start;
+    size_t bytes;
+    size_t constants_offset;
+};
+
+/* The constants are tried first, since most of what lies before them is code. */
+static bool has_text(const struct image *image, const char *text)
 {
-    static const char an_export[] = "cuGetProcAddress";
-    static const char a_splitter[] = "cuDevSmResourceSplitByCount";
+    size_t offset = min_u64(image->constants_offset, image->bytes);
+    return memmem(image->start + offset, image->bytes - offset, text, strlen(text) + 1) ||
+           memmem(image->start, image->bytes, text, strlen(text) + 1);
+}
+
+/* Mapping it as code also finds a noexec mount or a security policy that would stop the loader. */
+static bool check_contents(int fd, struct library *library, struct image image, struct error *error)
+{
     const char *path = library->path;
-    void *image = mmap(NULL, bytes, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
-    if (image == MAP_FAILED)
+    void *start = mmap(NULL, image.bytes, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+    if (start == MAP_FAILED)
         return fail(error, "cannot load %s: %m; is its file system mounted noexec?", path);
-    bool ours = memmem(image, bytes, an_export, sizeof an_export) != NULL;
-    library->shares_space = memmem(image, bytes, a_splitter, sizeof a_splitter) != NULL;
-    library->knows_jobs =
-        memmem(image, bytes, VARIABLE_JOB_SHARE, sizeof VARIABLE_JOB_SHARE) != NULL;
-    library->reads_shares = memmem(image, bytes, SHARE_PATH, sizeof SHARE_PATH) != NULL;
-    munmap(image, bytes);
+    image.start = start;
+    bool ours = has_text(&image, "cuGetProcAddress");
+    library->shares_space = has_text(&image, "cuDevSmResourceSplitByCount");
+    library->knows_jobs = has_text(&image, VARIABLE_JOB_SHARE);
+    library->reads_shares = has_text(&image, SHARE_PATH);
+    munmap(start, image.bytes);
     return ours || fail(error, "%s is some other library than Tranche's; " REINSTALL, path);
 }
 
@@ -67,7 +79,9 @@ static bool check_loadable(int fd, struct library *library, struct error *error)
         return fail(error, "%s is truncated or damaged; " REINSTALL, path);
     if (elf.kind == ELF_NONE || !elf.shared || elf.interpreter[0])
         return fail(error, "%s is not a shared library; " REINSTALL, path);
-    return check_contents(fd, library, (size_t)status.st_size, error);
+    struct image image = {.bytes = (size_t)status.st_size,
+                          .constants_offset = elf.constants_offset};
+    return check_contents(fd, library, image, error);
 }
 
 bool library_find(struct library *library, struct error *error)
