@@ -9,6 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define HOSTS_TIME_INODE 0xEFFFFFFAU /* fixed in the kernel's interface */
+
 static uint32_t inode_of(const char *link)
 {
     int saved_errno = errno;
@@ -23,6 +25,16 @@ uint32_t namespace_of_pids(void)
 {
     uint32_t inode = inode_of("/proc/self/ns/pid");
     return inode == NAMESPACE_HOSTS_INODE ? NAMESPACE_HOSTS : inode;
+}
+
+uint32_t namespace_of_mounts(void)
+{
+    return inode_of("/proc/self/ns/mnt");
+}
+
+uint32_t namespace_of_users(void)
+{
+    return inode_of("/proc/self/ns/user");
 }
 
 /* A new glibc's strtoll is another symbol, which an old one lacks. */
@@ -40,7 +52,8 @@ static int64_t take_number(const char **at)
  * our children get, which after an unshare is not ours. */
 int64_t namespace_clock_offset_ns(void)
 {
-    if (inode_of("/proc/self/ns/time") != inode_of("/proc/self/ns/time_for_children"))
+    uint32_t inode = inode_of("/proc/self/ns/time");
+    if (inode == HOSTS_TIME_INODE || inode != inode_of("/proc/self/ns/time_for_children"))
         return 0;
     int saved_errno = errno;
     char text[128] = "";

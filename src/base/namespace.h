@@ -15,6 +15,10 @@ enum {
 /* One of those, or else the inode of our PID namespace. */
 uint32_t namespace_of_pids(void);
 
+/* The inodes of these two namespaces, or NAMESPACE_UNKNOWN. */
+uint32_t namespace_of_mounts(void);
+uint32_t namespace_of_users(void);
+
 /* How far a time namespace has put our monotonic clock ahead of the machine's; 0 if unknown. */
 int64_t namespace_clock_offset_ns(void);
 

@@ -46,6 +46,8 @@ static void add_record(const struct tenant_view *view, const struct error *unrea
                                                         .partition = view->gpus[i].partition,
                                                         .claiming = view->gpus[i].claiming});
     }
+    if (!view && !collector->census->unreadable.text[0])
+        collector->census->unreadable = *unreadable;
     if (collector->visit)
         collector->visit(view, unreadable, collector->data);
 }
@@ -181,10 +183,11 @@ static int compare_tickets(const void *a, const void *b)
 bool census_take(struct census *census, const char *directory, const struct ticket *own,
                  ledger_visitor visit, void *data, struct error *error)
 {
+    struct collector collector = {census, visit, data};
     census_free(census);
     /* A promise enters its record before its ticket goes, so in this order none is missed. */
     if (!ticket_visit(directory, own, add_ticket, census, error) ||
-        !ledger_visit(directory, add_record, &(struct collector){census, visit, data}, error))
+        !(visit ? ledger_visit : ledger_visit_accounts)(directory, add_record, &collector, error))
         return false;
 
     size_t asking = 0;

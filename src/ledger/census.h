@@ -34,6 +34,7 @@ struct census {
     struct holding *holdings;
     size_t ticket_count;
     struct ticket_view *tickets; /* earliest first */
+    struct error unreadable;     /* why the first record that is left out was, or "" */
     bool out_of_memory;
 };
 

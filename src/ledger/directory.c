@@ -133,9 +133,9 @@ static void remove_own(const char *path)
 }
 
 /* Returns whether it was one of ours that has ended. */
-static bool sweep_file(const char *path, record_visitor visit, void *data)
+static bool sweep_file(int directory_fd, const char *path, record_visitor visit, void *data)
 {
-    int fd = file_open(path, O_RDONLY);
+    int fd = file_open_within(directory_fd, strrchr(path, '/') + 1, O_RDONLY);
     if (fd < 0) {
         if (visit && errno != ENOENT)
             visit(path, -1, data);
@@ -192,7 +192,8 @@ static bool sweep(const char *directory, const char *suffix, enum reach reach, r
         char path[PATH_MAX];
         if ((ours || (tidy_all && is_board(entry->d_name))) &&
             snprintf(path, sizeof path, "%s/%s", directory, entry->d_name) < (int)sizeof path)
-            live_run = sweep_file(path, wanted ? visit : NULL, data) ? 0 : live_run + 1;
+            live_run =
+                sweep_file(dirfd(listing), path, wanted ? visit : NULL, data) ? 0 : live_run + 1;
     }
     bool whole = errno == 0 || fail(error, "cannot read the state directory %s: %m", directory);
     closedir(listing);

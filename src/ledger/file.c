@@ -10,9 +10,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define SAFE_FLAGS (O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY)
+
 int file_open(const char *path, int flags)
 {
-    return open(path, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY, 0600);
+    return open(path, flags | SAFE_FLAGS, 0600);
+}
+
+int file_open_within(int directory_fd, const char *file, int flags)
+{
+    return openat(directory_fd, file, flags | SAFE_FLAGS, 0600);
 }
 
 int file_move_up(int fd, bool inherited)

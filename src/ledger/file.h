@@ -22,6 +22,7 @@ enum {
 
 /* Close-on-exec. It follows no link and does not block on a FIFO. */
 int file_open(const char *path, int flags);
+int file_open_within(int directory_fd, const char *file, int flags);
 
 /* Moves a descriptor to our range and closes the old one; -1 on failure. */
 int file_move_up(int fd, bool inherited);

@@ -35,7 +35,7 @@ static bool is_foreign(int directory_fd, const char *file, const struct stat *st
 static enum tenure tenure_of(int directory_fd, const char *file)
 {
     struct stat status = {0};
-    int fd = openat(directory_fd, file, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+    int fd = file_open_within(directory_fd, file, O_RDONLY);
     bool exists =
         fd >= 0 ? file_stat(fd, &status)
                 : syscall(SYS_newfstatat, directory_fd, file, &status, AT_SYMLINK_NOFOLLOW) == 0;
@@ -57,12 +57,18 @@ static struct file_name after_number(const char *name)
     return rest;
 }
 
+static const char *match(const char *file, const char *wanted)
+{
+    const char *at = file;
+    while (*at >= '0' && *at <= '9')
+        at++;
+    size_t bytes = strlen(wanted);
+    return at > file && strncmp(at, wanted, bytes) == 0 ? at + bytes : NULL;
+}
+
 const char *filing_match(const char *file, const char *name)
 {
-    size_t digits = strspn(file, "0123456789");
-    struct file_name rest = after_number(name);
-    size_t bytes = strlen(rest.text);
-    return digits && strncmp(file + digits, rest.text, bytes) == 0 ? file + digits + bytes : NULL;
+    return match(file, after_number(name).text);
 }
 
 /* Leaves *found alone if there is none. */
@@ -71,9 +77,10 @@ static bool find_other(const char *directory, const char *name, struct file_name
     DIR *listing = opendir(directory);
     if (!listing)
         return false;
+    const struct file_name wanted = after_number(name);
     const struct dirent *entry = readdir(listing);
     for (; entry; entry = readdir(listing)) {
-        const char *rest = filing_match(entry->d_name, name);
+        const char *rest = match(entry->d_name, wanted.text);
         size_t bytes = strlen(entry->d_name) + 1;
         if (rest && !*rest && bytes <= sizeof found->text &&
             strcmp(entry->d_name, found->text) != 0 &&
@@ -97,9 +104,14 @@ static struct file_name file_of(uint64_t number, const char *name)
     return file;
 }
 
+struct file_name filing_usual(const char *name)
+{
+    return file_of(geteuid(), name);
+}
+
 struct file_name filing_find(const char *directory, const char *name)
 {
-    struct file_name file = file_of(geteuid(), name);
+    struct file_name file = filing_usual(name);
     int directory_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (directory_fd < 0)
         return file;

@@ -12,6 +12,9 @@ struct file_name {
     char text[TENANT_NAME_BYTES + 32];
 };
 
+/* The one that it has where no user namespace or other user is involved. */
+struct file_name filing_usual(const char *name);
+
 /* That of the live record, or else the one that a new record should get. */
 struct file_name filing_find(const char *directory, const char *name);
 

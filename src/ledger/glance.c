@@ -24,7 +24,7 @@ static int open_within(const char *directory, const char *file)
     int directory_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (directory_fd < 0)
         return -1;
-    int fd = openat(directory_fd, file, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+    int fd = file_open_within(directory_fd, file, O_RDONLY);
     int saved_errno = errno;
     close(directory_fd);
     errno = saved_errno;
@@ -144,6 +144,6 @@ bool glance_at_gpu(const struct glance *glance, const struct gpu_uuid *uuid,
     *glimpse = (struct glimpse){0};
     if (!find_gpu(glance, uuid, &adder.gpu, glimpse, error))
         return false;
-    return adder.gpu < 0 || slots_visit(glance->fd, glance->slots_used, add_slot, &adder) ||
+    return adder.gpu < 0 || slots_visit_gpus(glance->fd, glance->slots_used, add_slot, &adder) ||
            unreadable(glance, error);
 }

@@ -104,33 +104,42 @@ static enum outcome take_lease(int fd, const char *path, bool overrule, struct e
     return AGAIN;
 }
 
-static enum outcome join(struct ledger *ledger, const char *name, bool overrule,
-                         struct error *error)
+static enum outcome join_by_path(struct ledger *ledger, bool overrule, struct error *error)
 {
-    int fd = removed_open_inherited(name, O_RDWR);
-    enum outcome outcome = LEASED;
-    if (fd >= 0) {
-        if (!file_lock(fd, RECORD_LEASE_BYTE, F_RDLCK))
-            outcome = unusable(ledger->path, error);
-    } else {
-        fd = file_open(ledger->path, O_RDWR);
-        if (fd < 0)
-            return errno == ENOENT ? ABSENT : unusable(ledger->path, error);
-        outcome = take_lease(fd, ledger->path, overrule, error);
-    }
+    int fd = file_open(ledger->path, O_RDWR);
+    if (fd < 0)
+        return errno == ENOENT ? ABSENT : unusable(ledger->path, error);
+    enum outcome outcome = take_lease(fd, ledger->path, overrule, error);
     if (outcome == LEASED)
         return adopt(ledger, fd, error);
     close(fd);
     return outcome;
 }
 
+static enum outcome join(struct ledger *ledger, const char *name, bool overrule,
+                         struct error *error)
+{
+    int fd = removed_open_inherited(name, O_RDWR);
+    if (fd < 0)
+        return join_by_path(ledger, overrule, error);
+    if (file_lock(fd, RECORD_LEASE_BYTE, F_RDLCK))
+        return adopt(ledger, fd, error);
+    unusable(ledger->path, error);
+    close(fd);
+    return FAILED;
+}
+
 /* A new record would be a second allowance. */
 static enum outcome join_removed(struct ledger *ledger, const char *directory, const char *name,
-                                 struct error *error)
+                                 enum ledger_mode mode, struct error *error)
 {
+    struct error ignored; /* making the record fails for the same reason */
+    if (mode == LEDGER_JOIN_OR_CREATE)
+        directory_make(directory, &ignored);
     int fd = removed_join(directory, name, ledger->path);
+    /* Another process may have made the record while we searched. */
     if (fd < 0)
-        return ABSENT;
+        return join_by_path(ledger, false, error);
     enum outcome outcome = adopt(ledger, fd, error);
     ledger_warn_if_removed(ledger);
     return outcome;
@@ -216,7 +225,7 @@ static enum outcome create(struct ledger *ledger, const char *directory,
     }
 
     /* Reopened under its real name, by which it is found if it is ever removed. */
-    enum outcome outcome = join(ledger, spec->name, false, error);
+    enum outcome outcome = join_by_path(ledger, false, error);
     close(fd);
     if (outcome == LEASED && gives_way(ledger, directory, spec->name))
         return AGAIN;
@@ -228,6 +237,15 @@ static enum outcome create(struct ledger *ledger, const char *directory,
 static bool lost_file(const struct ledger *ledger, const char *directory, const char *name)
 {
     return strcmp(filing_find(directory, name).text, strrchr(ledger->path, '/') + 1) != 0;
+}
+
+/* A name that we have made up is hardly in use, and create() looks for a twin anyway. */
+static void choose_path(struct ledger *ledger, const char *directory,
+                        const struct tenant_spec *spec, bool may_guess)
+{
+    struct file_name file = may_guess && spec->by_file_only ? filing_usual(spec->name)
+                                                            : filing_find(directory, spec->name);
+    (void)snprintf(ledger->path, sizeof ledger->path, "%s/%s", directory, file.text);
 }
 
 bool ledger_open(struct ledger *ledger, const char *directory, const struct tenant_spec *spec,
@@ -243,11 +261,10 @@ bool ledger_open(struct ledger *ledger, const char *directory, const struct tena
 
     for (int64_t waited_ns = 0; waited_ns < GIVE_UP_NS;) {
         int64_t began_ns = clock_now_ns();
-        (void)snprintf(ledger->path, sizeof ledger->path, "%s/%s", directory,
-                       filing_find(directory, spec->name).text);
+        choose_path(ledger, directory, spec, waited_ns == 0 && mode == LEDGER_JOIN_OR_CREATE);
         enum outcome outcome = join(ledger, spec->name, waited_ns > OVERRULE_NS, error);
         if (outcome == ABSENT && !spec->by_file_only)
-            outcome = join_removed(ledger, directory, spec->name, error);
+            outcome = join_removed(ledger, directory, spec->name, mode, error);
         if (outcome == ABSENT && mode == LEDGER_JOIN) {
             if (absent)
                 *absent = true;

@@ -213,8 +213,12 @@ typedef void (*ledger_visitor)(const struct tenant_view *view, const struct erro
  * directory holds no tenants. */
 bool ledger_visit(const char *directory, ledger_visitor visit, void *data, struct error *error);
 
-/* The same for those whose records have been removed, as far as we may look into their processes.
- * It searches all of /proc, and with `warns` names each such record on stderr. */
+/* The same in half the system calls: the views have no members, and no counts of calls. */
+bool ledger_visit_accounts(const char *directory, ledger_visitor visit, void *data,
+                           struct error *error);
+
+/* As ledger_visit for those whose records have been removed, as far as we may look into their
+ * processes. It searches all of /proc, and with `warns` names each such record on stderr. */
 void ledger_visit_removed(const char *directory, bool warns, ledger_visitor visit, void *data);
 
 /* The same as ledger_visit for their ceilings. */

@@ -3,11 +3,13 @@
 #include "base/fd_link.h"
 #include "base/log.h"
 #include "base/state_paths.h"
+#include "ledger/clearance.h"
 #include "ledger/file.h"
 #include "ledger/filing.h"
 #include "ledger/record.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,6 +34,7 @@ struct place {
 struct search {
     record_visitor visit;
     void *data;
+    bool is_clear; /* it has met no removed record, and missed nothing that it was allowed to see */
     size_t place_count;
     struct place places[2];
     char target[PATH_MAX];
@@ -39,6 +42,12 @@ struct search {
     size_t seen_count;
     uint64_t *seen_inodes;
 };
+
+/* After a call that failed. Processes end, close their files, and belong to other users. */
+static void note_failure(struct search *search)
+{
+    search->is_clear &= errno == ENOENT || errno == ESRCH || errno == EACCES || errno == EPERM;
+}
 
 static size_t read_link(int directory_fd, const char *link, char target[PATH_MAX])
 {
@@ -127,7 +136,10 @@ static void visit_descriptor(struct search *search, int descriptors_fd, const ch
 {
     struct stat status = {0};
     const struct place *place = place_of(search, search->target);
-    int handle = place ? openat(descriptors_fd, number, O_PATH | O_CLOEXEC) : -1;
+    if (!place)
+        return;
+    search->is_clear = false;
+    int handle = openat(descriptors_fd, number, O_PATH | O_CLOEXEC);
     if (handle < 0)
         return;
     bool is_record = file_stat(handle, &status) && S_ISREG(status.st_mode) &&
@@ -150,27 +162,35 @@ static void search_process(struct search *search, int proc_fd, const char *pid)
     char path[NAME_MAX + sizeof "/fd"];
     (void)snprintf(path, sizeof path, "%s/fd", pid);
     int fd = openat(proc_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0)
+    if (fd < 0) {
+        note_failure(search);
         return;
+    }
     syscall(SYS_lseek, fd, (off_t)FIRST_LEASE_PLACE, SEEK_SET);
     long bytes = syscall(SYS_getdents64, fd, search->listing, sizeof search->listing);
+    if (bytes < 0)
+        note_failure(search);
     for (long at = 0; at < bytes;) {
         const char *number = search->listing + at + offsetof(struct dirent64, d_name);
         unsigned short step = 0;
         memcpy(&step, search->listing + at + offsetof(struct dirent64, d_reclen), sizeof step);
-        if (names_removed_record(search->target, read_link(fd, number, search->target)))
+        size_t length = read_link(fd, number, search->target);
+        if (length == 0)
+            note_failure(search);
+        else if (names_removed_record(search->target, length))
             visit_descriptor(search, fd, number);
         at += step;
     }
     close(fd);
 }
 
-void removed_visit(const char *directory, record_visitor visit, void *data)
+bool removed_visit(const char *directory, record_visitor visit, void *data)
 {
     struct search *search = calloc(1, sizeof *search);
     if (!search)
-        return;
+        return false;
     add_place(search, directory);
+    search->is_clear = search->place_count > 0;
     /* Those who come after the removal of the one are sent to the other. */
     if (strcmp(directory, COMMON_DIRECTORY) == 0)
         add_place(search, ADMINISTRATORS_DIRECTORY);
@@ -178,14 +198,17 @@ void removed_visit(const char *directory, record_visitor visit, void *data)
     if (processes) {
         search->visit = visit;
         search->data = data;
-        for (const struct dirent *entry; (entry = readdir(processes));) {
+        for (const struct dirent *entry; (errno = 0, entry = readdir(processes));) {
             if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
                 search_process(search, dirfd(processes), entry->d_name);
         }
+        search->is_clear &= errno == 0;
         closedir(processes);
         free(search->seen_inodes);
     }
+    bool is_clear = processes && search->is_clear;
     free(search);
+    return is_clear;
 }
 
 static bool is_own(int fd)
@@ -202,6 +225,7 @@ static bool is_filed_as(const char *path, const char *name)
 }
 
 struct joiner {
+    const char *directory;
     const char *name;
     char *path;
     int fd;
@@ -223,11 +247,16 @@ static void join_namesake(const char *path, int fd, void *data)
     }
 }
 
+static bool search_for_namesake(void *data)
+{
+    return removed_visit(((const struct joiner *)data)->directory, join_namesake, data);
+}
+
 int removed_join(const char *directory, const char *name, char path[PATH_MAX])
 {
-    struct joiner joiner = {.name = name, .fd = -1};
+    struct joiner joiner = {.directory = directory, .name = name, .fd = -1};
     joiner.path = path;
-    removed_visit(directory, join_namesake, &joiner);
+    clearance_seek(directory, search_for_namesake, &joiner);
     return joiner.fd;
 }
 

@@ -15,7 +15,7 @@ static bool is_live(int fd, const struct record_slot *slot, size_t index)
            file_is_locked(fd, RECORD_FIRST_SLOT_BYTE + (int)index, F_WRLCK);
 }
 
-bool slots_visit(int fd, uint32_t slots_used, slot_visitor visit, void *data)
+static bool visit_slots(int fd, uint32_t slots_used, bool only_gpus, slot_visitor visit, void *data)
 {
     size_t end = min_u64(slots_used, LEDGER_MOST_SLOTS);
     for (size_t first = 0; first < end; first += SLOTS_AT_ONCE) {
@@ -25,9 +25,19 @@ bool slots_visit(int fd, uint32_t slots_used, slot_visitor visit, void *data)
                        offsetof(struct record, slots) + (first * sizeof *slots)))
             return false;
         for (size_t i = 0; i < count; i++) {
-            if (is_live(fd, &slots[i], first + i))
+            if ((slots[i].gpu || !only_gpus) && is_live(fd, &slots[i], first + i))
                 visit(&slots[i], data);
         }
     }
     return true;
+}
+
+bool slots_visit(int fd, uint32_t slots_used, slot_visitor visit, void *data)
+{
+    return visit_slots(fd, slots_used, false, visit, data);
+}
+
+bool slots_visit_gpus(int fd, uint32_t slots_used, slot_visitor visit, void *data)
+{
+    return visit_slots(fd, slots_used, true, visit, data);
 }

@@ -11,4 +11,7 @@ typedef void (*slot_visitor)(const struct record_slot *slot, void *data);
  * with errno set, to 0 if the file was cut short. */
 bool slots_visit(int fd, uint32_t slots_used, slot_visitor visit, void *data);
 
+/* The same for those that account for a GPU. */
+bool slots_visit_gpus(int fd, uint32_t slots_used, slot_visitor visit, void *data);
+
 #endif

@@ -12,6 +12,11 @@
 #include <string.h>
 #include <unistd.h>
 
+enum depth {
+    DEPTH_WHOLE,
+    DEPTH_ACCOUNTS /* with no members and no calls */
+};
+
 struct viewer {
     struct tenant_view *view;
     int directory_fd;                      /* for beacons; or -1 */
@@ -77,6 +82,14 @@ static void view_slot(const struct record_slot *slot, void *data)
     }
 }
 
+static void view_use(const struct record_slot *slot, void *data)
+{
+    const struct viewer *viewer = data;
+    int gpu = viewer->place[slot->gpu - 1];
+    if (gpu >= 0)
+        add_slot(&viewer->view->gpus[gpu], slot);
+}
+
 static void view_calls(const struct record_header *header, int fd, struct tenant_view *view)
 {
     view->counts_calls = record_has_annex(header);
@@ -86,8 +99,15 @@ static void view_calls(const struct record_header *header, int fd, struct tenant
         ledger_read_failure(fd, &view->last_failure);
 }
 
+/* After a failed file_read. */
+static bool unreadable(const char *path, struct error *error)
+{
+    return errno ? fail(error, "cannot read %s: %m", path) : fail(error, "%s was cut short", path);
+}
+
 /* Every run reads every record, so the cost follows the slots in use and not the file's size. */
-static bool view_file(int fd, const char *path, struct tenant_view *view, struct error *error)
+static bool view_file(int fd, const char *path, enum depth depth, struct tenant_view *view,
+                      struct error *error)
 {
     struct stat status = {0};
     struct record_front front = {0};
@@ -103,30 +123,33 @@ static bool view_file(int fd, const char *path, struct tenant_view *view, struct
     view->fd = fd;
     view->inode = status.st_ino;
     view->attached = front.header.slots_used > 0;
-    view_calls(&front.header, fd, view);
     view_gpus(&front, view, viewer.place);
+    if (depth == DEPTH_ACCOUNTS)
+        return slots_visit_gpus(fd, front.header.slots_used, view_use, &viewer) ||
+               unreadable(path, error);
+    view_calls(&front.header, fd, view);
     viewer.directory_fd = view->attached ? beacon_open_directory(path) : -1;
     bool whole =
-        slots_visit(fd, front.header.slots_used, view_slot, &viewer) ||
-        (errno ? fail(error, "cannot read %s: %m", path) : fail(error, "%s was cut short", path));
+        slots_visit(fd, front.header.slots_used, view_slot, &viewer) || unreadable(path, error);
     beacon_close_directory(viewer.directory_fd);
     return whole;
 }
 
 bool ledger_view(const struct ledger *ledger, struct tenant_view *view, struct error *error)
 {
-    return view_file(ledger->lease_fd, ledger->path, view, error);
+    return view_file(ledger->lease_fd, ledger->path, DEPTH_WHOLE, view, error);
 }
 
 bool ledger_view_kept(int fd, struct tenant_view *view, bool *alive, struct error *error)
 {
     *alive = file_is_locked(fd, RECORD_LEASE_BYTE, F_RDLCK);
-    return view_file(fd, "a tenant's record", view, error);
+    return view_file(fd, "a tenant's record", DEPTH_WHOLE, view, error);
 }
 
 struct visit {
     ledger_visitor visitor;
     void *data;
+    enum depth depth;
 };
 
 static void visit_record(const char *path, int fd, void *data)
@@ -134,7 +157,7 @@ static void visit_record(const char *path, int fd, void *data)
     const struct visit *visit = data;
     struct tenant_view view;
     struct error error;
-    if (view_file(fd, path, &view, &error))
+    if (view_file(fd, path, visit->depth, &view, &error))
         visit->visitor(&view, NULL, visit->data);
     else
         visit->visitor(NULL, &error, visit->data);
@@ -142,7 +165,15 @@ static void visit_record(const char *path, int fd, void *data)
 
 bool ledger_visit(const char *directory, ledger_visitor visit, void *data, struct error *error)
 {
-    return directory_sweep(directory, visit_record, &(struct visit){visit, data}, error);
+    return directory_sweep(directory, visit_record, &(struct visit){visit, data, DEPTH_WHOLE},
+                           error);
+}
+
+bool ledger_visit_accounts(const char *directory, ledger_visitor visit, void *data,
+                           struct error *error)
+{
+    return directory_sweep(directory, visit_record, &(struct visit){visit, data, DEPTH_ACCOUNTS},
+                           error);
 }
 
 static void visit_removed(const char *path, int fd, void *data)
@@ -160,11 +191,12 @@ static void warn_and_visit_removed(const char *path, int fd, void *data)
 void ledger_visit_removed(const char *directory, bool warns, ledger_visitor visit, void *data)
 {
     removed_visit(directory, warns ? warn_and_visit_removed : visit_removed,
-                  &(struct visit){visit, data});
+                  &(struct visit){visit, data, DEPTH_WHOLE});
 }
 
 bool ledger_visit_ceilings(const char *directory, ledger_visitor visit, void *data,
                            struct error *error)
 {
-    return directory_sweep_ceilings(directory, visit_record, &(struct visit){visit, data}, error);
+    return directory_sweep_ceilings(directory, visit_record,
+                                    &(struct visit){visit, data, DEPTH_WHOLE}, error);
 }

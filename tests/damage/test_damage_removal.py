@@ -74,6 +74,18 @@ def test_a_later_process_gets_no_second_allowance(machine, first, start):
     assert f"{first.record} {REMOVED}" in later.said()[0]
 
 
+def test_processes_that_start_together_each_find_it(machine, first):
+    names = ["team" if number % 2 else f"other{number}" for number in range(8)]
+    crowd = [preloaded(machine, TRANCHE_NAME=name, TRANCHE_MEMORY="9G") for name in names]
+    for puppet in crowd:
+        puppet.send("init")
+    for puppet in crowd:
+        puppet.receive()
+    members = {tenant["name"]: len(tenant["pids"]) for tenant in tenants(machine)}
+    assert members == dict.fromkeys(names, 1) | {"team": 5}
+    assert not list(machine.state.glob("*.team.tenant"))
+
+
 @pytest.mark.parametrize("spelling", ["{}/link/state", "{}/./state//", "state"])
 def test_any_spelling_of_the_directory_leads_to_it(machine, first, spelling):
     (machine.scratch / "link").symlink_to(machine.scratch)

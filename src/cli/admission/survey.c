@@ -46,22 +46,21 @@ void survey_aim_sms(struct survey *survey, const struct tenant_spec *holder,
     survey->splits = limits_have_sms(&holder->limits) ? splits : NULL;
 }
 
-static void warn_if_unreadable(const struct tenant_view *view, const struct error *unreadable,
-                               void *unused)
+static void warn_if_unreadable(const struct census *census)
 {
     static bool warned;
-    (void)unused;
-    if (!view && !warned)
-        log_line(LOG_WARN, "warning: a tenant's promises are not counted: %s", unreadable->text);
-    warned |= !view;
+    const char *cause = census->unreadable.text;
+    if (cause[0] && !warned)
+        log_line(LOG_WARN, "warning: a tenant's promises are not counted: %s", cause);
+    warned |= cause[0] != '\0';
 }
 
 bool survey_take(struct survey *survey, struct error *error)
 {
     survey->self = ticket_as_seen(&survey->ticket);
-    if (!census_take(&survey->census, survey->directory, &survey->ticket, warn_if_unreadable, NULL,
-                     error))
+    if (!census_take(&survey->census, survey->directory, &survey->ticket, NULL, NULL, error))
         return false;
+    warn_if_unreadable(&survey->census);
     if (!survey->measured)
         survey_measure(survey, &survey->gpus->machine);
     return true;

@@ -1,7 +1,7 @@
 #include "cluster/plugin/remains.h"
 
-#include "cluster/kubelet/units.h"
 #include "base/fd_link.h"
+#include "cluster/kubelet/units.h"
 #include "ledger/file.h"
 #include "ledger/record.h"
 

@@ -1,7 +1,7 @@
 #include "cli/concurrent/daemon/home.h"
 
-#include "base/fd_link.h"
 #include "base/clock.h"
+#include "base/fd_link.h"
 #include "base/hash.h"
 #include "ledger/directory.h"
 #include "ledger/file.h"
