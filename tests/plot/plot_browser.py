@@ -1,6 +1,5 @@
 """Headless Chromium, driven over its DevTools pipe. It opens local files and has no network."""
 
-import base64
 import fcntl
 import json
 import os
@@ -166,6 +165,3 @@ class Browser:
             bytes.map(b => b.toString(16).padStart(2, 0)).join('').match(/.{{8}}/g)
                 .map(pixel => '#' + pixel.slice(0, 6));
         }}""")
-
-    def screenshot(self, path):
-        path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
