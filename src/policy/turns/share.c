@@ -122,7 +122,10 @@ bool share_needs_no_turn(const struct seat *own, struct company company)
             return false;
         if (is_first(company, i, true, is_busy))
             pledged_ppm += seat->pledge_ppm;
-        if (!ours && is_first(company, i, false, is_light))
+    }
+    for (size_t i = 0; pledged_ppm > 0 && i < company.count; i++) {
+        const struct seat *seat = &company.seats[i];
+        if (seat->tenant != own->tenant && is_first(company, i, false, is_light))
             light_ppm += seat->duty_ppm + party_others_duty_ppm(seat, company);
     }
     /* Work outside the turns costs the holder the driver's switches too. */
