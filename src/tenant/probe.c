@@ -18,6 +18,8 @@
 /* While absences are rare, the neighbours are idle or keep to their turns, and it is enough to ask
  * now and then. */
 #define QUIET_EVERY_NS (3 * MILLISECOND_NS)
+/* Meanwhile the GPU's clock, as we read it, falls behind by 2 us. */
+#define TELL_TIME_EVERY_NS (20 * MILLISECOND_NS)
 #define LONGEST_UNKNOWN_NS (50 * MILLISECOND_NS)
 /* A smaller correction does little harm, and comes too often to look each time. */
 #define WORTH_A_LOOK_NS (10 * MILLISECOND_NS)
@@ -38,8 +40,9 @@ void probe_read(struct context *context)
                                       : CUDA_ERROR_NOT_READY;
     if (result == CUDA_ERROR_NOT_READY)
         return;
-    if (result == CUDA_SUCCESS) {
+    if (result == CUDA_SUCCESS)
         gpu_clock_bound(&context->clock, offset_ns, probe->made_ns, clock_now_ns());
+    if (result == CUDA_SUCCESS && !probe->tells_time) {
         int64_t absent_ns = absences_note(&probe->absences, probe->asked_ns,
                                           gpu_clock_read(&context->clock, offset_ns));
         if (probe->overtaker.ended_ns)
@@ -142,7 +145,7 @@ static bool make_stream(CUstream *stream, CUevent *event)
 }
 
 /* These calls can wait for the program's work, and that for a thread which needs the lock. */
-static void look_and_send(struct context *context, bool looks)
+static void look_and_send(struct context *context, bool looks, bool wants_time)
 {
     struct probe *probe = &context->probe;
     bool has_neighbours = probe->has_neighbours;
@@ -155,7 +158,7 @@ static void look_and_send(struct context *context, bool looks)
 
     if (looks)
         has_neighbours = finds_neighbours(context, has_neighbours, accompanied);
-    bool sends = has_neighbours && !pending;
+    bool sends = (has_neighbours || wants_time) && !pending;
     bool failed = sends && !event && !make_stream(&stream, &event);
     int64_t made_ns = clock_now_ns();
     bool sent = sends && !failed && driver.cuEventRecord(event, stream) == CUDA_SUCCESS;
@@ -168,6 +171,7 @@ static void look_and_send(struct context *context, bool looks)
     probe->stream = stream;
     probe->event = event;
     if (sent) {
+        probe->tells_time = !has_neighbours;
         probe->made_ns = made_ns;
         probe->asked_ns = asked_ns;
     }
@@ -209,20 +213,29 @@ static bool has_work(const struct context *context, int64_t now_ns)
     return false;
 }
 
+static bool shares_process(const struct context *context)
+{
+    const struct context *other = contexts;
+    while (other && (other == context || other->device != context->device || !other->base))
+        other = other->next;
+    return other != NULL;
+}
+
 static int64_t attend(struct context *context, int64_t now_ns)
 {
     struct probe *probe = &context->probe;
     bool looks = now_ns - probe->looked_ns >= LOOK_EVERY_NS;
     bool lively = absences_are_common(&probe->absences, now_ns);
     int64_t next_ns = now_ns + (lively ? ABSENCE_ASK_EVERY_NS : QUIET_EVERY_NS);
-    if (!probe->has_neighbours && !looks)
+    bool wants_time = now_ns - probe->made_ns >= TELL_TIME_EVERY_NS && shares_process(context);
+    if (!probe->has_neighbours && !looks && !wants_time)
         return probe->looked_ns + LOOK_EVERY_NS;
     struct visit visit;
     if (!has_work(context, now_ns) || !visit_begin(&visit, context->handle))
         return next_ns;
     probe->looked_ns = looks ? now_ns : probe->looked_ns;
     probe_read(context);
-    look_and_send(context, looks);
+    look_and_send(context, looks, wants_time);
     visit_end(&visit);
     return next_ns;
 }

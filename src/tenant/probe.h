@@ -1,6 +1,9 @@
 /* Finding the time slices that other processes get while we have work on the GPU, so that they are
  * left out of the bill (policy/absence.h). A process that is alone on its card sends no probe, nor
- * does a concurrent one beside other clients of its MPS server, which take no slices from it. */
+ * does a concurrent one beside other clients of its MPS server, which take no slices from it.
+ *
+ * The exception works in several contexts. Each event of its streams may then wait for a switch, so
+ * none shows what time it is on the GPU, and a rare probe does that and nothing else. */
 #ifndef TRANCHE_TENANT_PROBE_H
 #define TRANCHE_TENANT_PROBE_H
 
@@ -16,6 +19,7 @@ struct probe {
     CUevent event;
     bool failed;
     bool in_call;     /* the helper is in the driver with them, and has let go of the lock */
+    bool tells_time;  /* the one in flight is only for the clock */
     int64_t made_ns;  /* before the event was recorded */
     int64_t asked_ns; /* and after; 0 once it has been read */
     struct own_launch overtaker; /* the last to end while it was still to be reached */
