@@ -152,18 +152,24 @@ def yes_or_no(met: bool) -> str:
 class LaunchCost:
     bare_ns: float
     added_ns: Sequence[float]
+    added_to_calls_ns: Sequence[float]
     private_kib: int
 
     def is_flat_from(self, first: "LaunchCost") -> bool:
         most_ns = statistics.median(first.added_ns) + _FLAT_MARGIN_NS
         return statistics.median(self.added_ns) <= most_ns
 
-    def cells(self) -> tuple[str, str, str]:
+    def cells(self) -> tuple[str, ...]:
         added = estimate(self.added_ns)
-        return f"{self.bare_ns:.0f}", f"{added.median:.0f}", f"{added.low:.0f} to {added.high:.0f}"
+        return (
+            f"{self.bare_ns:.0f}",
+            f"{statistics.median(self.added_to_calls_ns):.0f}",
+            f"{added.median:.0f}",
+            f"{added.low:.0f} to {added.high:.0f}",
+        )
 
 
-_COST_HEAD = ("Bare, ns", "Added, ns", "95% interval")
+_COST_HEAD = ("Bare, ns", "Added to the calls, ns", "To the process, ns", "95% interval")
 
 
 @contextlib.contextmanager
@@ -180,9 +186,14 @@ def launch_cost(machine: Machine, kernels: int, rounds: int) -> LaunchCost:
         pairs = []
         for _ in range(rounds):
             job.send("time")
-            pairs += job.receive(PATIENCE_S)["given_and_own_ns"]
-        bare_ns = statistics.median(own for _, own in pairs)
-        return LaunchCost(bare_ns, [given - own for given, own in pairs], private_kib(job.pid))
+            pairs += job.receive(PATIENCE_S)["pairs"]
+        process, calls = ([pair[whose] for pair in pairs] for whose in ("process", "calls"))
+        return LaunchCost(
+            statistics.median(own for _, own in process),
+            [given - own for given, own in process],
+            [given - own for given, own in calls],
+            private_kib(job.pid),
+        )
 
 
 def cost_among(options: argparse.Namespace, tenants: int, period_ms: int) -> LaunchCost:

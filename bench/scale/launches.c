@@ -55,23 +55,33 @@ static CUfunction *load_kernels(unsigned count)
     return kernels;
 }
 
-static void launch_block(const Program *program, Way *way, int launches)
+/* Returns the CPU time of the launch calls. */
+static int64_t launch_block(const Program *program, Way *way, int launches)
 {
+    int64_t start_ns = cpu_time_ns(CLOCK_THREAD_CPUTIME_ID);
     for (int i = 0; i < launches; i++) {
         CHECK(way->launch(program->kernels[way->next], 1, 1, 1, 1, 1, 1, 0, program->stream, NULL,
                           NULL));
         way->next = way->next + 1 < program->count ? way->next + 1 : 0;
     }
+    int64_t calls_ns = cpu_time_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
     CHECK(way->synchronize(program->stream));
+    return calls_ns;
 }
 
 /* CPU time, since a simulated launch is quicker than its kernel and the clock would show only the
- * card. It includes the wait, and so what a limiter's own thread does meanwhile. */
-static double mean_launch_ns(const Program *program, Way *way)
+ * card. */
+typedef struct {
+    double calls_ns;
+    double process_ns; /* with the wait, and what a limiter's own thread does meanwhile */
+} Mean;
+
+static Mean mean_launch(const Program *program, Way *way)
 {
-    int64_t start_ns = cpu_time_ns();
-    launch_block(program, way, BLOCK_LAUNCHES);
-    return (double)(cpu_time_ns() - start_ns) / BLOCK_LAUNCHES;
+    int64_t start_ns = cpu_time_ns(CLOCK_PROCESS_CPUTIME_ID);
+    int64_t calls_ns = launch_block(program, way, BLOCK_LAUNCHES);
+    return (Mean){(double)calls_ns / BLOCK_LAUNCHES,
+                  (double)(cpu_time_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns) / BLOCK_LAUNCHES};
 }
 
 void mode_launches(unsigned kernels)
@@ -89,13 +99,14 @@ void mode_launches(unsigned kernels)
     printf("{\"intercepted\": %s}\n", json_intercepted());
 
     while (await_order()) {
-        printf("{\"given_and_own_ns\": [");
+        printf("{\"pairs\": [");
         for (unsigned pair = 0; pair < PAIRS; pair++) {
-            double mean_ns[2];
+            Mean means[2];
             unsigned first = pair % 2;
-            mean_ns[first] = mean_launch_ns(&program, &ways[first]);
-            mean_ns[1 - first] = mean_launch_ns(&program, &ways[1 - first]);
-            printf("%s[%.2f, %.2f]", pair ? ", " : "", mean_ns[0], mean_ns[1]);
+            means[first] = mean_launch(&program, &ways[first]);
+            means[1 - first] = mean_launch(&program, &ways[1 - first]);
+            printf("%s{\"calls\": [%.2f, %.2f], \"process\": [%.2f, %.2f]}", pair ? ", " : "",
+                   means[0].calls_ns, means[1].calls_ns, means[0].process_ns, means[1].process_ns);
         }
         puts("]}");
     }

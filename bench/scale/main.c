@@ -35,10 +35,10 @@ const char *json_intercepted(void)
     return (void *)cu.cuLaunchKernel == drivers_own("cuLaunchKernel") ? "false" : "true";
 }
 
-int64_t cpu_time_ns(void)
+int64_t cpu_time_ns(clockid_t whose)
 {
     struct timespec time;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+    clock_gettime(whose, &time);
     return (time.tv_sec * SECOND_NS) + time.tv_nsec;
 }
 

@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stdio.h>
+#include <time.h>
 
 void mode_start(void);
 void mode_visit(unsigned processes, unsigned period_ms);
@@ -21,7 +22,6 @@ const char *await_order(void);
 /* A preload that failed to load adds nothing, and must not pass for a fast one. */
 const char *json_intercepted(void);
 
-/* Of all this process's threads. */
-int64_t cpu_time_ns(void);
+int64_t cpu_time_ns(clockid_t whose);
 
 #endif

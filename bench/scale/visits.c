@@ -23,7 +23,7 @@ void mode_start(void)
     CHECK(cu.cuDevicePrimaryCtxRetain(&context, device));
     CHECK(cu.cuCtxSetCurrent(context));
     int64_t made_ns = clock_now_ns();
-    int64_t cpu_ns = cpu_time_ns();
+    int64_t cpu_ns = cpu_time_ns(CLOCK_PROCESS_CPUTIME_ID);
     printf("{\"intercepted\": %s, \"made\": %.6f, \"cpu_ns\": %lld}\n", json_intercepted(),
            (double)made_ns / SECOND_NS, (long long)cpu_ns);
     while (await_order()) {

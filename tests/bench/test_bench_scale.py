@@ -45,7 +45,7 @@ def test_100_000_kernels_take_little_memory(machine):
     result = script(machine, "scale.py", "--only=kernels", "--kernels=100,100000", "--rounds=1")
     assert (result.returncode, result.stderr) == (0, "")
     rows = table_rows(result)
-    assert 0 < float(rows["100"][4]) < float(rows["100,000"][4]) < 10
+    assert 0 < float(rows["100"][5]) < float(rows["100,000"][5]) < 10
 
 
 @pytest.mark.parametrize(
