@@ -1,9 +1,11 @@
 #include "policy/cost.h"
 
+#include <stdbool.h>
+
 enum {
     FIRST_SAMPLES = 3,
     MEAN_MEMORY = 8,
-    VARIANCE_MEMORY = 256
+    VARIANCE_MEMORY = UINT8_MAX
 };
 
 /* Launches whose cost scatters by this much are all timed. */
@@ -31,13 +33,15 @@ static int64_t deviation_ns(float variance)
     return root;
 }
 
-int32_t cost_chance(struct cost cost)
+int32_t cost_chance(struct cost cost, enum cost_stakes stakes)
 {
     if (cost.samples < FIRST_SAMPLES || cost.mean_ns >= (float)COST_SAMPLE_EVERY_NS)
         return CHANCE_ALWAYS;
     int64_t for_length = (int64_t)cost.mean_ns * CHANCE_ALWAYS / COST_SAMPLE_EVERY_NS;
     int64_t for_scatter = deviation_ns(cost.variance) * CHANCE_ALWAYS / ERRATIC_NS;
-    return (int32_t)clamp_i64(max_i64(for_length, for_scatter), CHANCE_LEAST, CHANCE_ALWAYS);
+    bool at_ease = stakes == COST_AT_EASE && cost.samples == VARIANCE_MEMORY;
+    return (int32_t)clamp_i64(max_i64(for_length, for_scatter),
+                              at_ease ? CHANCE_LEAST_AT_EASE : CHANCE_LEAST, CHANCE_ALWAYS);
 }
 
 int64_t cost_correction_ns(int64_t predicted_ns, int64_t measured_ns, int32_t chance)

@@ -9,7 +9,8 @@
 /* A launch is timed with probability chance / CHANCE_ALWAYS. */
 enum {
     CHANCE_ALWAYS = 1 << 15,
-    CHANCE_LEAST = CHANCE_ALWAYS / 256
+    CHANCE_LEAST = CHANCE_ALWAYS / 256,
+    CHANCE_LEAST_AT_EASE = CHANCE_ALWAYS / 1024
 };
 
 /* About one launch is timed in this much steady work. */
@@ -21,13 +22,19 @@ enum {
 struct cost {
     float mean_ns;
     float variance; /* of the prediction's error, in ns squared, over a long memory */
-    uint16_t samples;
+    uint8_t samples;
 };
 
 struct cost cost_learn(struct cost cost, int64_t measured_ns);
 
-/* Long launches and erratic ones are timed more often than short, steady ones. */
-int32_t cost_chance(struct cost cost);
+enum cost_stakes {
+    COST_AT_STAKE,
+    COST_AT_EASE /* no cap holds the tenant back, and no neighbour's slices blur a sample */
+};
+
+/* Long launches and erratic ones are timed more often than short, steady ones. At ease, those that
+ * have long been steady are timed still less, since a bill may then take seconds to average out. */
+int32_t cost_chance(struct cost cost, enum cost_stakes stakes);
 
 /* Launches that go untimed are billed their prediction. This is the error that one timed launch
  * reveals in the untimed ones it stands for; adding it makes the sum unbiased, whatever the

@@ -187,10 +187,13 @@ void bill_running(struct lane *lane, const struct mark *mark, int64_t start_ns, 
 static void learn(const struct lane *lane, const struct mark *mark, int64_t cost_ns, int64_t end_ns)
 {
     int64_t plausible_ns = (2 * mark->prediction.cost_ns) + SURPRISE_NS;
+    bool at_stake =
+        atomic_load(&device_of(lane)->purse.held) || lane->context->probe.has_neighbours;
+    enum cost_stakes stakes = at_stake ? COST_AT_STAKE : COST_AT_EASE;
     if (cost_ns <= plausible_ns || !holdup_may_explain(lane, mark->closed_ns, end_ns))
-        costs_learn(mark->hash, cost_ns);
+        costs_learn(mark->hash, cost_ns, stakes);
     else if (mark->prediction.measured)
-        costs_learn(mark->hash, plausible_ns);
+        costs_learn(mark->hash, plausible_ns, stakes);
 }
 
 static struct sample finish_launch(struct lane *lane, const struct mark *mark, int64_t start_ns,

@@ -92,6 +92,10 @@ struct lane {
     unsigned untimed;          /* launches in a row that found no room for their pair of events */
     unsigned next_edge;        /* the one of those that an edge will follow */
     uint32_t random;
+    struct {
+        uint64_t hash;
+        int64_t issued_ns; /* with it */
+    } last_slow;           /* the last launch that did not go the usual way */
     struct release release;
     unsigned release_tail;
     unsigned reclaimed; /* events of marks before this are back in `spares` */

@@ -59,7 +59,7 @@ static bool blank_is_due(struct context *context)
  * little. Only such kernels have the least chance, so this is a rare wait of microseconds. */
 static void let_short_work_finish(struct prediction prediction)
 {
-    if (prediction.chance != CHANCE_LEAST)
+    if (prediction.chance > CHANCE_LEAST)
         return;
     int64_t until_ns = clock_now_ns() + min_i64(prediction.cost_ns, COST_SHORTEST_NS);
     while (clock_now_ns() < until_ns) {
@@ -88,6 +88,20 @@ static void start_timing(struct launch *launch, enum work_kind kind, uint64_t ha
     atomic_store_explicit(&lane->timing, true, memory_order_release);
     mark->called_ns = clock_now_ns();
     launch->mark = mark;
+}
+
+/* Leaves what the usual launch needs. A kind's first few launches all come this way, and so do
+ * those of its neighbours in a loop. */
+static void pave_way(const struct launch *launch, uint64_t hash, uint32_t stamp)
+{
+    struct lane *lane = launch->lane;
+    struct cost_entry *entry = costs_find(hash);
+    if (entry && !launch->debut.key)
+        atomic_store_explicit(&entry->stamp, stamp, memory_order_relaxed);
+    if (lane->last_slow.issued_ns == lane_issued_ns(lane))
+        costs_note_order(lane->last_slow.hash, hash);
+    lane->last_slow.hash = hash;
+    lane->last_slow.issued_ns = lane_issued_ns(lane) + launch->predicted_ns;
 }
 
 CUresult launch_begin_slowly(struct launch *launch, struct work work, struct provision provision)
@@ -120,7 +134,7 @@ CUresult launch_begin_slowly(struct launch *launch, struct work work, struct pro
     }
 
     uint64_t hash = costs_hash(work.key, lane->ordinal);
-    struct prediction prediction = launch_predict(hash);
+    struct prediction prediction = launch_predict(costs_find(hash));
     bool resting = atomic_load_explicit(&lane->state, memory_order_relaxed) == LANE_RESTING;
     bool timed = draw(lane, &prediction);
     /* A capture may have begun by a call that we do not know, and no event of ours may enter it. */
@@ -136,9 +150,10 @@ CUresult launch_begin_slowly(struct launch *launch, struct work work, struct pro
     resting |= passage != PASSAGE_FREE;
     if (passage == PASSAGE_HELD) {
         /* Much may have been learned meanwhile, and a thread just woken is no fair sample. */
-        prediction = launch_predict(hash);
+        prediction = launch_predict(costs_find(hash));
         timed = prediction.chance == CHANCE_ALWAYS;
     }
+    uint32_t stamp = code_stamp(lane->handle, hash);
     refusal = provision.begin ? provision.begin(provision.data)
                               : code_begin_launch(&launch->debut, lane->handle, work.function);
     if (refusal != CUDA_SUCCESS)
@@ -147,6 +162,7 @@ CUresult launch_begin_slowly(struct launch *launch, struct work work, struct pro
         start_run(lane);
     launch->lane = lane;
     launch->predicted_ns = prediction.cost_ns;
+    pave_way(launch, hash, stamp);
     if (timed)
         start_timing(launch, work.kind, hash, prediction);
     return CUDA_SUCCESS;
@@ -175,7 +191,11 @@ static void bill(const struct launch *launch, CUresult result)
         blind_note_lost(lane);
     atomic_store_explicit(&lane->timing, false, memory_order_release);
     lane_spend(lane);
-    settle_if_due(mark->returned_ns);
+    /* Many new kinds in a row fill the ring well within a millisecond. */
+    if (mark_can_time(lane))
+        settle_if_due(mark->returned_ns);
+    else
+        settle_try();
 }
 
 void launch_end_slowly(struct launch *launch, CUresult result)

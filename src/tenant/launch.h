@@ -41,9 +41,9 @@ static inline void lane_issue(struct lane *lane, int64_t predicted_ns)
 }
 
 /* At least 1, so that a lane's sum shows every launch. */
-static inline struct prediction launch_predict(uint64_t hash)
+static inline struct prediction launch_predict(const struct cost_entry *entry)
 {
-    struct prediction prediction = costs_predict(hash);
+    struct prediction prediction = costs_predict_from(entry);
     prediction.cost_ns++;
     return prediction;
 }
@@ -52,9 +52,19 @@ static inline struct prediction launch_predict(uint64_t hash)
 static inline bool launch_carries_on(const struct lane *lane, struct work work)
 {
     return USUALLY(lane) && USUALLY(lane_is_running(lane)) && USUALLY(!lane_is_at_gate(lane)) &&
-           USUALLY(!capture_possible()) && USUALLY(lane_serves(lane, work.stream)) &&
-           (RARELY(!work.function) ||
-            USUALLY(code_is_recent(code_key(lane->handle, work.function))));
+           USUALLY(!capture_possible()) && USUALLY(lane_serves(lane, work.stream));
+}
+
+/* The work's entry, unless it has none or this may be a kernel's first launch. */
+static inline const struct cost_entry *launch_familiar(const struct lane *lane, struct work work)
+{
+    uint64_t hash = costs_hash(work.key, lane->ordinal);
+    const struct cost_entry *entry = costs_find(hash);
+    bool is_familiar =
+        USUALLY(entry) && (RARELY(!work.function) ||
+                           USUALLY(atomic_load_explicit(&entry->stamp, memory_order_relaxed) ==
+                                   code_stamp(lane->handle, hash)));
+    return is_familiar ? entry : NULL;
 }
 
 /* May sleep. On an error the call is refused, and launch_end is not called. */
@@ -62,8 +72,12 @@ static inline CUresult launch_begin(struct launch *launch, struct work work, CUs
 {
     work.stream = work.stream ? work.stream : stream0;
     struct lane *lane = recent_lane;
-    if (work.kind != WORK_STALL && launch_carries_on(lane, work)) {
-        struct prediction prediction = launch_predict(costs_hash(work.key, lane->ordinal));
+    const struct cost_entry *entry = work.kind != WORK_STALL && launch_carries_on(lane, work)
+                                         ? launch_familiar(lane, work)
+                                         : NULL;
+    if (entry) {
+        costs_prefetch_next(entry);
+        struct prediction prediction = launch_predict(entry);
         int32_t stride = atomic_load_explicit(&lane->stride, memory_order_relaxed);
         if (USUALLY(prediction.chance < stride) && USUALLY(prediction.chance < CHANCE_ALWAYS)) {
             atomic_store_explicit(&lane->stride, stride - prediction.chance, memory_order_relaxed);

@@ -1,5 +1,7 @@
 """Memory that no allocation asks for: code, stacks and the device heap."""
 
+import time
+
 import pytest
 from memory_support import (
     HEAP_LIMIT,
@@ -177,16 +179,20 @@ def test_a_stack_is_refused_before_it_grows_and_a_smaller_one_then_works(machine
 
 
 @pytest.mark.scenario
-@pytest.mark.parametrize("in_graph", [False, True])
-def test_a_kernel_that_has_run_is_refused_once_its_stack_is_gone(machine, in_graph):
+@pytest.mark.parametrize(("in_graph", "runs"), [(False, 1), (False, 10), (True, 1)])
+def test_a_kernel_that_has_run_is_refused_once_its_stack_is_gone(machine, in_graph, runs):
     program = Program(machine).open()
     function = program.function(with_stack(DEEP))
     graph = program.instantiate(program.capture(lambda: program.run(function)))
     launch = (lambda: program.launch_graph(graph)) if in_graph else (lambda: program.run(function))
-    launch()
-    program.synchronize()
+    for _ in range(runs):
+        launch()
+        program.synchronize()
+        time.sleep(0.01)  # for its cost to be learned
     by_limit(program, 1024)
     program.fill()
+    # The next launch is then not the first after a rest, which gets a closer look anyway.
+    program.run(program.worker, parameter=1)
     with pytest.raises(RefusedError):
         launch()
     program.assert_never_over()

@@ -13,14 +13,14 @@ static void the_prediction_lies_among_the_samples(void)
     struct cost cost = {0};
     int64_t least_ns = INT64_MAX;
     int64_t most_ns = 0;
-    EXPECT_EQUAL(cost_chance(cost), CHANCE_ALWAYS);
+    EXPECT_EQUAL(cost_chance(cost, COST_AT_STAKE), CHANCE_ALWAYS);
     for (int64_t left = any_magnitude(1, 2000); left > 0; left--) {
         int64_t measured_ns = any_magnitude(0, 3600 * SECOND_NS);
         least_ns = min_i64(least_ns, measured_ns);
         most_ns = max_i64(most_ns, measured_ns);
         cost = cost_learn(cost, measured_ns);
         EXPECT_BETWEEN(cost.mean_ns, least_ns - (least_ns / 1000), most_ns + (most_ns / 1000));
-        EXPECT_BETWEEN(cost_chance(cost), CHANCE_LEAST, CHANCE_ALWAYS);
+        EXPECT_BETWEEN(cost_chance(cost, COST_AT_STAKE), CHANCE_LEAST, CHANCE_ALWAYS);
     }
 }
 
@@ -38,17 +38,29 @@ static void longer_and_more_erratic_launches_are_timed_more_often(void)
     struct cost steady = after_steady((struct cost){0}, short_ns, 100);
     struct cost longer = after_steady((struct cost){0}, any_magnitude(short_ns, SECOND_NS), 100);
     struct cost erratic = after_steady(cost_learn(steady, 5 * MILLISECOND_NS), short_ns, 100);
-    EXPECT(cost_chance(steady) < CHANCE_ALWAYS / 16);
-    EXPECT(cost_chance(longer) >= cost_chance(steady));
-    EXPECT(cost_chance(erratic) > cost_chance(steady));
-    EXPECT_EQUAL(cost_chance(after_steady(steady, 100 * MILLISECOND_NS, 3)), CHANCE_ALWAYS);
+    EXPECT(cost_chance(steady, COST_AT_STAKE) < CHANCE_ALWAYS / 16);
+    EXPECT(cost_chance(longer, COST_AT_STAKE) >= cost_chance(steady, COST_AT_STAKE));
+    EXPECT(cost_chance(erratic, COST_AT_STAKE) > cost_chance(steady, COST_AT_STAKE));
+    EXPECT_EQUAL(cost_chance(after_steady(steady, 100 * MILLISECOND_NS, 3), COST_AT_STAKE),
+                 CHANCE_ALWAYS);
+}
+
+static void only_a_launch_long_steady_is_timed_less_at_ease(void)
+{
+    int64_t short_ns = any_magnitude(100, 1900);
+    struct cost young = after_steady((struct cost){0}, short_ns, (int)any_between(3, 254));
+    struct cost old = after_steady(young, short_ns, (int)any_magnitude(255, 5000));
+    EXPECT_EQUAL(cost_chance(young, COST_AT_EASE), CHANCE_LEAST);
+    EXPECT_EQUAL(cost_chance(old, COST_AT_EASE), CHANCE_LEAST_AT_EASE);
+    EXPECT_EQUAL(cost_chance(old, COST_AT_STAKE), CHANCE_LEAST);
+    EXPECT(cost_chance(cost_learn(old, 100 * MICROSECOND_NS), COST_AT_EASE) > CHANCE_LEAST);
 }
 
 static void a_launchs_expected_bill_is_its_cost_whatever_was_predicted(void)
 {
     int64_t predicted_ns = any_magnitude(0, SECOND_NS);
     int64_t measured_ns = any_magnitude(0, 100 * SECOND_NS);
-    int32_t chance = (int32_t)any_magnitude(CHANCE_LEAST, CHANCE_ALWAYS);
+    int32_t chance = (int32_t)any_magnitude(CHANCE_LEAST_AT_EASE, CHANCE_ALWAYS);
     int64_t if_timed_ns = measured_ns + cost_correction_ns(predicted_ns, measured_ns, chance);
     int64_t weighted_ns = (if_timed_ns * chance) + (predicted_ns * (CHANCE_ALWAYS - chance));
     EXPECT_NEAR(weighted_ns / CHANCE_ALWAYS, measured_ns, 2);
@@ -63,7 +75,8 @@ static void sampling_bills_a_repeating_load_fairly(void)
     uint32_t random = (uint32_t)any_between(1, UINT32_MAX);
     int32_t stride = cost_next_stride(&random);
     struct cost cost = {0};
-    int32_t chance = cost_chance(cost);
+    enum cost_stakes stakes = one_in(2) ? COST_AT_STAKE : COST_AT_EASE;
+    int32_t chance = cost_chance(cost, stakes);
     int64_t true_ns = 0;
     int64_t billed_ns = 0;
     for (int64_t launch = 0; launch < 4000000; launch++) {
@@ -77,7 +90,7 @@ static void sampling_bills_a_repeating_load_fairly(void)
         stride += stride > 0 ? 0 : cost_next_stride(&random);
         billed_ns += cost_ns + cost_correction_ns((int64_t)cost.mean_ns, cost_ns, chance);
         cost = cost_learn(cost, cost_ns);
-        chance = cost_chance(cost);
+        chance = cost_chance(cost, stakes);
     }
     EXPECT_NEAR(billed_ns, true_ns, true_ns / 8);
 }
@@ -107,6 +120,7 @@ int main(void)
         PROPERTY(the_prediction_lies_among_the_samples, 500),
         PROPERTY(the_prediction_follows_a_change_however_old_it_is, 300),
         PROPERTY(longer_and_more_erratic_launches_are_timed_more_often, 500),
+        PROPERTY(only_a_launch_long_steady_is_timed_less_at_ease, 200),
         PROPERTY(a_launchs_expected_bill_is_its_cost_whatever_was_predicted, 10000),
         PROPERTY(sampling_bills_a_repeating_load_fairly, 20),
         PROPERTY(strides_are_positive_and_average_one_certainty, 50),

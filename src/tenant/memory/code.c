@@ -6,14 +6,36 @@
 #include "tenant/partition/green.h"
 
 enum {
-    LEAST_BITS = 10
+    LEAST_BITS = 10,
+    MOST_BITS = 18
 };
 
 atomic_uint code_epoch = 1;
-/* These three change under session.lock. */
-_Atomic uint64_t code_keys[2 << CODE_MOST_BITS];
-atomic_uint code_bits = LEAST_BITS;
+
+/* The keys that code_remember was given, by linear probing. The table of 2^n places begins at place
+ * 2^n, so it grows without moving what a reader looks at, and only the part in use is resident.
+ * These three change under session.lock. */
+static _Atomic uint64_t code_keys[2 << MOST_BITS];
+static atomic_uint code_bits = LEAST_BITS;
 static size_t key_count;
+
+/* Where the key is, or the empty place where it would go. A table is never more than half full. */
+static _Atomic uint64_t *code_place(uint64_t key, unsigned bits)
+{
+    size_t places = (size_t)1 << bits;
+    for (size_t at = key >> (64 - bits);; at = (at + 1) & (places - 1)) {
+        uint64_t held = atomic_load_explicit(&code_keys[places + at], memory_order_relaxed);
+        if (held == key || held == 0)
+            return &code_keys[places + at];
+    }
+}
+
+/* True is certain, and false only means that code_is_remembered must be asked. */
+static bool code_is_recent(uint64_t key)
+{
+    unsigned bits = atomic_load_explicit(&code_bits, memory_order_relaxed);
+    return atomic_load_explicit(code_place(key, bits), memory_order_relaxed) == key;
+}
 
 bool code_is_remembered(uint64_t key)
 {
@@ -41,7 +63,7 @@ static void make_room(void)
     size_t places = (size_t)1 << bits;
     if (2 * key_count < places)
         return;
-    if (bits == CODE_MOST_BITS) {
+    if (bits == MOST_BITS) {
         clear();
         return;
     }

@@ -1,21 +1,12 @@
 /* A kernel's first launch in a context, which may load its code, deepen the stack or take the heap.
- * Later launches take nothing, and are told apart by a look at a table. */
+ * Later launches take nothing, and are told apart by a stamp, or else by a look at a table. */
 #ifndef TRANCHE_TENANT_MEMORY_CODE_H
 #define TRANCHE_TENANT_MEMORY_CODE_H
 
 #include "tenant/memory/measure.h"
 
-enum {
-    CODE_MOST_BITS = 18
-};
-
 /* Rises when what we know of code may no longer hold. Never 0. */
 extern atomic_uint code_epoch;
-
-/* The keys that code_remember was given, by linear probing. The table of 2^n places begins at place
- * 2^n, so it grows without moving what a reader looks at, and only the part in use is resident. */
-extern _Atomic uint64_t code_keys[2 << CODE_MOST_BITS];
-extern atomic_uint code_bits;
 
 /* Stands for a handle in a context. Never 0. */
 static inline uint64_t code_key(CUcontext context, const void *handle)
@@ -23,22 +14,14 @@ static inline uint64_t code_key(CUcontext context, const void *handle)
     return (((uintptr_t)handle * UINT64_C(0x9e3779b97f4a7c15)) ^ (uintptr_t)context) | 1;
 }
 
-/* Where the key is, or the empty place where it would go. A table is never more than half full. */
-static inline _Atomic uint64_t *code_place(uint64_t key, unsigned bits)
+/* Whoever takes this, and then finds that a launch is not the kernel's first, may keep it. While it
+ * stays the same, no launch is a first one. The hash stands for the kernel. */
+static inline uint32_t code_stamp(CUcontext context, uint64_t hash)
 {
-    size_t places = (size_t)1 << bits;
-    for (size_t at = key >> (64 - bits);; at = (at + 1) & (places - 1)) {
-        uint64_t held = atomic_load_explicit(&code_keys[places + at], memory_order_relaxed);
-        if (held == key || held == 0)
-            return &code_keys[places + at];
-    }
-}
-
-/* True is certain, and false only means that code_is_remembered must be asked. */
-static inline bool code_is_recent(uint64_t key)
-{
-    unsigned bits = atomic_load_explicit(&code_bits, memory_order_relaxed);
-    return atomic_load_explicit(code_place(key, bits), memory_order_relaxed) == key;
+    uint64_t epoch = atomic_load_explicit(&code_epoch, memory_order_acquire);
+    return (
+        uint32_t)(((hash ^ (uintptr_t)context ^ (epoch << 32)) * UINT64_C(0x9e3779b97f4a7c15)) >>
+                  32);
 }
 
 /* The caller holds no lock for these. */
