@@ -73,10 +73,10 @@ static bool read_verdict(int fd, int64_t asked_ns, struct verdict *verdict)
            verdict->began_ns <= clock_now_ns();
 }
 
-static void search_for_all(int fd, clearance_search search, void *data)
+static void search_for_all(int fd, const struct seeker *seeker)
 {
     struct verdict verdict = {.began_ns = clock_now_ns()};
-    verdict.is_clear = search(data);
+    verdict.is_clear = seeker->search(seeker->data);
     verdict.checksum = checksum_of(&verdict);
     /* If it is lost, the others search for themselves. */
     if (file_size_is_allowed(sizeof verdict))
@@ -85,7 +85,7 @@ static void search_for_all(int fd, clearance_search search, void *data)
 
 /* Returns false if the caller must still search. A searcher may be stopped, or get no core. So in
  * each round of its wait a process tries another lock, and one of those who wait takes over. */
-static bool meet(int fd, int64_t asked_ns, clearance_search search, void *data)
+static bool meet(int fd, int64_t asked_ns, const struct seeker *seeker)
 {
     int64_t pause_ns = FIRST_PAUSE_NS;
     for (int64_t round = 0; round < MOST_ROUNDS; round = (clock_now_ns() - asked_ns) / ROUND_NS) {
@@ -94,7 +94,7 @@ static bool meet(int fd, int64_t asked_ns, clearance_search search, void *data)
             return verdict.is_clear;
         if (file_lock(fd, FIRST_SEARCHER_BYTE + round, F_WRLCK)) {
             clock_sleep_ns(pause_ns > FIRST_PAUSE_NS ? GATHERING_NS : 0);
-            search_for_all(fd, search, data);
+            search_for_all(fd, seeker);
             /* By hand, since a child that the program forked meanwhile has the descriptor too. */
             file_lock(fd, FIRST_SEARCHER_BYTE + round, F_UNLCK);
             return true;
@@ -103,18 +103,20 @@ static bool meet(int fd, int64_t asked_ns, clearance_search search, void *data)
             break;
         clock_sleep_ns(pause_ns);
         pause_ns = min_i64(2 * pause_ns, LONGEST_PAUSE_NS);
+        if (seeker->is_content(seeker->data))
+            return true;
     }
     return false;
 }
 
-void clearance_seek(const char *directory, clearance_search search, void *data)
+void clearance_seek(const char *directory, const struct seeker *seeker)
 {
     char path[PATH_MAX];
     (void)snprintf(path, sizeof path, "%s/%u.search-%llx" DRAFT_SUFFIX, directory, geteuid(),
                    (unsigned long long)viewpoint(directory));
     int64_t asked_ns = clock_now_ns();
     int fd = open_meeting(path);
-    bool is_settled = fd >= 0 && meet(fd, asked_ns, search, data);
+    bool is_settled = fd >= 0 && meet(fd, asked_ns, seeker);
     if (fd >= 0) {
         /* First, or two who leave at once could each keep the other from removing it. */
         file_lock(fd, RECORD_LEASE_BYTE, F_UNLCK);
@@ -122,5 +124,5 @@ void clearance_seek(const char *directory, clearance_search search, void *data)
         close(fd);
     }
     if (!is_settled)
-        search(data);
+        seeker->search(seeker->data);
 }

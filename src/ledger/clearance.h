@@ -8,11 +8,16 @@
 
 #include <stdbool.h>
 
-/* Returns whether it saw all that it may see, and no removed record of any name. */
-typedef bool (*clearance_search)(void *data);
+struct seeker {
+    /* Returns whether it saw all that it may see, and no removed record of any name. */
+    bool (*search)(void *data);
+    /* Asked after each wait: whether it has stopped needing a search. */
+    bool (*is_content)(void *data);
+    void *data;
+};
 
-/* Calls `search` once, unless another's search clears the directory first. Whatever the others do,
- * it waits for two seconds at most. */
-void clearance_seek(const char *directory, clearance_search search, void *data);
+/* Searches once, unless another's search clears the directory first. Whatever the others do, it
+ * waits for two seconds at most. */
+void clearance_seek(const char *directory, const struct seeker *seeker);
 
 #endif

@@ -252,11 +252,23 @@ static bool search_for_namesake(void *data)
     return removed_visit(((const struct joiner *)data)->directory, join_namesake, data);
 }
 
+/* Whoever made it has searched. */
+static bool has_new_record(void *data)
+{
+    const struct joiner *joiner = data;
+    int fd = file_open(joiner->path, O_RDONLY);
+    if (fd < 0)
+        return false;
+    bool is_live = is_own(fd) && file_is_locked(fd, RECORD_LEASE_BYTE, F_RDLCK);
+    close(fd);
+    return is_live;
+}
+
 int removed_join(const char *directory, const char *name, char path[PATH_MAX])
 {
     struct joiner joiner = {.directory = directory, .name = name, .fd = -1};
     joiner.path = path;
-    clearance_seek(directory, search_for_namesake, &joiner);
+    clearance_seek(directory, &(struct seeker){search_for_namesake, has_new_record, &joiner});
     return joiner.fd;
 }
 

@@ -14,8 +14,9 @@
  * Returns whether it is sure that there is none for us to find. */
 bool removed_visit(const char *directory, record_visitor visit, void *data);
 
-/* A descriptor that holds the lease of this user's removed record of that tenant; or -1. It sets
- * `path` if it finds one. Those who ask at once share a search: see ledger/clearance.h. */
+/* A descriptor that holds the lease of this user's removed record of that tenant; or -1. `path`
+ * is where the tenant's record would be, and is set to where it was if one is found. Those who ask
+ * at once share a search: see ledger/clearance.h. */
 int removed_join(const char *directory, const char *name, char path[PATH_MAX]);
 
 /* A new descriptor with no lock, on such a record whose lease this process has itself; or -1.

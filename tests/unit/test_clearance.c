@@ -17,7 +17,7 @@ enum {
 };
 
 static atomic_int searches;
-static bool finds_none;
+static bool finds_none, content;
 static pthread_t first;
 static sem_t first_began, first_may_end;
 
@@ -36,9 +36,16 @@ static bool search_slowly(void *unused)
     return true;
 }
 
+static bool is_content(void *unused)
+{
+    (void)unused;
+    return content;
+}
+
 static void *seek(void *slowly)
 {
-    clearance_seek(scratch_directory, slowly ? search_slowly : search, NULL);
+    clearance_seek(scratch_directory,
+                   &(struct seeker){slowly ? search_slowly : search, is_content, NULL});
     return NULL;
 }
 
@@ -46,6 +53,7 @@ static void begin_first_search(void)
 {
     searches = 0;
     finds_none = true;
+    content = false;
     sem_init(&first_began, 0, 0);
     sem_init(&first_may_end, 0, 0);
     assert_int_equal(pthread_create(&first, NULL, seek, &first_began), 0);
@@ -115,6 +123,16 @@ static void a_stopped_searcher_is_not_waited_for(void **state)
     assert_int_equal(scratch_file_count(), 0);
 }
 
+static void one_whose_record_was_made_meanwhile_leaves(void **state)
+{
+    (void)state;
+    begin_first_search();
+    content = true;
+    seek(NULL);
+    assert_int_equal(searches, 0);
+    end_first_search();
+}
+
 static void a_file_that_others_can_write_is_not_used(void **state)
 {
     (void)state;
@@ -140,6 +158,7 @@ int main(void)
         SCRATCH_TEST(a_search_that_began_earlier_clears_nobody),
         SCRATCH_TEST(each_searches_once_a_record_has_been_removed),
         SCRATCH_TEST(a_stopped_searcher_is_not_waited_for),
+        SCRATCH_TEST(one_whose_record_was_made_meanwhile_leaves),
         SCRATCH_TEST(a_file_that_others_can_write_is_not_used),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
