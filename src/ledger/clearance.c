@@ -42,9 +42,10 @@ static uint64_t viewpoint(const char *directory)
 {
     struct __user_cap_header_struct ours = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct powers[_LINUX_CAPABILITY_U32S_3] = {0};
-    syscall(SYS_capget, &ours, powers);
+    if (syscall(SYS_capget, &ours, powers) != 0)
+        return hash_u64((uint64_t)getpid()); /* which nobody shares */
     const uint64_t parts[] = {namespace_of_pids(), namespace_of_mounts(), namespace_of_users(),
-                              (uint64_t)syscall(SYS_getegid), powers[0].effective};
+                              getegid(), powers[0].effective};
     uint64_t hash = hash_text(0, directory, SIZE_MAX);
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         hash = hash_u64(hash + parts[i]);
@@ -73,14 +74,13 @@ static bool read_verdict(int fd, int64_t asked_ns, struct verdict *verdict)
            verdict->began_ns <= clock_now_ns();
 }
 
-static void search_for_all(int fd, const struct seeker *seeker)
+/* Returns whether the verdict was written. If not, the others search for themselves. */
+static bool search_for_all(int fd, const struct seeker *seeker)
 {
     struct verdict verdict = {.began_ns = clock_now_ns()};
     verdict.is_clear = seeker->search(seeker->data);
     verdict.checksum = checksum_of(&verdict);
-    /* If it is lost, the others search for themselves. */
-    if (file_size_is_allowed(sizeof verdict))
-        syscall(SYS_pwrite64, fd, &verdict, sizeof verdict, (off_t)0);
+    return file_size_is_allowed(sizeof verdict) && pwrite(fd, &verdict, sizeof verdict, 0) > 0;
 }
 
 /* Returns false if the caller must still search. A searcher may be stopped, or get no core. So in

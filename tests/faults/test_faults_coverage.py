@@ -13,7 +13,7 @@ CANNOT_FAIL = """
     __cxa_finalize __errno_location __stack_chk_fail __tls_get_addr bcmp clock_gettime
     clock_nanosleep dirfd dl_iterate_phdr dladdr dlclose dlerror free getauxval getenv geteuid
     pthread_detach pthread_join pthread_once pthread_self pthread_setcancelstate pthread_sigmask
-    getpid qsort sched_yield sem_init
+    getegid getpid qsort sched_yield sem_init
 """
 PURE = r"(__)?(mem(?!fd)|st[rp](?!n?dup)|v?snprintf)\w*|sig\w+|pthread_mutex_\w+"
 VARIABLES = {"__environ", "environ", "_r_debug"}

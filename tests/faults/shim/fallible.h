@@ -91,6 +91,7 @@
 
 /* What is reached through `syscall`. X(name, errno, where its file is named) */
 #define SYSTEM_CALLS(X) \
+    X(capget, EPERM, NO_FILE) \
     X(faccessat, EIO, PATH_2) \
     X(fstat, EIO, FD_1) \
     X(fstatfs, EIO, FD_1) \
