@@ -227,7 +227,8 @@ static int64_t attend(struct context *context, int64_t now_ns)
     bool looks = now_ns - probe->looked_ns >= LOOK_EVERY_NS;
     bool lively = absences_are_common(&probe->absences, now_ns);
     int64_t next_ns = now_ns + (lively ? ABSENCE_ASK_EVERY_NS : QUIET_EVERY_NS);
-    bool wants_time = now_ns - probe->made_ns >= TELL_TIME_EVERY_NS && shares_process(context);
+    bool wants_time = now_ns - probe->made_ns >= TELL_TIME_EVERY_NS &&
+                      atomic_load(&context->device->purse.held) && shares_process(context);
     if (!probe->has_neighbours && !looks && !wants_time)
         return probe->looked_ns + LOOK_EVERY_NS;
     struct visit visit;

@@ -3,7 +3,8 @@
  * does a concurrent one beside other clients of its MPS server, which take no slices from it.
  *
  * The exception works in several contexts. Each event of its streams may then wait for a switch, so
- * none shows what time it is on the GPU, and a rare probe does that and nothing else. */
+ * none shows what time it is on the GPU. While its cap holds it back, a rare probe does that and
+ * nothing else. */
 #ifndef TRANCHE_TENANT_PROBE_H
 #define TRANCHE_TENANT_PROBE_H
 

@@ -142,6 +142,8 @@ static word call_tap(const char *name, const word *w, const struct argument *arg
     ((void (*)(observer_fn *))find("simObserveCalls"))(tap_observe);
     if (strcmp(name, "tap_count") == 0)
         return tap_count(text_of(&arguments[0]));
+    if (strcmp(name, "tap_count_urgent_streams") == 0)
+        return tap_count_urgent_streams();
     if (strcmp(name, "tap_is_holding") == 0)
         return tap_is_holding();
     if (strcmp(name, "tap_hold") == 0)

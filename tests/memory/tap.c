@@ -23,6 +23,7 @@ static _Thread_local struct {
 static _Thread_local CUresult (*callback)(size_t *, size_t *);
 static _Thread_local bool in_callback;
 static atomic_bool holding;
+static atomic_size_t urgent_streams;
 
 /* The symbol's, or else an unused one. */
 static struct counter *counter_of(const char *symbol)
@@ -38,6 +39,7 @@ void tap_observe(const char *symbol, bool returning)
     if (!returning) {
         struct counter *counter = counter_of(symbol);
         *counter = (struct counter){symbol, counter->calls + 1};
+        urgent_streams += strcmp(symbol, "cuStreamCreateWithPriority") == 0;
     }
     if (stop.calls_left && returning == stop.returning && strcmp(symbol, stop.symbol) == 0 &&
         --stop.calls_left == 0) {
@@ -54,6 +56,11 @@ void tap_observe(const char *symbol, bool returning)
 size_t tap_count(const char *symbol)
 {
     return counter_of(symbol)->calls;
+}
+
+size_t tap_count_urgent_streams(void)
+{
+    return urgent_streams;
 }
 
 void tap_hold(const char *symbol, bool returning, size_t nth)

@@ -13,6 +13,9 @@ __attribute__((visibility("default"))) void tap_observe(const char *symbol, bool
 /* How often this thread has called the function. */
 size_t tap_count(const char *symbol);
 
+/* How many streams any thread has made with a priority, as the meter does for its probes. */
+size_t tap_count_urgent_streams(void);
+
 /* This thread will stop before or after its nth call of the function from now, until tap_let_go. */
 void tap_hold(const char *symbol, bool returning, size_t nth);
 bool tap_is_holding(void);

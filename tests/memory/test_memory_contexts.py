@@ -8,6 +8,7 @@ from memory_support import (
     NVML_MODES,
     OUT,
     OVERSHOOT_BYTES,
+    WORK,
     Program,
     RefusedError,
     array_shape,
@@ -15,7 +16,7 @@ from memory_support import (
     with_stack,
     with_table,
 )
-from tenant_support import GIB, MIB, OUT_OF_MEMORY, SUCCESS, assert_one_line
+from tenant_support import GIB, MIB, OUT_OF_MEMORY, SUCCESS, assert_one_line, eventually
 
 CONTEXT_BYTES = {"h100": 518 * MIB, "p4": 106 * MIB, "large": 552 * MIB}
 MAKERS = {"primary": ("cuDevicePrimaryCtxRetain", OUT, 0), "own": ("cuCtxCreate_v2", OUT, 0, 0)}
@@ -146,3 +147,31 @@ def test_rounds_of_resets_leave_nothing_behind(machine):
         take_what_dies(program.open())
         program.must("cuDevicePrimaryCtxReset_v2", 0)
         assert program.charged() == 0
+
+
+@pytest.mark.parametrize(
+    ("limits", "contexts", "streams"),
+    [(("--compute", "50"), 2, 2), (("--compute", "50"), 1, 0), ((), 2, 0)],
+    ids=["capped", "one-context", "no-cap"],
+)
+def test_only_a_capped_program_with_several_contexts_gets_streams_for_the_clock(
+    machine, limits, contexts, streams
+):
+    program = Program(machine, limits=limits).open()
+    places = [(program.context, program.worker, program.stream)]
+    if contexts == 2:
+        second = program.make("cuCtxCreate_v2", 0, 0)
+        places.append((second, program.function(WORK, "work"), program.new_stream()))
+
+    def streams_after_work():
+        for context, worker, stream in places:
+            program.must("cuCtxSetCurrent", context)
+            for _ in range(4):
+                program.run(worker, stream, 10_000_000)
+            program.synchronize()
+        return program.result("tap_count_urgent_streams")
+
+    program.result("tap_count_urgent_streams")  # starts the count
+    for _ in range(2):
+        streams_after_work()
+    assert eventually(lambda: streams_after_work() == streams, 20)
