@@ -19,9 +19,8 @@ static inline uint64_t code_key(CUcontext context, const void *handle)
 static inline uint32_t code_stamp(CUcontext context, uint64_t hash)
 {
     uint64_t epoch = atomic_load_explicit(&code_epoch, memory_order_acquire);
-    return (
-        uint32_t)(((hash ^ (uintptr_t)context ^ (epoch << 32)) * UINT64_C(0x9e3779b97f4a7c15)) >>
-                  32);
+    uint64_t mixed = (hash ^ (uintptr_t)context ^ (epoch << 32)) * UINT64_C(0x9e3779b97f4a7c15);
+    return (uint32_t)(mixed >> 32);
 }
 
 /* The caller holds no lock for these. */
