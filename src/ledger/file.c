@@ -46,6 +46,11 @@ bool file_read(int fd, void *part, size_t bytes, size_t offset)
     return got == (ssize_t)bytes;
 }
 
+bool file_fail_read(const char *path, struct error *error)
+{
+    return errno ? fail(error, "cannot read %s: %m", path) : fail(error, "%s was cut short", path);
+}
+
 bool file_size_is_allowed(size_t bytes)
 {
     struct rlimit limit;

@@ -32,6 +32,9 @@ bool file_stat(int fd, struct stat *status);
 /* Reads all of a part. Fails with errno set, to 0 if the file ends first. */
 bool file_read(int fd, void *part, size_t bytes, size_t offset);
 
+/* Says why that failed, and returns false. */
+bool file_fail_read(const char *path, struct error *error);
+
 /* Whether the descriptor is still the ledger's file; the program may have closed and reused it. */
 bool file_is_record(int fd, const struct ledger *ledger);
 

@@ -1,9 +1,8 @@
 #include "ledger/occupants.h"
 
 #include "ledger/beacon.h"
+#include "ledger/file.h"
 #include "ledger/slots.h"
-
-#include <errno.h>
 
 _Static_assert((int)IMMOVABLE_COUNT == (int)RECORD_IMMOVABLE_KINDS, "as in a record");
 
@@ -49,8 +48,7 @@ bool occupants_read(const struct ledger *ledger, struct occupants *occupants, st
                             .inode = ledger->inode};
     occupants->count = 0;
     bool whole = slots_visit(ledger->lease_fd, record_slots_used(record), add_slot, &reader) ||
-                 (errno ? fail(error, "cannot read %s: %m", ledger->path)
-                        : fail(error, "%s was cut short", ledger->path));
+                 file_fail_read(ledger->path, error);
     beacon_close_directory(reader.directory_fd);
     for (size_t i = 0; i < LEDGER_MOST_GPUS; i++) {
         uint64_t words[2] = {record->gpus[i].uuid[0], record->gpus[i].uuid[1]};

@@ -7,7 +7,6 @@
 #include "ledger/removed.h"
 #include "ledger/slots.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -99,12 +98,6 @@ static void view_calls(const struct record_header *header, int fd, struct tenant
         ledger_read_failure(fd, &view->last_failure);
 }
 
-/* After a failed file_read. */
-static bool unreadable(const char *path, struct error *error)
-{
-    return errno ? fail(error, "cannot read %s: %m", path) : fail(error, "%s was cut short", path);
-}
-
 /* Every run reads every record, so the cost follows the slots in use and not the file's size. */
 static bool view_file(int fd, const char *path, enum depth depth, struct tenant_view *view,
                       struct error *error)
@@ -126,11 +119,11 @@ static bool view_file(int fd, const char *path, enum depth depth, struct tenant_
     view_gpus(&front, view, viewer.place);
     if (depth == DEPTH_ACCOUNTS)
         return slots_visit_gpus(fd, front.header.slots_used, view_use, &viewer) ||
-               unreadable(path, error);
+               file_fail_read(path, error);
     view_calls(&front.header, fd, view);
     viewer.directory_fd = view->attached ? beacon_open_directory(path) : -1;
     bool whole =
-        slots_visit(fd, front.header.slots_used, view_slot, &viewer) || unreadable(path, error);
+        slots_visit(fd, front.header.slots_used, view_slot, &viewer) || file_fail_read(path, error);
     beacon_close_directory(viewer.directory_fd);
     return whole;
 }
